@@ -128,7 +128,7 @@ export async function playHistory(seed) {
       ([at, text]: any) => `${(at / SECOND).toFixed(1).padStart(7)}s  ${typeof text === 'function' ? text() : text}`,
     );
   const ended = world.wire.callsTo('autoscaling:TerminateInstanceInAutoScalingGroup').length;
-  return { violation: referee.violation, story, calls: world.wire.calls.length, ended };
+  return { violation: referee.violation, story, calls: world.wire.calls, ended };
 }
 
 /** Plays seeds until one fails. */
@@ -137,7 +137,7 @@ export async function playHistories(from, count) {
   for (let seed = from; seed < from + count && !totals.failure; seed++) {
     const { violation, story, calls, ended } = await playHistory(seed);
     totals.histories++;
-    totals.calls += calls;
+    totals.calls += calls.length;
     totals.terminateCalls += ended;
     if (violation) totals.failure = { seed, violation, story: story() };
   }

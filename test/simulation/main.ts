@@ -1,4 +1,4 @@
-// npm run simulate [-- --histories N] [--seed N] [--guards]
+// npm run simulate [-- --histories N] [--seed N] [--guards] [--traces]
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import { pathToFileURL } from 'node:url';
@@ -6,11 +6,17 @@ import { parseArgs } from 'node:util';
 import { Worker } from 'node:worker_threads';
 import { bundleSimulation, GUARDS } from './guards.js';
 import { describeFailure, playHistory } from './history.js';
+import { digestOf } from './trace.js';
 
 const BATCH = 500;
 
 const { values } = parseArgs({
-  options: { histories: { type: 'string', default: '100000' }, seed: { type: 'string' }, guards: { type: 'boolean' } },
+  options: {
+    histories: { type: 'string', default: '100000' },
+    seed: { type: 'string' },
+    guards: { type: 'boolean' },
+    traces: { type: 'boolean' },
+  },
 });
 
 async function simulate(histories) {
@@ -43,6 +49,10 @@ if (values.seed) {
   const { violation, story } = await playHistory(Number(values.seed));
   console.log([...story(), violation ?? 'No guarantee was broken.'].join('\n'));
   process.exitCode = violation ? 1 : 0;
+} else if (values.traces) {
+  const simulation = await import(await bundleSimulation());
+  for (let seed = 1; seed <= Number(values.histories); seed++)
+    console.log(seed, digestOf((await simulation.playHistory(seed)).calls));
 } else if (values.guards) {
   for (const guard of Object.keys(GUARDS)) {
     const { failure } = await (await import(await bundleSimulation(guard))).playHistories(1, 5000);
