@@ -3,7 +3,7 @@ import { hasLayer } from './scripts/layers.mjs';
 import { LayerReporter } from './test/layer-reporter.js';
 
 const layer = (name: string, include: string[], env = {}) => ({
-  test: { name, include, env, setupFiles: ['test/sandbox/loopback.ts'], testTimeout: 300_000, hookTimeout: 120_000 },
+  test: { name, include, env, setupFiles: ['sandbox/loopback.ts'], testTimeout: 300_000, hookTimeout: 120_000 },
 });
 
 export default defineConfig({

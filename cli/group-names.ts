@@ -1,4 +1,5 @@
-import { InputError } from '../shared/errors.js';
+import { InputError } from '../shared/basics/errors.js';
+import { nameSome } from '../shared/basics/text.js';
 import { listNodes } from '../shared/kube/api.js';
 import { type KubeClient, unlessStatus } from '../shared/kube/client.js';
 import { labelledGroup, type NodeView, otherManager } from '../shared/kube/node.js';
@@ -6,7 +7,6 @@ import type { Ledger } from '../shared/state/ledger.js';
 import { poolsStore } from '../shared/state/pools.js';
 import { removalAnnotation } from '../shared/state/removal.js';
 import { peek } from '../shared/state/stored.js';
-import { nameSome } from '../shared/text.js';
 import { tell } from './output.js';
 
 /** A self-managed node names its group only once the reaper has written to it. */

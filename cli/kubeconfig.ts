@@ -2,12 +2,12 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod/mini';
-import { InputError, messageOf } from '../shared/errors.js';
+import { InputError, messageOf } from '../shared/basics/errors.js';
+import { MINUTE, timeOf } from '../shared/basics/time.js';
 import { readSingleDocument } from '../shared/input/document.js';
+import { MAX_BYTES } from '../shared/input/limits.js';
 import { parseOrRefuse } from '../shared/input/problems.js';
 import type { Endpoint } from '../shared/kube/transport.js';
-import { MAX_BYTES } from '../shared/limits.js';
-import { MINUTE, timeOf } from '../shared/time.js';
 
 const text = z.nullish(z.string());
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from 'commander';
 import packageJson from '../package.json' with { type: 'json' };
-import { InputError, messageOf } from '../shared/errors.js';
+import { InputError, messageOf } from '../shared/basics/errors.js';
 import { addAdmit } from './commands/admit.js';
 import { addDoctor } from './commands/doctor.js';
 import { addExplain } from './commands/explain.js';

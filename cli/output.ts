@@ -1,8 +1,8 @@
 import { styleText } from 'node:util';
 import { stringify } from 'yaml';
-import type { Decision } from '../shared/events/contract.js';
-import type { Log } from '../shared/runtime.js';
-import { plain } from '../shared/text.js';
+import { plain } from '../shared/basics/text.js';
+import type { Decision } from '../shared/names/events.js';
+import type { Log } from '../shared/run/runtime.js';
 import type { CommonOptions } from './command.js';
 
 const DEFAULT_WIDTH = 80;

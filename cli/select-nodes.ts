@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { InputError } from '../shared/errors.js';
+import { InputError } from '../shared/basics/errors.js';
 import { getNode, listNodes } from '../shared/kube/api.js';
 import { hasStatus, type KubeClient } from '../shared/kube/client.js';
 import type { NodeView } from '../shared/kube/node.js';

@@ -2,7 +2,7 @@ import { Validations } from 'aws-cdk-lib';
 import { FunctionUrlAuthType } from 'aws-cdk-lib/aws-lambda';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
-import { ENV } from '../shared/environment.js';
+import { ENV } from '../shared/run/environment.js';
 import { MedicFunction } from './medic-function.js';
 import type { Setting } from './setting.js';
 

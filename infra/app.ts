@@ -1,7 +1,7 @@
 import { App, Stack } from 'aws-cdk-lib';
+import { InputError } from '../shared/basics/errors.js';
 import { loadConfig } from '../shared/config/load.js';
 import { configSchema } from '../shared/config/schema.js';
-import { InputError } from '../shared/errors.js';
 import { refuse } from '../shared/input/problems.js';
 import { NodeMedic } from './node-medic.js';
 import { deploymentProblems } from './props.js';

@@ -4,7 +4,7 @@ import { FileSystem } from 'aws-cdk-lib';
 import { Code, LayerVersion } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import type { Config } from '../shared/config/schema.js';
-import { ENV } from '../shared/environment.js';
+import { ENV } from '../shared/run/environment.js';
 import type { Setting } from './setting.js';
 
 /** Lambda has 4 KB for all variables; the rest is for the cluster's name and the webhook's address. */

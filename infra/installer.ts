@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { CustomResource, Duration, Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { installerActions } from '../shared/access.js';
-import { ENV } from '../shared/environment.js';
-import { TIMEOUT_SECONDS } from '../shared/limits.js';
-import { manifests } from '../shared/manifests.js';
+import { installerActions } from '../shared/install/access.js';
+import { manifests } from '../shared/install/manifests.js';
+import { TIMEOUT_SECONDS } from '../shared/names/functions.js';
+import { ENV } from '../shared/run/environment.js';
 import type { Admission } from './admission.js';
 import { MedicFunction } from './medic-function.js';
 import type { Setting } from './setting.js';

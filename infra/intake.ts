@@ -4,10 +4,10 @@ import { SqsQueue } from 'aws-cdk-lib/aws-events-targets';
 import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
-import { isEmpty } from '../shared/collections.js';
-import { AWS_SIGNALS } from '../shared/events/aws-signals.js';
-import { NODE_HEALTHY, NODE_UNHEALTHY } from '../shared/events/contract.js';
-import { TIMEOUT_SECONDS } from '../shared/limits.js';
+import { isEmpty } from '../shared/basics/collections.js';
+import { NODE_HEALTHY, NODE_UNHEALTHY } from '../shared/names/events.js';
+import { TIMEOUT_SECONDS } from '../shared/names/functions.js';
+import { AWS_SIGNALS } from '../shared/signals/aws-signals.js';
 import { MedicFunction } from './medic-function.js';
 import type { Setting } from './setting.js';
 

@@ -5,8 +5,8 @@ import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Architecture, type CfnFunction, Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
-import { accessOf, type ClusterFunction, subjectOf } from '../shared/access.js';
-import { TIMEOUT_SECONDS } from '../shared/limits.js';
+import { accessOf, type ClusterFunction, subjectOf } from '../shared/install/access.js';
+import { TIMEOUT_SECONDS } from '../shared/names/functions.js';
 import { acknowledgeWildcards, statementsFor, vpcStatement } from './permissions.js';
 import type { Setting } from './setting.js';
 

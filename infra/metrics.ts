@@ -1,8 +1,8 @@
 import { Metric, type MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import { PRODUCT } from '../shared/keys.js';
-import { METRIC_DIMENSION, METRIC_NAMESPACE, type MetricName } from '../shared/metrics.js';
+import { PRODUCT } from '../shared/names/keys.js';
+import { METRIC_DIMENSION, METRIC_NAMESPACE, type MetricName } from '../shared/names/metrics.js';
 
 /** The `metric…()` methods of NodeMedic. */
 export abstract class MedicMetrics extends Construct {

@@ -13,10 +13,10 @@ import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { type ITopic, Topic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
-import { PRODUCT } from '../shared/keys.js';
-import { STALE_SWEEP } from '../shared/metrics.js';
-import { hasPoolsFunction } from '../shared/pool-shape.js';
-import { MINUTE } from '../shared/time.js';
+import { MINUTE } from '../shared/basics/time.js';
+import { hasPoolsFunction } from '../shared/config/policy.js';
+import { PRODUCT } from '../shared/names/keys.js';
+import { STALE_SWEEP } from '../shared/names/metrics.js';
 import type { MedicMetrics } from './metrics.js';
 import type { Setting } from './setting.js';
 

@@ -1,9 +1,9 @@
 import { ArnFormat, CfnJson, Stack, Token, Validations } from 'aws-cdk-lib';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
-import { groupBy } from '../shared/collections.js';
-import { NODE_DECISION, POOL_DECISION, WAKE } from '../shared/events/contract.js';
-import { busName, clusterTag, PRODUCT } from '../shared/keys.js';
+import { groupBy } from '../shared/basics/collections.js';
+import { NODE_DECISION, POOL_DECISION, WAKE } from '../shared/names/events.js';
+import { busName, clusterTag, PRODUCT } from '../shared/names/keys.js';
 
 type Reach = 'cluster' | 'nodegroups' | 'bus' | 'account' | 'groupTags' | 'groups';
 

@@ -3,9 +3,9 @@ import { CfnNodegroup } from 'aws-cdk-lib/aws-eks';
 import { ManagedPolicy, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
 import { toEksTaint } from '../shared/aws/eks-taints.js';
-import { isEmpty } from '../shared/collections.js';
+import { isEmpty } from '../shared/basics/collections.js';
+import { poolShape } from '../shared/config/pool-shape.js';
 import type { Pool } from '../shared/config/schema.js';
-import { poolShape } from '../shared/pool-shape.js';
 
 const NODE_POLICIES = ['AmazonEKSWorkerNodePolicy', 'AmazonEKS_CNI_Policy', 'AmazonEC2ContainerRegistryPullOnly'];
 

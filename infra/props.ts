@@ -1,7 +1,7 @@
 import { Token } from 'aws-cdk-lib';
 import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
-import { isObject } from '../shared/collections.js';
+import { isObject } from '../shared/basics/collections.js';
 import { parseConfig } from '../shared/config/parse.js';
 import type { Config, ConfigInput } from '../shared/config/schema.js';
 import { type Locate, type Problem, refuse } from '../shared/input/problems.js';

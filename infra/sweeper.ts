@@ -2,8 +2,8 @@ import { Duration } from 'aws-cdk-lib';
 import { type IEventBus, Rule, type RuleProps, Schedule } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import type { Construct } from 'constructs';
-import { WAKE } from '../shared/events/contract.js';
-import { PRODUCT } from '../shared/keys.js';
+import { WAKE } from '../shared/names/events.js';
+import { PRODUCT } from '../shared/names/keys.js';
 import { MedicFunction } from './medic-function.js';
 import type { Setting } from './setting.js';
 

@@ -5,7 +5,7 @@ import { dirname } from 'node:path';
 import { type BuildOptions, build } from 'esbuild';
 import * as z from 'zod';
 import { configSchema } from '../shared/config/schema.js';
-import { TIMEOUT_SECONDS } from '../shared/limits.js';
+import { TIMEOUT_SECONDS } from '../shared/names/functions.js';
 
 const common: BuildOptions = {
   bundle: true,
@@ -39,7 +39,7 @@ const results = await Promise.all([
   build({ ...common, banner, entryPoints: ['cli/main.ts'], outfile: 'dist/cli.mjs' }),
   build({
     ...common,
-    entryPoints: { index: 'infra/index.ts', events: 'shared/events/contract.ts' },
+    entryPoints: { index: 'infra/index.ts', events: 'shared/names/events.ts' },
     outdir: 'dist',
     external: ['aws-cdk-lib', 'constructs', 'zod'],
   }),

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { messageOf } from '../../shared/errors.js';
-import { count } from '../../shared/text.js';
+import { messageOf } from '../../shared/basics/errors.js';
+import { count } from '../../shared/basics/text.js';
 import { type CommonOptions, configOf, defineCommand, live } from '../command.js';
 import { connectAll } from '../connect.js';
 import { error, type Problem } from '../doctor/check.js';

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { readEvent } from '../../shared/events/read.js';
 import { readSingleDocument } from '../../shared/input/document.js';
-import { MAX_BYTES } from '../../shared/limits.js';
+import { MAX_BYTES } from '../../shared/input/limits.js';
+import { readEvent } from '../../shared/signals/read.js';
 import { modeOfReport } from '../../shared/state/reports.js';
 import { type CommonOptions, configOf, defineCommand } from '../command.js';
 import { print } from '../output.js';

@@ -1,9 +1,8 @@
 import type { Command } from 'commander';
-
-import { ENV } from '../../shared/environment.js';
-import { InputError } from '../../shared/errors.js';
-import { manifests } from '../../shared/manifests.js';
-import { hasWebhook } from '../../shared/pool-shape.js';
+import { InputError } from '../../shared/basics/errors.js';
+import { hasWebhook } from '../../shared/config/policy.js';
+import { manifests } from '../../shared/install/manifests.js';
+import { ENV } from '../../shared/run/environment.js';
 import { type CommonOptions, configOf, defineCommand } from '../command.js';
 import { print, tell, toYaml } from '../output.js';
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
+import { plain } from '../../shared/basics/text.js';
 import { ledgerStore } from '../../shared/state/ledger.js';
-import { plain } from '../../shared/text.js';
 import { type CommonOptions, configOf, defineCommand, live } from '../command.js';
 import { connectKube, ensureNamespace } from '../connect.js';
 import { checkGroupName } from '../group-names.js';

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { sameData } from '../../shared/collections.js';
+import { sameData } from '../../shared/basics/collections.js';
+import { plain } from '../../shared/basics/text.js';
 import { isFailing, ledgerStore, resumed } from '../../shared/state/ledger.js';
-import { plain } from '../../shared/text.js';
 import { type CommonOptions, configOf, defineCommand, live } from '../command.js';
 import { connectKube, wakeReaper } from '../connect.js';
 import { print } from '../output.js';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { InputError, messageOf } from '../../shared/errors.js';
-import { SECOND, systemClock } from '../../shared/time.js';
+import { InputError, messageOf } from '../../shared/basics/errors.js';
+import { SECOND, systemClock } from '../../shared/basics/time.js';
 import { type CommonOptions, configOf, defineCommand, live } from '../command.js';
 import { connectKube } from '../connect.js';
 import { print, tell } from '../output.js';

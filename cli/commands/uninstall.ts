@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
-import { InputError } from '../../shared/errors.js';
-import { groupsByInstance } from '../../shared/group.js';
+import { InputError } from '../../shared/basics/errors.js';
+import { uninstall } from '../../shared/install/uninstall.js';
 import { listNodes } from '../../shared/kube/api.js';
-import type { Runtime } from '../../shared/runtime.js';
+import { groupsByInstance } from '../../shared/machines/group.js';
+import type { Runtime } from '../../shared/run/runtime.js';
 import { removalAnnotation } from '../../shared/state/removal.js';
 import { peek } from '../../shared/state/stored.js';
-import { uninstall } from '../../shared/uninstall.js';
 import { type CommonOptions, configOf, defineCommand, live } from '../command.js';
 import { connectAll } from '../connect.js';
 import { print, wrap } from '../output.js';

@@ -1,13 +1,13 @@
 import type { Command } from 'commander';
 import pMap from 'p-map';
 import { standingReports } from '../../functions/reaper/plan/signals.js';
-import { BAD_TAINT, NOTE_ANNOTATION } from '../../shared/keys.js';
+import { nameSome } from '../../shared/basics/text.js';
+import { allMarkKeys } from '../../shared/config/policy.js';
 import { updateNode } from '../../shared/kube/api.js';
 import type { NodeEdit, NodeView } from '../../shared/kube/node.js';
-import { allMarkKeys } from '../../shared/pool-shape.js';
+import { BAD_TAINT, NOTE_ANNOTATION } from '../../shared/names/keys.js';
 import { dismissAll, NO_REPORTS, reportsAnnotation } from '../../shared/state/reports.js';
 import { peek } from '../../shared/state/stored.js';
-import { nameSome } from '../../shared/text.js';
 import { type CommonOptions, configOf, defineCommand, live } from '../command.js';
 import { connectKube, wakeReaper } from '../connect.js';
 import { print } from '../output.js';

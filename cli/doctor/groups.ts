@@ -1,12 +1,13 @@
-import { groupBy } from '../../shared/collections.js';
-import { groupsByInstance, isStandby } from '../../shared/group.js';
-import { clusterTag } from '../../shared/keys.js';
-import { otherManager } from '../../shared/kube/node.js';
+import { groupBy } from '../../shared/basics/collections.js';
+import { nameSome } from '../../shared/basics/text.js';
+import { poolOf } from '../../shared/config/policy.js';
+import { likelyLabels, poolShape } from '../../shared/config/pool-shape.js';
+import { formatTaint, otherManager } from '../../shared/kube/node.js';
 import { daemonSetsKeptOff } from '../../shared/kube/selectors.js';
-import { formatTaint, likelyLabels, poolOf, poolShape } from '../../shared/pool-shape.js';
+import { groupsByInstance, isStandby } from '../../shared/machines/group.js';
+import { clusterTag } from '../../shared/names/keys.js';
 import { removalAnnotation } from '../../shared/state/removal.js';
 import { peek } from '../../shared/state/stored.js';
-import { nameSome } from '../../shared/text.js';
 import { type Check, error, warning } from './check.js';
 
 const SUSPENSION_EFFECTS: Record<string, string> = {

@@ -1,10 +1,10 @@
-import { deployedFunctions, subjectOf } from '../../shared/access.js';
-import { sameData } from '../../shared/collections.js';
-import { STALE_SWEEP } from '../../shared/metrics.js';
-import { hasPoolsFunction } from '../../shared/pool-shape.js';
+import { sameData } from '../../shared/basics/collections.js';
+import { nameSome } from '../../shared/basics/text.js';
+import { formatDuration } from '../../shared/basics/time.js';
+import { hasPoolsFunction } from '../../shared/config/policy.js';
+import { deployedFunctions, subjectOf } from '../../shared/install/access.js';
+import { STALE_SWEEP } from '../../shared/names/metrics.js';
 import type { Lockable } from '../../shared/state/lock.js';
-import { nameSome } from '../../shared/text.js';
-import { formatDuration } from '../../shared/time.js';
 import { type Check, error, type Problem, warning } from './check.js';
 import type { Facts } from './facts.js';
 

@@ -1,8 +1,8 @@
 import type { DaemonSet, Deployment } from 'kubernetes-types/apps/v1.js';
-import { lookUp } from '../../shared/collections.js';
-import type { Group } from '../../shared/group.js';
-import { BAD_TAINT, IDLE_TAINT } from '../../shared/keys.js';
-import { poolOf } from '../../shared/pool-shape.js';
+import { lookUp } from '../../shared/basics/collections.js';
+import { poolOf } from '../../shared/config/policy.js';
+import type { Group } from '../../shared/machines/group.js';
+import { BAD_TAINT, IDLE_TAINT } from '../../shared/names/keys.js';
 import { type Check, error, warning } from './check.js';
 import type { Facts } from './facts.js';
 

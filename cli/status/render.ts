@@ -1,7 +1,7 @@
-import { sameData } from '../../shared/collections.js';
-import { STALE_SWEEP } from '../../shared/metrics.js';
-import { count, plain } from '../../shared/text.js';
-import { formatDuration } from '../../shared/time.js';
+import { sameData } from '../../shared/basics/collections.js';
+import { count, plain } from '../../shared/basics/text.js';
+import { formatDuration } from '../../shared/basics/time.js';
+import { STALE_SWEEP } from '../../shared/names/metrics.js';
 import { paint, type Style, styleOf, terminalWidth, wrap } from '../output.js';
 import type { GroupStatus, NodeStatus, StatusReport, SweepStatus } from './report.js';
 

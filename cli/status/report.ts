@@ -1,18 +1,18 @@
 import { UNLABELLED_GROUP } from '../../functions/reaper/offline.js';
 import type { NodePlan } from '../../functions/reaper/plan/node-plan.js';
 import { runningPods } from '../../functions/reaper/plan/workload.js';
-import { groupBy } from '../../shared/collections.js';
+import { groupBy } from '../../shared/basics/collections.js';
+import { byText } from '../../shared/basics/text.js';
+import { timestamp } from '../../shared/basics/time.js';
 import type { Config } from '../../shared/config/schema.js';
-import type { Decision, NodeAction } from '../../shared/events/contract.js';
-import { NOTE_ANNOTATION } from '../../shared/keys.js';
 import { listNodes } from '../../shared/kube/api.js';
 import type { KubeClient } from '../../shared/kube/client.js';
 import { type PodView, podName } from '../../shared/kube/pod.js';
+import type { Decision, NodeAction } from '../../shared/names/events.js';
+import { NOTE_ANNOTATION } from '../../shared/names/keys.js';
 import { ledgerStore } from '../../shared/state/ledger.js';
 import { isLocked, type Lockable } from '../../shared/state/lock.js';
 import { type PoolsLedger, poolsStore } from '../../shared/state/pools.js';
-import { byText } from '../../shared/text.js';
-import { timestamp } from '../../shared/time.js';
 import { forecast } from '../forecast.js';
 import { groupNameOf } from '../group-names.js';
 

@@ -1,11 +1,11 @@
 import { timingSafeEqual } from 'node:crypto';
 import type { APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2 } from 'aws-lambda';
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { isObject } from '../../shared/collections.js';
+import { isObject } from '../../shared/basics/collections.js';
 import type { Config, PodRule, Pool } from '../../shared/config/schema.js';
-import { MAX_BYTES } from '../../shared/limits.js';
-import { additionsFor } from '../../shared/pod-additions.js';
-import { JOIN_PATH, rulePath } from '../../shared/webhook.js';
+import { MAX_BYTES } from '../../shared/input/limits.js';
+import { JOIN_PATH, rulePath } from '../../shared/install/webhook.js';
+import { additionsFor } from '../../shared/pods/additions.js';
 import { type AddOperation, jsonPatch } from './plan.js';
 
 export interface AdmissionRuntime {

@@ -1,4 +1,4 @@
-import { configFromEnvironment, ENV, requireVariable } from '../../shared/environment.js';
+import { configFromEnvironment, ENV, requireVariable } from '../../shared/run/environment.js';
 import { admissionHandler } from './handler.js';
 
 // A pod's creation waits for this function's cold start, so it loads no library, not even the logger.

@@ -1,6 +1,6 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import { isEmpty, type StringMap } from '../../shared/collections.js';
-import type { Additions } from '../../shared/pod-additions.js';
+import { isEmpty, type StringMap } from '../../shared/basics/collections.js';
+import type { Additions } from '../../shared/pods/additions.js';
 
 export interface AddOperation {
   op: 'add';

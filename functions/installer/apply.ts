@@ -1,10 +1,10 @@
-import { PRODUCT } from '../../shared/keys.js';
+import { SECOND } from '../../shared/basics/time.js';
+import { everyManifest, manifestPath, manifests } from '../../shared/install/manifests.js';
+import { hookUndos, runUndos } from '../../shared/install/uninstall.js';
+import type { WebhookTarget } from '../../shared/install/webhook.js';
 import { hasStatus } from '../../shared/kube/client.js';
-import { everyManifest, manifestPath, manifests } from '../../shared/manifests.js';
-import type { Runtime } from '../../shared/runtime.js';
-import { SECOND } from '../../shared/time.js';
-import { hookUndos, runUndos } from '../../shared/uninstall.js';
-import type { WebhookTarget } from '../../shared/webhook.js';
+import { PRODUCT } from '../../shared/names/keys.js';
+import type { Runtime } from '../../shared/run/runtime.js';
 
 export interface InstallerRuntime
   extends Pick<Runtime, 'config' | 'clock' | 'log' | 'kube' | 'autoScaling' | 'nodegroups'> {

@@ -1,9 +1,9 @@
 import type { CloudFormationCustomResourceEvent, Context } from 'aws-lambda';
 import { isNotFound } from '../../shared/aws/nodegroups.js';
-import { messageOf } from '../../shared/errors.js';
-import { plain } from '../../shared/text.js';
-import { SECOND } from '../../shared/time.js';
-import { hookUndos, runUndos, uninstall } from '../../shared/uninstall.js';
+import { messageOf } from '../../shared/basics/errors.js';
+import { plain } from '../../shared/basics/text.js';
+import { SECOND } from '../../shared/basics/time.js';
+import { hookUndos, runUndos, uninstall } from '../../shared/install/uninstall.js';
 import { type InstallerRuntime, install } from './apply.js';
 
 /** The physical id after a failed Create. Its Delete must succeed, or the rollback would fail for the same cause. */

@@ -1,6 +1,6 @@
-import { ENV, requireVariable } from '../../shared/environment.js';
-import { lambdaRuntime } from '../../shared/lambda.js';
-import { connectGroups } from '../../shared/services.js';
+import { ENV, requireVariable } from '../../shared/run/environment.js';
+import { lambdaRuntime } from '../../shared/run/lambda.js';
+import { connectGroups } from '../../shared/run/services.js';
 import { installerHandler } from './handler.js';
 
 const runtime = lambdaRuntime();

@@ -1,7 +1,7 @@
-import type { AddressedReport } from '../../shared/events/reading.js';
 import { updateNode } from '../../shared/kube/api.js';
 import { postEvent } from '../../shared/kube/events.js';
-import { bestEffort, type Runtime } from '../../shared/runtime.js';
+import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
+import type { AddressedReport } from '../../shared/signals/reading.js';
 import { modeOfReport } from '../../shared/state/reports.js';
 import type { FindNode } from './node-finder.js';
 import { planNote } from './plan.js';

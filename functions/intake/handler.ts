@@ -2,11 +2,11 @@ import middy from '@middy/core';
 import sqsPartialBatchFailure from '@middy/sqs-partial-batch-failure';
 import type { Context, SQSEvent, SQSRecord } from 'aws-lambda';
 import pMap from 'p-map';
-import { InputError, messageOf } from '../../shared/errors.js';
-import { readEvent } from '../../shared/events/read.js';
-import type { Reading } from '../../shared/events/reading.js';
-import { formatBytes, MAX_BYTES } from '../../shared/limits.js';
-import { bestEffort } from '../../shared/runtime.js';
+import { InputError, messageOf } from '../../shared/basics/errors.js';
+import { formatBytes, MAX_BYTES } from '../../shared/input/limits.js';
+import { bestEffort } from '../../shared/run/runtime.js';
+import { readEvent } from '../../shared/signals/read.js';
+import type { Reading } from '../../shared/signals/reading.js';
 import { type IntakeRuntime, recordReport } from './apply.js';
 import { NodeFinder } from './node-finder.js';
 

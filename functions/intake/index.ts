@@ -1,4 +1,4 @@
-import { lambdaRuntime } from '../../shared/lambda.js';
+import { lambdaRuntime } from '../../shared/run/lambda.js';
 import { intakeHandler } from './handler.js';
 
 export const handler = intakeHandler(lambdaRuntime());

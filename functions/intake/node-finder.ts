@@ -1,7 +1,7 @@
-import type { AddressedReport } from '../../shared/events/reading.js';
 import { getNode, listNodes } from '../../shared/kube/api.js';
 import type { KubeClient } from '../../shared/kube/client.js';
 import type { NodeView } from '../../shared/kube/node.js';
+import type { AddressedReport } from '../../shared/signals/reading.js';
 
 export type FindNode = (report: AddressedReport) => Promise<NodeView | undefined>;
 

@@ -1,5 +1,5 @@
-import type { AddressedReport } from '../../shared/events/reading.js';
 import type { NodeEdit, NodeView } from '../../shared/kube/node.js';
+import type { AddressedReport } from '../../shared/signals/reading.js';
 import { NO_REPORTS, reportsAnnotation, withReport } from '../../shared/state/reports.js';
 
 export type Note = { ignored: string } | { edit: NodeEdit; worthAWake: boolean };

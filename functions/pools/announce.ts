@@ -1,8 +1,8 @@
 import pMap from 'p-map';
-import { POOL_DECISION } from '../../shared/events/contract.js';
+import { plain } from '../../shared/basics/text.js';
 import { postEvent } from '../../shared/kube/events.js';
-import { bestEffort, type Runtime } from '../../shared/runtime.js';
-import { plain } from '../../shared/text.js';
+import { POOL_DECISION } from '../../shared/names/events.js';
+import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
 import type { PodNotice } from './plan/demand.js';
 import type { PoolDecision } from './plan/reasons.js';
 

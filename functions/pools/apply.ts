@@ -1,9 +1,9 @@
 import pMap from 'p-map';
 import { expectingRefusal } from '../../shared/aws/refusal.js';
-import { isEmpty, lookUp, sameData } from '../../shared/collections.js';
+import { isEmpty, lookUp, sameData } from '../../shared/basics/collections.js';
 import { editNode, SLOW_WRITE } from '../../shared/kube/api.js';
 import type { NodeEdit, NodeView } from '../../shared/kube/node.js';
-import type { Runtime } from '../../shared/runtime.js';
+import type { Runtime } from '../../shared/run/runtime.js';
 import type { Lock } from '../../shared/state/lock.js';
 import { type PoolsLedger, poolAnnotation } from '../../shared/state/pools.js';
 import { peek } from '../../shared/state/stored.js';

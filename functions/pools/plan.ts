@@ -1,7 +1,7 @@
-import { lookUp } from '../../shared/collections.js';
+import { lookUp } from '../../shared/basics/collections.js';
+import { count } from '../../shared/basics/text.js';
 import type { Config } from '../../shared/config/schema.js';
 import type { PoolsLedger } from '../../shared/state/pools.js';
-import { count } from '../../shared/text.js';
 import { planCapacity } from './plan/capacity.js';
 import { demandFor, type PodNotice } from './plan/demand.js';
 import { planGroups } from './plan/groups.js';

@@ -1,12 +1,12 @@
 import type { Namespace, Pod } from 'kubernetes-types/core/v1.js';
 import pMap from 'p-map';
-import { isEmpty } from '../../shared/collections.js';
+import { isEmpty } from '../../shared/basics/collections.js';
 import type { PodRule } from '../../shared/config/schema.js';
 import { podPath, podsPath } from '../../shared/kube/api.js';
 import { type KubeClient, unlessStatus } from '../../shared/kube/client.js';
 import { selectorText } from '../../shared/kube/selectors.js';
-import { type Additions, additionsFor, addsNothing, UNTOUCHED_NAMESPACE } from '../../shared/pod-additions.js';
-import type { Runtime } from '../../shared/runtime.js';
+import { type Additions, additionsFor, addsNothing, UNTOUCHED_NAMESPACE } from '../../shared/pods/additions.js';
+import type { Runtime } from '../../shared/run/runtime.js';
 
 export interface PodUpdate {
   pod: Pod;

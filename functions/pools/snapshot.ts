@@ -1,12 +1,12 @@
 import type { DaemonSet } from 'kubernetes-types/apps/v1.js';
 import type { Pod, PodAffinityTerm } from 'kubernetes-types/core/v1.js';
+import { timeOf } from '../../shared/basics/time.js';
 import type { Pool } from '../../shared/config/schema.js';
-import type { Group } from '../../shared/group.js';
-import { HOSTNAME_LABEL } from '../../shared/keys.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import { type PodView, viewPod } from '../../shared/kube/pod.js';
+import type { Group } from '../../shared/machines/group.js';
+import { HOSTNAME_LABEL } from '../../shared/names/keys.js';
 import type { PoolsLedger } from '../../shared/state/pools.js';
-import { timeOf } from '../../shared/time.js';
 import { type Resources, requestsOf } from './plan/resources.js';
 
 /** A pod as a user of a node. */

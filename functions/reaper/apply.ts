@@ -1,9 +1,9 @@
 import pMap from 'p-map';
 import { refusalOf } from '../../shared/aws/refusal.js';
-import { messageOf } from '../../shared/errors.js';
-import { bestEffort, type Runtime } from '../../shared/runtime.js';
+import { messageOf } from '../../shared/basics/errors.js';
+import { MINUTE, SECOND } from '../../shared/basics/time.js';
+import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
 import { RunOverError } from '../../shared/state/lock.js';
-import { MINUTE, SECOND } from '../../shared/time.js';
 import type { Announcer } from './apply/announcer.js';
 import type { Gate } from './apply/gate.js';
 import { isNews, NodeChangedError, NodeWriter } from './apply/node-writer.js';

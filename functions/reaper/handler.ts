@@ -1,5 +1,5 @@
-import type { Runtime } from '../../shared/runtime.js';
-import { type SweepHandler, sweepHandler } from '../../shared/sweep-handler.js';
+import type { Runtime } from '../../shared/run/runtime.js';
+import { type SweepHandler, sweepHandler } from '../../shared/run/sweep-handler.js';
 import { Sweep } from './sweep.js';
 
 export const reaperHandler = (runtime: Runtime): SweepHandler =>

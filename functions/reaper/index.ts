@@ -1,5 +1,5 @@
-import { lambdaRuntime, metricEmitter } from '../../shared/lambda.js';
-import { connectGroups } from '../../shared/services.js';
+import { lambdaRuntime, metricEmitter } from '../../shared/run/lambda.js';
+import { connectGroups } from '../../shared/run/services.js';
 import { reaperHandler } from './handler.js';
 
 const runtime = lambdaRuntime();

@@ -1,14 +1,14 @@
 import pMap from 'p-map';
-import { isEmpty } from '../../shared/collections.js';
-import { messageOf } from '../../shared/errors.js';
+import { isEmpty } from '../../shared/basics/collections.js';
+import { messageOf } from '../../shared/basics/errors.js';
+import { SECOND } from '../../shared/basics/time.js';
 import { listNodes, podsOn } from '../../shared/kube/api.js';
 import { type NodeView, otherManager } from '../../shared/kube/node.js';
 import { type PodView, viewPod } from '../../shared/kube/pod.js';
-import type { Runtime } from '../../shared/runtime.js';
+import type { Runtime } from '../../shared/run/runtime.js';
 import type { Ledger } from '../../shared/state/ledger.js';
 import { removalAnnotation } from '../../shared/state/removal.js';
 import { peek } from '../../shared/state/stored.js';
-import { SECOND } from '../../shared/time.js';
 import { attentionTest, markTest } from './plan/case.js';
 import { wantsHook } from './plan/hooks.js';
 import type { ObservedGroup, Snapshot } from './snapshot.js';

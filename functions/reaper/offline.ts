@@ -1,8 +1,8 @@
-import { groupBy } from '../../shared/collections.js';
+import { groupBy } from '../../shared/basics/collections.js';
 import type { Config } from '../../shared/config/schema.js';
-import { POOL_KEY } from '../../shared/keys.js';
 import { labelledGroup, type NodeView, otherManager } from '../../shared/kube/node.js';
 import type { PodView } from '../../shared/kube/pod.js';
+import { POOL_KEY } from '../../shared/names/keys.js';
 import { BLANK_LEDGER, type Ledger } from '../../shared/state/ledger.js';
 import { removalAnnotation } from '../../shared/state/removal.js';
 import { peek } from '../../shared/state/stored.js';

@@ -1,12 +1,12 @@
-import { groupBy, lookUp } from '../../shared/collections.js';
+import { groupBy, lookUp } from '../../shared/basics/collections.js';
+import { byText, plain } from '../../shared/basics/text.js';
+import { policyOf, poolOf } from '../../shared/config/policy.js';
 import type { Config } from '../../shared/config/schema.js';
-import type { Decision, NodeAction } from '../../shared/events/contract.js';
-import { BAD_TAINT } from '../../shared/keys.js';
 import type { Taint } from '../../shared/kube/node.js';
-import { parseMode } from '../../shared/modes.js';
-import { policyOf, poolOf } from '../../shared/pool-shape.js';
+import type { Decision, NodeAction } from '../../shared/names/events.js';
+import { BAD_TAINT } from '../../shared/names/keys.js';
+import { parseMode } from '../../shared/names/modes.js';
 import type { Ledger } from '../../shared/state/ledger.js';
-import { byText, plain } from '../../shared/text.js';
 import { assess, type Candidate } from './plan/assess.js';
 import { type Case, type GroupCase, inGroup, needsDecision, openCases } from './plan/case.js';
 import { type HookStep, planHooks } from './plan/hooks.js';

@@ -1,6 +1,6 @@
-import type { Group } from '../../shared/group.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import type { PodView } from '../../shared/kube/pod.js';
+import type { Group } from '../../shared/machines/group.js';
 import type { Ledger } from '../../shared/state/ledger.js';
 
 export interface ObservedGroup extends Group {

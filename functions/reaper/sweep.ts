@@ -1,12 +1,12 @@
-import { sameData } from '../../shared/collections.js';
-import { REPORTS_ANNOTATION } from '../../shared/keys.js';
+import { sameData } from '../../shared/basics/collections.js';
+import { MINUTE } from '../../shared/basics/time.js';
 import type { NodeView } from '../../shared/kube/node.js';
-import type { MetricValues } from '../../shared/metrics.js';
-import { type Job, type NextPass, type RunEnd, runLocked } from '../../shared/run-loop.js';
-import type { Runtime } from '../../shared/runtime.js';
+import { REPORTS_ANNOTATION } from '../../shared/names/keys.js';
+import type { MetricValues } from '../../shared/names/metrics.js';
+import { type Job, type NextPass, type RunEnd, runLocked } from '../../shared/run/run-loop.js';
+import type { Runtime } from '../../shared/run/runtime.js';
 import { isFailing, type Ledger, ledgerStore } from '../../shared/state/ledger.js';
 import { Lock } from '../../shared/state/lock.js';
-import { MINUTE } from '../../shared/time.js';
 import { Announcer } from './apply/announcer.js';
 import { Gate } from './apply/gate.js';
 import { Applier } from './apply.js';

@@ -16,9 +16,9 @@ import {
   SetDesiredCapacityCommand,
   TerminateInstanceInAutoScalingGroupCommand,
 } from '@aws-sdk/client-auto-scaling';
-import { chunks, type StringMap } from '../collections.js';
-import type { Group } from '../group.js';
-import { clusterTag, LIFECYCLE_HOOK } from '../keys.js';
+import { chunks, type StringMap } from '../basics/collections.js';
+import type { Group } from '../machines/group.js';
+import { clusterTag, LIFECYCLE_HOOK } from '../names/keys.js';
 import type { AutoScalingClients } from './connect.js';
 import { expectingRefusal } from './refusal.js';
 

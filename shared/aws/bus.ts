@@ -1,7 +1,7 @@
 import { type EventBridgeClient, PutEventsCommand } from '@aws-sdk/client-eventbridge';
-import { chunks } from '../collections.js';
-import { type OutcomeEvent, WAKE } from '../events/contract.js';
-import { busName, PRODUCT } from '../keys.js';
+import { chunks } from '../basics/collections.js';
+import { type OutcomeEvent, WAKE } from '../names/events.js';
+import { busName, PRODUCT } from '../names/keys.js';
 
 const ENTRIES_PER_CALL = 10;
 const ATTEMPTS = 3;

@@ -1,7 +1,7 @@
 import { type Cluster, DescribeClusterCommand, type EKSClient } from '@aws-sdk/client-eks';
 import { SignatureV4 } from '@smithy/signature-v4';
+import { MINUTE } from '../basics/time.js';
 import { type Endpoint, httpTransport, type Transport } from '../kube/transport.js';
-import { MINUTE } from '../time.js';
 
 /** EKS accepts a token for 15 minutes, but the credentials that signed it may end sooner. */
 const TOKEN_REUSE = 4 * MINUTE;

@@ -1,7 +1,7 @@
 import { AutoScalingClient, type AutoScalingClientConfig } from '@aws-sdk/client-auto-scaling';
 import { EKSClient } from '@aws-sdk/client-eks';
 import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
-import { SECOND } from '../time.js';
+import { SECOND } from '../basics/time.js';
 
 /** Unset, these come from the usual AWS environment. */
 export interface AwsOptions extends Pick<AutoScalingClientConfig, 'region' | 'credentials'> {

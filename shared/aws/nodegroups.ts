@@ -1,7 +1,7 @@
 import { DescribeNodegroupCommand, type EKSClient, UpdateNodegroupConfigCommand } from '@aws-sdk/client-eks';
-import { isEmpty, type StringMap } from '../collections.js';
-import type { Group } from '../group.js';
+import { isEmpty, type StringMap } from '../basics/collections.js';
 import type { Taint } from '../kube/node.js';
+import type { Group } from '../machines/group.js';
 import { fromEksTaint, toEksTaint } from './eks-taints.js';
 
 export interface NodegroupChange {

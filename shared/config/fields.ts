@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { MODES } from '../modes.js';
-import { DURATION_UNITS } from '../time.js';
+import { DURATION_UNITS } from '../basics/time.js';
+import { MODES } from '../names/modes.js';
 
 const DURATION = /^(?:0|(?:\d{1,9}(?:\.\d+)?(?:ms|[dhms]))+)$/;
 const DURATION_HINT = 'must be a duration with a unit, such as 10s, 15m or 1h30m';

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
-import { InputError } from '../errors.js';
+import { InputError } from '../basics/errors.js';
 import { readSingleDocument } from '../input/document.js';
+import { MAX_BYTES } from '../input/limits.js';
 import type { Locate } from '../input/problems.js';
-import { MAX_BYTES } from '../limits.js';
 import { parseConfig } from './parse.js';
 import { type Config, type ConfigInput, configSchema } from './schema.js';
 

@@ -1,6 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import type * as z from 'zod';
-import { isObject } from '../collections.js';
+import { isObject } from '../basics/collections.js';
 import { type Locate, problemsOf, refuse } from '../input/problems.js';
 import { type Config, configSchema } from './schema.js';
 

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { isEmpty } from '../collections.js';
+import { isEmpty } from '../basics/collections.js';
 import { dnsLabel, effect, kubernetesKey, labelSelector, labels, labelValue } from './fields.js';
 
 const toleration = z

@@ -1,8 +1,9 @@
 import * as z from 'zod';
-import { isEmpty } from '../collections.js';
-import { POOL_KEY, TEMPLATE_TAG_PREFIX } from '../keys.js';
-import { poolShape, taintId } from '../pool-shape.js';
+import { isEmpty } from '../basics/collections.js';
+import { taintId } from '../kube/node.js';
+import { POOL_KEY, TEMPLATE_TAG_PREFIX } from '../names/keys.js';
 import { dnsLabel, duration, effect, kubernetesKey, labelValue } from './fields.js';
+import { poolShape } from './pool-shape.js';
 import { groupPolicy, withoutBlanks } from './removal.js';
 
 const MAX_TAGS = 50;

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { isEmpty } from '../collections.js';
+import { isEmpty } from '../basics/collections.js';
+import { HOUR, MINUTE, SECOND } from '../basics/time.js';
 import {
   BAD_TAINT,
   ESCALATOR_FORCE_TAINT,
@@ -7,9 +8,8 @@ import {
   IDLE_TAINT,
   POOL_KEY,
   WORKLOAD_TAINT,
-} from '../keys.js';
-import { MODES } from '../modes.js';
-import { HOUR, MINUTE, SECOND } from '../time.js';
+} from '../names/keys.js';
+import { MODES } from '../names/modes.js';
 import { duration, kubernetesKey, labelSelector, mode } from './fields.js';
 
 const NEVER_MARKS = [ESCALATOR_SCALE_DOWN_TAINT, IDLE_TAINT, POOL_KEY, WORKLOAD_TAINT];

@@ -7,8 +7,8 @@ import {
   type Tags,
   type Document as YamlDocument,
 } from 'yaml';
-import { InputError, messageOf } from '../errors.js';
-import { formatBytes, MAX_BYTES, MAX_NESTING } from '../limits.js';
+import { InputError, messageOf } from '../basics/errors.js';
+import { formatBytes, MAX_BYTES, MAX_NESTING } from './limits.js';
 import type { Locate } from './problems.js';
 import { displayName, readText } from './text.js';
 

@@ -1,7 +1,7 @@
 import { safeParse } from 'zod/mini';
 import type { $ZodIssue, $ZodType } from 'zod/v4/core';
-import { formatPath, InputError } from '../errors.js';
-import { plain } from '../text.js';
+import { formatPath, InputError } from '../basics/errors.js';
+import { plain } from '../basics/text.js';
 
 export interface Problem {
   path: PropertyKey[];

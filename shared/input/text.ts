@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
-import { InputError, messageOf } from '../errors.js';
-import { formatBytes } from '../limits.js';
+import { InputError, messageOf } from '../basics/errors.js';
+import { formatBytes } from './limits.js';
 
 export const displayName = (file: string): string => (file === '-' ? 'stdin' : file);
 

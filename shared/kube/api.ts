@@ -1,6 +1,6 @@
 import type { DaemonSet } from 'kubernetes-types/apps/v1.js';
 import type { Node, Pod } from 'kubernetes-types/core/v1.js';
-import { SECOND } from '../time.js';
+import { SECOND } from '../basics/time.js';
 import { type KubeClient, type Listing, type Selectors, unlessStatus } from './client.js';
 import { type NodeEdit, type NodeView, viewNode } from './node.js';
 

@@ -1,8 +1,8 @@
 import type { ListMeta, Status } from 'kubernetes-types/meta/v1.js';
-import { isObject } from '../collections.js';
-import { InputError, messageOf } from '../errors.js';
-import { plain } from '../text.js';
-import { type Clock, SECOND } from '../time.js';
+import { isObject } from '../basics/collections.js';
+import { InputError, messageOf } from '../basics/errors.js';
+import { plain } from '../basics/text.js';
+import { type Clock, SECOND } from '../basics/time.js';
 import type { KubeReply, KubeRequest, Transport } from './transport.js';
 
 const ATTEMPTS = 3;

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { PRODUCT } from '../keys.js';
-import { timestamp } from '../time.js';
+import { timestamp } from '../basics/time.js';
+import { PRODUCT } from '../names/keys.js';
 import { type KubeClient, unlessStatus } from './client.js';
 
 export interface Notice {

@@ -1,7 +1,7 @@
 import type { Node } from 'kubernetes-types/core/v1.js';
-import type { StringMap } from '../collections.js';
-import { ESCALATOR_PROTECT_ANNOTATION, ZONE_LABEL } from '../keys.js';
-import { timeOf } from '../time.js';
+import type { StringMap } from '../basics/collections.js';
+import { timeOf } from '../basics/time.js';
+import { ESCALATOR_PROTECT_ANNOTATION, ZONE_LABEL } from '../names/keys.js';
 
 export interface Taint {
   key: string;
@@ -72,6 +72,11 @@ export function viewNode({ metadata = {}, spec, status }: Node): NodeView {
 export const hasTaint = (node: NodeView, key: string): boolean => node.taints.some((taint) => taint.key === key);
 
 export const repelsPods = ({ effect }: Taint): boolean => effect !== 'PreferNoSchedule';
+
+/** Kubernetes keeps one taint per key and effect. */
+export const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
+
+export const formatTaint = ({ key, value, effect }: Taint): string => `${key}${value ? `=${value}` : ''}:${effect}`;
 
 /** Who else manages this node's machine, if anyone. */
 export function otherManager({ labels, providerId = '' }: NodeView): string | undefined {

@@ -1,6 +1,6 @@
 import type { ContainerStatus, Pod } from 'kubernetes-types/core/v1.js';
-import type { StringMap } from '../collections.js';
-import { MINUTE, timeOf } from '../time.js';
+import type { StringMap } from '../basics/collections.js';
+import { MINUTE, timeOf } from '../basics/time.js';
 
 /** What decides whether a pod keeps its node. */
 export interface PodView {

@@ -1,7 +1,7 @@
 import type { DaemonSet } from 'kubernetes-types/apps/v1.js';
 import type { NodeSelectorTerm, PodSpec, Toleration } from 'kubernetes-types/core/v1.js';
 import type { LabelSelector, LabelSelectorRequirement } from 'kubernetes-types/meta/v1.js';
-import { lookUp, type StringMap } from '../collections.js';
+import { lookUp, type StringMap } from '../basics/collections.js';
 import { repelsPods, type Taint } from './node.js';
 
 export function meets({ key, operator, values = [] }: LabelSelectorRequirement, labels: StringMap): boolean {

@@ -2,7 +2,7 @@ import * as http from 'node:http';
 import * as https from 'node:https';
 
 import { gunzipSync } from 'node:zlib';
-import { SECOND } from '../time.js';
+import { SECOND } from '../basics/time.js';
 
 export interface KubeRequest {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';

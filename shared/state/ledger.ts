@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
-import type { Group } from '../group.js';
-import { REAPER_LEDGER } from '../keys.js';
 import type { KubeClient } from '../kube/client.js';
+import type { Group } from '../machines/group.js';
+import { REAPER_LEDGER } from '../names/keys.js';
 import { lockFields } from './lock.js';
 import { Store } from './store.js';
 

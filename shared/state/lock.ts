@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod/mini';
-import { messageOf } from '../errors.js';
-import { plain } from '../text.js';
-import { type Clock, SECOND } from '../time.js';
+import { messageOf } from '../basics/errors.js';
+import { plain } from '../basics/text.js';
+import { type Clock, SECOND } from '../basics/time.js';
 import type { Store } from './store.js';
 
 /** The part of a ledger that makes it a lock. */

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { POOL_ANNOTATION, POOLS_LEDGER } from '../keys.js';
 import type { KubeClient } from '../kube/client.js';
+import { POOL_ANNOTATION, POOLS_LEDGER } from '../names/keys.js';
 import { lockFields } from './lock.js';
 import { Store } from './store.js';
 import { nodeAnnotation } from './stored.js';

@@ -1,14 +1,14 @@
 import * as z from 'zod/mini';
-import { sameData } from '../collections.js';
+import { sameData } from '../basics/collections.js';
+import type { NodeEdit, NodeView, Taint } from '../kube/node.js';
 import {
   BAD_TAINT,
   LOAD_BALANCER_EXCLUSION_LABEL,
   NOTE_ANNOTATION,
   REMOVAL_ANNOTATION,
   STATUS_ANNOTATION,
-} from '../keys.js';
-import type { NodeEdit, NodeView, Taint } from '../kube/node.js';
-import { MODES } from '../modes.js';
+} from '../names/keys.js';
+import { MODES } from '../names/modes.js';
 import { nodeAnnotation } from './stored.js';
 
 const time = z.optional(z.number());

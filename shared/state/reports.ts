@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
+import { wholeSecond } from '../basics/time.js';
 import type { Config, GroupPolicy } from '../config/schema.js';
-import { REPORTS_ANNOTATION } from '../keys.js';
-import { atMost, MODES, type Mode } from '../modes.js';
-import { wholeSecond } from '../time.js';
+import { REPORTS_ANNOTATION } from '../names/keys.js';
+import { atMost, MODES, type Mode } from '../names/modes.js';
 import { nodeAnnotation } from './stored.js';
 
 const report = z.object({

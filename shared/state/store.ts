@@ -1,8 +1,8 @@
 import type { ConfigMap } from 'kubernetes-types/core/v1.js';
 import type { $ZodType } from 'zod/v4/core';
-import { sameData } from '../collections.js';
-import { NAMESPACE } from '../keys.js';
+import { sameData } from '../basics/collections.js';
 import { hasStatus, type KubeClient, unlessStatus } from '../kube/client.js';
+import { NAMESPACE } from '../names/keys.js';
 import { decode, encode } from './stored.js';
 
 const CONFIG_MAPS = `/api/v1/namespaces/${NAMESPACE}/configmaps`;

@@ -1,7 +1,7 @@
 import { safeParse } from 'zod/mini';
 import type { $ZodType } from 'zod/v4/core';
-import { isObject } from '../collections.js';
-import { formatPath } from '../errors.js';
+import { isObject } from '../basics/collections.js';
+import { formatPath } from '../basics/errors.js';
 import type { NodeView } from '../kube/node.js';
 
 /** The format of everything that node-medic stores. */

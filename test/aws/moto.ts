@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process';
 import { createServer } from 'node:http';
 import { fileURLToPath } from 'node:url';
+import { REGION } from '../../sandbox/loopback.js';
+import { closeServer, eventually, freePort, listen, readBody } from '../../sandbox/net.js';
 import { findProgram } from '../../scripts/layers.mjs';
-import { REGION } from '../sandbox/loopback.js';
-import { closeServer, eventually, freePort, listen, readBody } from '../sandbox/net.js';
 
 const NO_REFRESHES =
   '<DescribeInstanceRefreshesResponse><DescribeInstanceRefreshesResult/></DescribeInstanceRefreshesResponse>';

@@ -3,8 +3,8 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import pMap from 'p-map';
+import { aPod } from '../../sandbox/objects.js';
 import { findProgram } from '../../scripts/layers.mjs';
-import { aPod } from '../sandbox/objects.js';
 import { cpuSeconds, interleave, invoke, ratio, report, spread, timed } from './figures.js';
 import { inParallel, setStage } from './stage.js';
 

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { sqsBatch } from '../sandbox/medic.js';
+import { sqsBatch } from '../../sandbox/medic.js';
 import { interleave, invoke, median, report, spread } from './figures.js';
 import { setStage } from './stage.js';
 

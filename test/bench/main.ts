@@ -1,5 +1,5 @@
 // npm run bench [-- latency drain scale coldStart admission]
-import '../sandbox/loopback.js';
+import '../../sandbox/loopback.js';
 import { cpus } from 'node:os';
 import { drain } from './drain.js';
 import { latency } from './latency.js';

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import pMap from 'p-map';
-import { chunks } from '../../shared/collections.js';
-import { sqsBatch } from '../sandbox/medic.js';
+import { sqsBatch } from '../../sandbox/medic.js';
+import { chunks } from '../../shared/basics/collections.js';
 import { BARE } from './drain.js';
 import { interleave, invoke, median, ratio, report, spread, timed } from './figures.js';
 import { inParallel, setStage } from './stage.js';

@@ -1,10 +1,10 @@
 import pMap from 'p-map';
-import { Bundle, environmentFor } from '../sandbox/bundles.js';
-import { configFor } from '../sandbox/clockwork.js';
-import { startControlPlane } from '../sandbox/control-plane.js';
-import { serve } from '../sandbox/endpoints.js';
-import { aCondition, aNode, pathOf } from '../sandbox/objects.js';
-import { World } from '../sandbox/world.js';
+import { Bundle, environmentFor } from '../../sandbox/bundles.js';
+import { configFor } from '../../sandbox/clockwork.js';
+import { startControlPlane } from '../../sandbox/control-plane.js';
+import { serve } from '../../sandbox/endpoints.js';
+import { aCondition, aNode, pathOf } from '../../sandbox/objects.js';
+import { World } from '../../sandbox/world.js';
 
 export const inParallel = (items, work) => pMap(items, work, { concurrency: 16 });
 

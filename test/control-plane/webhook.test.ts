@@ -1,10 +1,10 @@
 // These need the real API server, which alone calls webhooks. The built bundle answers it over HTTPS.
 import { describe, expect, onTestFinished } from 'vitest';
+import { serveAdmission } from '../../sandbox/bundles.js';
+import { kubeconfigFor } from '../../sandbox/control-plane.js';
+import { base64, certificate, eventually } from '../../sandbox/net.js';
+import { aPod, aWorkload, pathOf } from '../../sandbox/objects.js';
 import { loadConfig } from '../../shared/config/load.js';
-import { serveAdmission } from '../sandbox/bundles.js';
-import { kubeconfigFor } from '../sandbox/control-plane.js';
-import { base64, certificate, eventually } from '../sandbox/net.js';
-import { aPod, aWorkload, pathOf } from '../sandbox/objects.js';
 import { scenario } from '../scenarios/scenario.js';
 
 const example = (name) => ({ config: loadConfig(`docs/examples/${name}.yaml`).input });

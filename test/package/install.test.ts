@@ -2,9 +2,9 @@ import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import packageJson from '../../package.json' with { type: 'json' };
-import { folderWith, outputOf, ROOT } from '../sandbox/cli.js';
-import { resourcesOf } from '../sandbox/stack.js';
 import { scenario } from '../scenarios/scenario.js';
+import { folderWith, outputOf, ROOT } from '../support/cli.js';
+import { resourcesOf } from '../support/stack.js';
 
 const APP = `
 import { App, Stack } from 'aws-cdk-lib';

@@ -1,8 +1,8 @@
 import { describe, expect, it, vi } from 'vitest';
-import { metricEmitter } from '../../shared/lambda.js';
-import { MINUTE } from '../../shared/time.js';
-import { synth } from '../sandbox/stack.js';
-import { failure } from '../sandbox/wire.js';
+import { failure } from '../../sandbox/wire.js';
+import { MINUTE } from '../../shared/basics/time.js';
+import { metricEmitter } from '../../shared/run/lambda.js';
+import { synth } from '../support/stack.js';
 import { scenario } from './scenario.js';
 
 const config = { removal: { waitTimeout: '2m' }, pools: [{ name: 'web', match: { name: 'web' }, labels: { a: 'b' } }] };

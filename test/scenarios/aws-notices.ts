@@ -1,7 +1,7 @@
 import { describe, expect } from 'vitest';
-import { MINUTE } from '../../shared/time.js';
-import { anEvent } from '../sandbox/objects.js';
-import { failure, first } from '../sandbox/wire.js';
+import { anEvent } from '../../sandbox/objects.js';
+import { failure, first } from '../../sandbox/wire.js';
+import { MINUTE } from '../../shared/basics/time.js';
 import { addGuardedPod, PROTECTED } from './draining.js';
 import { scenario } from './scenario.js';
 

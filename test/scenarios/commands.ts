@@ -1,10 +1,10 @@
 import { spawn } from 'node:child_process';
 import { describe, expect, onTestFinished } from 'vitest';
-import { ADMIN_TOKEN } from '../sandbox/authenticator.js';
-import { CLI, folderWith } from '../sandbox/cli.js';
-import { kubeconfigFor } from '../sandbox/control-plane.js';
-import { eventually } from '../sandbox/net.js';
-import { isWrite } from '../sandbox/wire.js';
+import { ADMIN_TOKEN } from '../../sandbox/authenticator.js';
+import { kubeconfigFor } from '../../sandbox/control-plane.js';
+import { eventually } from '../../sandbox/net.js';
+import { isWrite } from '../../sandbox/wire.js';
+import { CLI, folderWith } from '../support/cli.js';
 import { scenario } from './scenario.js';
 
 const live = (removal = {}, more = {}) => ({

@@ -1,7 +1,7 @@
 import { describe, expect } from 'vitest';
-import { MINUTE } from '../../shared/time.js';
-import { aWorkload, pathOf } from '../sandbox/objects.js';
-import { failure } from '../sandbox/wire.js';
+import { aWorkload, pathOf } from '../../sandbox/objects.js';
+import { failure } from '../../sandbox/wire.js';
+import { MINUTE } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';
 
 const setting = {

@@ -1,7 +1,7 @@
 import { describe, expect } from 'vitest';
-import { MINUTE, SECOND } from '../../shared/time.js';
-import { aPod } from '../sandbox/objects.js';
-import { failure, first } from '../sandbox/wire.js';
+import { aPod } from '../../sandbox/objects.js';
+import { failure, first } from '../../sandbox/wire.js';
+import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';
 
 const EVICT = 'create pods/eviction';

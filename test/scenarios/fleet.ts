@@ -1,8 +1,8 @@
 import { describe, expect } from 'vitest';
-import { DAY, MINUTE } from '../../shared/time.js';
-import { isHealthy, isReady } from '../sandbox/matching.js';
-import { anEvent, aPod } from '../sandbox/objects.js';
-import { first } from '../sandbox/wire.js';
+import { isHealthy, isReady } from '../../sandbox/matching.js';
+import { anEvent, aPod } from '../../sandbox/objects.js';
+import { first } from '../../sandbox/wire.js';
+import { DAY, MINUTE } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';
 
 const names = (group, size) => Array.from({ length: size }, (_, index) => `${group}-${index + 1}`);

@@ -1,12 +1,12 @@
 import { createServer } from 'node:http';
 import { describe, expect, onTestFinished } from 'vitest';
 import { installerHandler } from '../../functions/installer/handler.js';
-import { Bundle, environmentFor } from '../sandbox/bundles.js';
-import { configFor } from '../sandbox/clockwork.js';
-import { lambdaContext } from '../sandbox/medic.js';
-import { closeServer, listen, readBody } from '../sandbox/net.js';
-import { pathOf } from '../sandbox/objects.js';
-import { failure, isWrite } from '../sandbox/wire.js';
+import { Bundle, environmentFor } from '../../sandbox/bundles.js';
+import { configFor } from '../../sandbox/clockwork.js';
+import { lambdaContext } from '../../sandbox/medic.js';
+import { closeServer, listen, readBody } from '../../sandbox/net.js';
+import { pathOf } from '../../sandbox/objects.js';
+import { failure, isWrite } from '../../sandbox/wire.js';
 import { scenario } from './scenario.js';
 
 const WEBHOOK = pathOf('mutatingwebhookconfigurations', undefined, 'node-medic');

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { cli } from '../sandbox/cli.js';
-import { EVERYTHING, synth } from '../sandbox/stack.js';
-import { isWrite } from '../sandbox/wire.js';
+import { isWrite } from '../../sandbox/wire.js';
+import { cli } from '../support/cli.js';
+import { EVERYTHING, synth } from '../support/stack.js';
 import { callsMade } from './scenario.js';
 
 /** What the synthesized policy and the printed roles let each function do, in the words of the recorded calls. */

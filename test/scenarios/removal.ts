@@ -1,8 +1,8 @@
 import { describe, expect } from 'vitest';
-import { MINUTE, SECOND } from '../../shared/time.js';
-import { AwsError } from '../sandbox/aws-error.js';
-import { aNode, anEvent, aPod } from '../sandbox/objects.js';
-import { failure, first, loseReply, loseRequest } from '../sandbox/wire.js';
+import { AwsError } from '../../sandbox/aws-error.js';
+import { aNode, anEvent, aPod } from '../../sandbox/objects.js';
+import { failure, first, loseReply, loseRequest } from '../../sandbox/wire.js';
+import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';
 
 const TERMINATE = 'autoscaling:TerminateInstanceInAutoScalingGroup';

@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
-import { MINUTE, SECOND } from '../../shared/time.js';
-import { anEvent } from '../sandbox/objects.js';
+import { anEvent } from '../../sandbox/objects.js';
+import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';
 
 describe('reports', () => {

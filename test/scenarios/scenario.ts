@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, it } from 'vitest';
-import { cli } from '../sandbox/cli.js';
-import { kubeconfigFor, startControlPlane } from '../sandbox/control-plane.js';
-import { serve } from '../sandbox/endpoints.js';
-import { CLUSTER } from '../sandbox/loopback.js';
-import { Medic } from '../sandbox/medic.js';
-import { isWrite } from '../sandbox/wire.js';
-import { World } from '../sandbox/world.js';
+import { kubeconfigFor, startControlPlane } from '../../sandbox/control-plane.js';
+import { serve } from '../../sandbox/endpoints.js';
+import { CLUSTER } from '../../sandbox/loopback.js';
+import { Medic } from '../../sandbox/medic.js';
+import { isWrite } from '../../sandbox/wire.js';
+import { World } from '../../sandbox/world.js';
+import { cli } from '../support/cli.js';
 
 export const isReal = process.env.TEST_CLUSTER === 'real';
 

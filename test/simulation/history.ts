@@ -1,9 +1,9 @@
+import { isFinished, taintOf } from '../../sandbox/matching.js';
+import { sqsBatch } from '../../sandbox/medic.js';
+import { pathOf } from '../../sandbox/objects.js';
+import { World } from '../../sandbox/world.js';
+import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { ledgerStore, resumed } from '../../shared/state/ledger.js';
-import { MINUTE, SECOND } from '../../shared/time.js';
-import { isFinished, taintOf } from '../sandbox/matching.js';
-import { sqsBatch } from '../sandbox/medic.js';
-import { pathOf } from '../sandbox/objects.js';
-import { World } from '../sandbox/world.js';
 import { directRuntime, invoke } from './invoker.js';
 import { Mischief } from './mischief.js';
 import { randomFrom } from './random.js';

@@ -1,14 +1,14 @@
 import { intakeHandler } from '../../functions/intake/handler.js';
 import { poolsHandler } from '../../functions/pools/handler.js';
 import { reaperHandler } from '../../functions/reaper/handler.js';
+import { CLUSTER } from '../../sandbox/loopback.js';
+import { lambdaContext } from '../../sandbox/medic.js';
+import { Lost } from '../../sandbox/wire.js';
 import { AutoScaling } from '../../shared/aws/auto-scaling.js';
 import { Bus } from '../../shared/aws/bus.js';
 import { Nodegroups } from '../../shared/aws/nodegroups.js';
 import { KubeClient } from '../../shared/kube/client.js';
-import { TIMEOUT_SECONDS } from '../../shared/limits.js';
-import { CLUSTER } from '../sandbox/loopback.js';
-import { lambdaContext } from '../sandbox/medic.js';
-import { Lost } from '../sandbox/wire.js';
+import { TIMEOUT_SECONDS } from '../../shared/names/functions.js';
 
 const HANDLERS = { intake: intakeHandler, reaper: reaperHandler, pools: poolsHandler };
 const silent = () => {};

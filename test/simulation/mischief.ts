@@ -1,8 +1,8 @@
-import { MINUTE, SECOND } from '../../shared/time.js';
-import { AwsError } from '../sandbox/aws-error.js';
-import { taintOf } from '../sandbox/matching.js';
-import { aPod } from '../sandbox/objects.js';
-import { failure, isWrite, Lost } from '../sandbox/wire.js';
+import { AwsError } from '../../sandbox/aws-error.js';
+import { taintOf } from '../../sandbox/matching.js';
+import { aPod } from '../../sandbox/objects.js';
+import { failure, isWrite, Lost } from '../../sandbox/wire.js';
+import { MINUTE, SECOND } from '../../shared/basics/time.js';
 
 const CLAIM = 'node-medic/workload';
 

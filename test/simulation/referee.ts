@@ -1,5 +1,5 @@
-import { MINUTE, SECOND } from '../../shared/time.js';
-import { isFinished, isReady, taintOf } from '../sandbox/matching.js';
+import { isFinished, isReady, taintOf } from '../../sandbox/matching.js';
+import { MINUTE, SECOND } from '../../shared/basics/time.js';
 
 const BAD = 'node-medic/bad';
 const modeOf = (node) => taintOf(node, BAD) && (taintOf(node, BAD).value || 'wait');

@@ -2,9 +2,9 @@ import fc from 'fast-check';
 import patcher from 'fast-json-patch';
 import { describe, expect, it } from 'vitest';
 import { admissionHandler } from '../../functions/admission/handler.js';
-import { urlEvent } from '../sandbox/bundles.js';
-import { configFor } from '../sandbox/clockwork.js';
-import { aPod } from '../sandbox/objects.js';
+import { urlEvent } from '../../sandbox/bundles.js';
+import { configFor } from '../../sandbox/clockwork.js';
+import { aPod } from '../../sandbox/objects.js';
 
 const POOLS = [{ name: 'gpu', match: { name: 'gpu' }, dedicated: true, exclusiveBy: 'team', namespaces: ['default'] }];
 const RULE = { name: 'ml', add: { labels: { team: 'ml' }, nodeSelector: { disk: 'ssd' } } };

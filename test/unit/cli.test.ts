@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import packageJson from '../../package.json' with { type: 'json' };
-import { cli } from '../sandbox/cli.js';
-import { aNode } from '../sandbox/objects.js';
-import { EVERYTHING } from '../sandbox/stack.js';
+import { aNode } from '../../sandbox/objects.js';
+import { cli } from '../support/cli.js';
+import { EVERYTHING } from '../support/stack.js';
 
 describe('the command line', () => {
   it('has an example in the help of every command', async () => {

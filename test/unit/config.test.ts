@@ -1,7 +1,7 @@
 import { truncateSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { loadConfig } from '../../shared/config/load.js';
-import { cli, folderWith } from '../sandbox/cli.js';
+import { cli, folderWith } from '../support/cli.js';
 
 const load = (content) => loadConfig(`${folderWith({ 'c.yaml': content })}/c.yaml`).config;
 const inPool = (fields) => `pools:\n  - {name: gpu, match: {name: gpu}, ${fields}}`;

@@ -8,10 +8,10 @@ import { INSTALLATION_CHECKS } from '../../cli/doctor/installation.js';
 import { NEIGHBOUR_CHECKS } from '../../cli/doctor/neighbours.js';
 import { POOL_REASONS } from '../../functions/pools/plan/reasons.js';
 import { NODE_REASONS } from '../../functions/reaper/plan/reasons.js';
-import { accessOf, CLUSTER_FUNCTIONS, installerActions } from '../../shared/access.js';
-import { cli, folderWith, outputOf } from '../sandbox/cli.js';
-import { configFor } from '../sandbox/clockwork.js';
-import { EVERYTHING, synth } from '../sandbox/stack.js';
+import { configFor } from '../../sandbox/clockwork.js';
+import { accessOf, CLUSTER_FUNCTIONS, installerActions } from '../../shared/install/access.js';
+import { cli, folderWith, outputOf } from '../support/cli.js';
+import { EVERYTHING, synth } from '../support/stack.js';
 
 const read = (file) => readFileSync(file, 'utf8');
 const filesIn = (folder, ending) =>

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { readEvent } from '../../shared/events/read.js';
-import { cli } from '../sandbox/cli.js';
-import { configFor } from '../sandbox/clockwork.js';
-import { anEvent } from '../sandbox/objects.js';
+import { configFor } from '../../sandbox/clockwork.js';
+import { anEvent } from '../../sandbox/objects.js';
+import { readEvent } from '../../shared/signals/read.js';
+import { cli } from '../support/cli.js';
 
 const ID = 'i-0123456789abcdef0';
 const OTHER = 'i-0fedcba9876543210';

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { cli } from '../sandbox/cli.js';
-import { aCondition, aNode, aPod } from '../sandbox/objects.js';
+import { aCondition, aNode, aPod } from '../../sandbox/objects.js';
+import { cli } from '../support/cli.js';
 
 const NOW = '2030-01-01T12:00:00Z';
 const ago = (minutes) => new Date(Date.parse(NOW) - minutes * 60_000).toISOString();

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { MINUTE } from '../../shared/time.js';
-import { isWrite, Lost } from '../sandbox/wire.js';
-import { World } from '../sandbox/world.js';
+import { isWrite, Lost } from '../../sandbox/wire.js';
+import { World } from '../../sandbox/world.js';
+import { MINUTE } from '../../shared/basics/time.js';
 import { invoke } from '../simulation/invoker.js';
 
 const pools = (taint) => [

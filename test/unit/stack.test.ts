@@ -6,7 +6,7 @@ import { AwsSolutionsChecks } from 'cdk-nag';
 import { describe, expect, it, vi } from 'vitest';
 import { NodeMedic } from '../../infra/index.js';
 import { amiTypeFor } from '../../infra/pool-group.js';
-import { aStack, EVERYTHING, synth } from '../sandbox/stack.js';
+import { aStack, EVERYTHING, synth } from '../support/stack.js';
 
 const namesOf = (functions) => functions.map(({ Description }) => Description.split(' ')[1]).sort();
 const detailTypes = ({ all }) => all('Events::Rule').flatMap(({ EventPattern }) => EventPattern?.['detail-type'] ?? []);

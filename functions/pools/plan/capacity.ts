@@ -1,8 +1,8 @@
+import { allMarkKeys, policyOf } from '../../../shared/config/policy.js';
 import type { Config, Pool } from '../../../shared/config/schema.js';
-import { isMember } from '../../../shared/group.js';
-import { IDLE_TAINT } from '../../../shared/keys.js';
 import { hasTaint } from '../../../shared/kube/node.js';
-import { allMarkKeys, policyOf } from '../../../shared/pool-shape.js';
+import { isMember } from '../../../shared/machines/group.js';
+import { IDLE_TAINT } from '../../../shared/names/keys.js';
 import type { PodNotice } from './demand.js';
 import { type Demand, place } from './packing.js';
 import { decide } from './reasons.js';

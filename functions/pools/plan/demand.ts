@@ -1,8 +1,8 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
+import { byText } from '../../../shared/basics/text.js';
 import type { Pool } from '../../../shared/config/schema.js';
 import { isDaemonPod } from '../../../shared/kube/pod.js';
-import { additionsFor, askedPool, mayJoin, withAdditions, workloadOf } from '../../../shared/pod-additions.js';
-import { byText } from '../../../shared/text.js';
+import { additionsFor, askedPool, mayJoin, withAdditions, workloadOf } from '../../../shared/pods/additions.js';
 import { viewTenant } from '../snapshot.js';
 import type { Demand } from './packing.js';
 import type { PoolReason } from './reasons.js';

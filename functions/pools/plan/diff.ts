@@ -1,7 +1,8 @@
-import { isEmpty, lookUp, pickBy, type StringMap } from '../../../shared/collections.js';
-import { WORKLOAD_TAINT } from '../../../shared/keys.js';
+import { isEmpty, lookUp, pickBy, type StringMap } from '../../../shared/basics/collections.js';
+import type { PoolShape } from '../../../shared/config/pool-shape.js';
 import type { Taint } from '../../../shared/kube/node.js';
-import { type PoolShape, taintId } from '../../../shared/pool-shape.js';
+import { taintId } from '../../../shared/kube/node.js';
+import { WORKLOAD_TAINT } from '../../../shared/names/keys.js';
 
 export const NO_SHAPE: PoolShape = { taints: [], labels: {}, tags: {} };
 

@@ -1,9 +1,10 @@
-import { lookUp } from '../../../shared/collections.js';
+import { lookUp } from '../../../shared/basics/collections.js';
+import { count, nameSome } from '../../../shared/basics/text.js';
+import { allMarkKeys } from '../../../shared/config/policy.js';
+import { likelyLabels, type PoolShape } from '../../../shared/config/pool-shape.js';
 import type { Config } from '../../../shared/config/schema.js';
-import { repelsPods } from '../../../shared/kube/node.js';
+import { formatTaint, repelsPods } from '../../../shared/kube/node.js';
 import { daemonSetsKeptOff } from '../../../shared/kube/selectors.js';
-import { allMarkKeys, formatTaint, likelyLabels, type PoolShape } from '../../../shared/pool-shape.js';
-import { count, nameSome } from '../../../shared/text.js';
 import type { PoolsSnapshot, Site } from '../snapshot.js';
 import { isSame, itemsOf } from './diff.js';
 import { decide, type PoolReason } from './reasons.js';

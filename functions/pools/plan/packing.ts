@@ -1,9 +1,8 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
-import type { StringMap } from '../../../shared/collections.js';
-import { ZONE_LABEL } from '../../../shared/keys.js';
-import { repelsPods, type Taint } from '../../../shared/kube/node.js';
+import type { StringMap } from '../../../shared/basics/collections.js';
+import { formatTaint, repelsPods, type Taint } from '../../../shared/kube/node.js';
 import { acceptsNode, selects, tolerates } from '../../../shared/kube/selectors.js';
-import { formatTaint } from '../../../shared/pool-shape.js';
+import { ZONE_LABEL } from '../../../shared/names/keys.js';
 import type { Tenant } from '../snapshot.js';
 import { lacked, minus, type Resources } from './resources.js';
 

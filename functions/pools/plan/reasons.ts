@@ -1,5 +1,5 @@
-import type { Decision, PoolAction } from '../../../shared/events/contract.js';
-import { plain } from '../../../shared/text.js';
+import { plain } from '../../../shared/basics/text.js';
+import type { Decision, PoolAction } from '../../../shared/names/events.js';
 
 /** Every reason code and its action. docs/reasons.md explains each one. */
 export const POOL_REASONS = {

@@ -1,5 +1,5 @@
 import type { Container, PodSpec, ResourceRequirements } from 'kubernetes-types/core/v1.js';
-import { lookUp, type StringMap } from '../../../shared/collections.js';
+import { lookUp, type StringMap } from '../../../shared/basics/collections.js';
 
 /** Thousandths of each resource's unit, so that sums are exact. */
 export type Resources = Record<string, number>;

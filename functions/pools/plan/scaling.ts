@@ -1,7 +1,7 @@
 import type { Pool } from '../../../shared/config/schema.js';
-import { DESCRIBE_LAG, isStandby, JOIN_TIMEOUT } from '../../../shared/group.js';
-import { BAD_TAINT } from '../../../shared/keys.js';
 import { hasTaint } from '../../../shared/kube/node.js';
+import { DESCRIBE_LAG, isStandby, JOIN_TIMEOUT } from '../../../shared/machines/group.js';
+import { BAD_TAINT } from '../../../shared/names/keys.js';
 import type { GroupMemory } from '../../../shared/state/pools.js';
 import type { Site } from '../snapshot.js';
 import type { PodNotice } from './demand.js';

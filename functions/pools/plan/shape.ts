@@ -1,7 +1,7 @@
-import { TEMPLATE_TAG_PREFIX } from '../../../shared/keys.js';
-import { type NodeView, repelsPods, type Taint } from '../../../shared/kube/node.js';
+import { type PoolShape, poolShape, UNCLAIMED_TAINT } from '../../../shared/config/pool-shape.js';
+import { type NodeView, repelsPods, type Taint, taintId } from '../../../shared/kube/node.js';
 import { isUnfinishedWorkload } from '../../../shared/kube/pod.js';
-import { type PoolShape, poolShape, taintId, UNCLAIMED_TAINT } from '../../../shared/pool-shape.js';
+import { TEMPLATE_TAG_PREFIX } from '../../../shared/names/keys.js';
 import { type GroupMemory, type PoolRecord, poolAnnotation } from '../../../shared/state/pools.js';
 import { peek } from '../../../shared/state/stored.js';
 import type { Site } from '../snapshot.js';

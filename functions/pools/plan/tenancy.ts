@@ -1,7 +1,7 @@
+import { formatDuration } from '../../../shared/basics/time.js';
 import type { GroupPolicy, Pool } from '../../../shared/config/schema.js';
-import { IDLE_TAINT, UNCLAIMED, WORKLOAD_TAINT } from '../../../shared/keys.js';
 import { podName } from '../../../shared/kube/pod.js';
-import { formatDuration } from '../../../shared/time.js';
+import { IDLE_TAINT, UNCLAIMED, WORKLOAD_TAINT } from '../../../shared/names/keys.js';
 import type { Site } from '../snapshot.js';
 import type { PoolReason } from './reasons.js';
 import type { LiveBin } from './supply.js';

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
-import { NODE_DECISION, type NodeDecisionEvent } from '../../../shared/events/contract.js';
 import { postEvent } from '../../../shared/kube/events.js';
-import { bestEffort, type Runtime } from '../../../shared/runtime.js';
+import { NODE_DECISION, type NodeDecisionEvent } from '../../../shared/names/events.js';
+import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
 import type { NodePlan } from '../plan/node-plan.js';
 import { isOverdue, type Verdict } from '../plan/reasons.js';
 

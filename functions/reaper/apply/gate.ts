@@ -1,4 +1,4 @@
-import type { Group } from '../../../shared/group.js';
+import type { Group } from '../../../shared/machines/group.js';
 import { type Ledger, pauseOf } from '../../../shared/state/ledger.js';
 import type { Lock } from '../../../shared/state/lock.js';
 import { NodeChangedError } from './node-writer.js';

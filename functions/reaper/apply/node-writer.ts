@@ -1,11 +1,11 @@
-import { isEmpty, sameData } from '../../../shared/collections.js';
-import { IDLE_TAINT } from '../../../shared/keys.js';
+import { isEmpty, sameData } from '../../../shared/basics/collections.js';
+import type { Clock } from '../../../shared/basics/time.js';
 import { editNode, getNode, SLOW_WRITE } from '../../../shared/kube/api.js';
 import type { KubeClient } from '../../../shared/kube/client.js';
 import type { NodeEdit, NodeView } from '../../../shared/kube/node.js';
+import { IDLE_TAINT } from '../../../shared/names/keys.js';
 import { type RemovalRecord, removalEdit } from '../../../shared/state/removal.js';
 import { dismissAll, reportsAnnotation } from '../../../shared/state/reports.js';
-import type { Clock } from '../../../shared/time.js';
 import { NO_RECORD } from '../plan/case.js';
 import type { NodePlan } from '../plan/node-plan.js';
 import type { Verdict } from '../plan/reasons.js';

@@ -1,9 +1,9 @@
-import { isStandby } from '../../../shared/group.js';
-import { LOAD_BALANCER_EXCLUSION_LABEL } from '../../../shared/keys.js';
+import { count, nameSome } from '../../../shared/basics/text.js';
+import { formatDuration } from '../../../shared/basics/time.js';
+import { isStandby } from '../../../shared/machines/group.js';
+import { LOAD_BALANCER_EXCLUSION_LABEL } from '../../../shared/names/keys.js';
 import type { Slot } from '../../../shared/state/ledger.js';
 import type { RemovalRecord } from '../../../shared/state/removal.js';
-import { count, nameSome } from '../../../shared/text.js';
-import { formatDuration } from '../../../shared/time.js';
 import { byMarking, type Candidate, isPast } from './assess.js';
 import { awaitsOurHook, isInOurStandby } from './case.js';
 import { cordon } from './marking.js';

@@ -1,6 +1,6 @@
-import { atMost, type Mode } from '../../../shared/modes.js';
-import { count } from '../../../shared/text.js';
-import { formatDuration } from '../../../shared/time.js';
+import { count } from '../../../shared/basics/text.js';
+import { formatDuration } from '../../../shared/basics/time.js';
+import { atMost, type Mode } from '../../../shared/names/modes.js';
 import type { Snapshot } from '../snapshot.js';
 import type { Case } from './case.js';
 import { isInOurStandby } from './case.js';

@@ -1,9 +1,9 @@
-import { groupBy } from '../../../shared/collections.js';
+import { groupBy } from '../../../shared/basics/collections.js';
+import { allMarkKeys, policyOf, poolOf } from '../../../shared/config/policy.js';
 import type { Config, GroupPolicy, Pool } from '../../../shared/config/schema.js';
-import { groupsByInstance, isLeaving, isStandby } from '../../../shared/group.js';
-import { BAD_TAINT, IDLE_TAINT, REMOVAL_ANNOTATION } from '../../../shared/keys.js';
 import { hasTaint, type NodeView, otherManager, type Taint } from '../../../shared/kube/node.js';
-import { allMarkKeys, policyOf, poolOf } from '../../../shared/pool-shape.js';
+import { groupsByInstance, isLeaving, isStandby } from '../../../shared/machines/group.js';
+import { BAD_TAINT, IDLE_TAINT, REMOVAL_ANNOTATION } from '../../../shared/names/keys.js';
 import { isOwnTaint, type RemovalRecord, removalAnnotation } from '../../../shared/state/removal.js';
 import { isUrgent, NO_REPORTS, type Report, type ReportLog, reportsAnnotation } from '../../../shared/state/reports.js';
 import { peek, tryRead, UnreadableError } from '../../../shared/state/stored.js';

@@ -1,5 +1,9 @@
-import { AUTOSCALER_DELETING_TAINT, ESCALATOR_PROTECT_ANNOTATION, PROTECT_ANNOTATION } from '../../../shared/keys.js';
 import { hasTaint, type NodeView, otherManager } from '../../../shared/kube/node.js';
+import {
+  AUTOSCALER_DELETING_TAINT,
+  ESCALATOR_PROTECT_ANNOTATION,
+  PROTECT_ANNOTATION,
+} from '../../../shared/names/keys.js';
 import { type Ledger, pauseOf } from '../../../shared/state/ledger.js';
 import { awaitsOurHook, type Case, type GroupCase, isInOurStandby } from './case.js';
 import { type Verdict, verdict } from './reasons.js';

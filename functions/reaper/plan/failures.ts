@@ -1,6 +1,6 @@
-import { JOIN_TIMEOUT } from '../../../shared/group.js';
+import { DAY, HOUR, MINUTE, wholeSecond } from '../../../shared/basics/time.js';
+import { JOIN_TIMEOUT } from '../../../shared/machines/group.js';
 import type { GroupHistory } from '../../../shared/state/ledger.js';
-import { DAY, HOUR, MINUTE, wholeSecond } from '../../../shared/time.js';
 import { type GroupCase, isGone } from './case.js';
 
 const FAILURES_TO_PAUSE = 2;

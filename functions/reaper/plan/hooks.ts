@@ -1,5 +1,5 @@
+import { policyOf, poolOf } from '../../../shared/config/policy.js';
 import type { Config } from '../../../shared/config/schema.js';
-import { policyOf, poolOf } from '../../../shared/pool-shape.js';
 import type { ObservedGroup } from '../snapshot.js';
 import { awaitsOurHook } from './case.js';
 import type { NodePlan } from './node-plan.js';

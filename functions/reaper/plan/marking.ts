@@ -1,10 +1,10 @@
+import { timeOf, timestamp } from '../../../shared/basics/time.js';
 import type { Config } from '../../../shared/config/schema.js';
-import { BAD_TAINT } from '../../../shared/keys.js';
 import { type NodeView, repelsPods } from '../../../shared/kube/node.js';
-import { atMost, harshest, type Mode, parseMode } from '../../../shared/modes.js';
+import { BAD_TAINT } from '../../../shared/names/keys.js';
+import { atMost, harshest, type Mode, parseMode } from '../../../shared/names/modes.js';
 import type { RemovalRecord } from '../../../shared/state/removal.js';
 import { isUrgent, modeOfReport } from '../../../shared/state/reports.js';
-import { timeOf, timestamp } from '../../../shared/time.js';
 import { awaitsOurHook, type Case, foreignMarks } from './case.js';
 
 /** The mode before any timeout. Someone else's taint outranks reports, unless the machine is going anyway. */

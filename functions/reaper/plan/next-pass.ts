@@ -1,5 +1,5 @@
+import { MINUTE, SECOND } from '../../../shared/basics/time.js';
 import { DELETION_SLACK, type PodView } from '../../../shared/kube/pod.js';
-import { MINUTE, SECOND } from '../../../shared/time.js';
 import type { Plan } from '../plan.js';
 import type { NodePlan } from './node-plan.js';
 

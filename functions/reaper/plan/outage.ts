@@ -1,7 +1,7 @@
-import { groupBy } from '../../../shared/collections.js';
+import { groupBy } from '../../../shared/basics/collections.js';
+import { MINUTE } from '../../../shared/basics/time.js';
 import type { Config } from '../../../shared/config/schema.js';
 import { isOwnTaint } from '../../../shared/state/removal.js';
-import { MINUTE } from '../../../shared/time.js';
 import { type GroupCase, isGone } from './case.js';
 import { type Verdict, verdict } from './reasons.js';
 import { showsSymptom } from './signals.js';

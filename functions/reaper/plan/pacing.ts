@@ -1,6 +1,6 @@
+import { byText, count } from '../../../shared/basics/text.js';
+import { HOUR, timestamp } from '../../../shared/basics/time.js';
 import { isFailing, type Slot } from '../../../shared/state/ledger.js';
-import { byText, count } from '../../../shared/text.js';
-import { HOUR, timestamp } from '../../../shared/time.js';
 import { advance } from './advance.js';
 import type { Candidate } from './assess.js';
 import { awaitsOurHook, type GroupCase, isInOurStandby } from './case.js';

@@ -1,5 +1,5 @@
-import type { NodeAction } from '../../../shared/events/contract.js';
-import { plain } from '../../../shared/text.js';
+import { plain } from '../../../shared/basics/text.js';
+import type { NodeAction } from '../../../shared/names/events.js';
 
 /** Every reason code and its action. docs/reasons.md explains each one. */
 export const NODE_REASONS = {

@@ -1,4 +1,4 @@
-import { DESCRIBE_LAG } from '../../../shared/group.js';
+import { DESCRIBE_LAG } from '../../../shared/machines/group.js';
 import { type Case, foreignMarks } from './case.js';
 import type { NodePlan } from './node-plan.js';
 import { type NodeReason, verdict } from './reasons.js';

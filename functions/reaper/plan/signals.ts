@@ -1,8 +1,8 @@
+import { nameSome, plain } from '../../../shared/basics/text.js';
+import { timeOf } from '../../../shared/basics/time.js';
 import type { Config } from '../../../shared/config/schema.js';
 import type { Condition, NodeView } from '../../../shared/kube/node.js';
 import { isStanding, type Report, type ReportLog } from '../../../shared/state/reports.js';
-import { nameSome, plain } from '../../../shared/text.js';
-import { timeOf } from '../../../shared/time.js';
 
 type Health = Config['health'];
 type Rule = Health['conditions'][number];

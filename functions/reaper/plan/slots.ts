@@ -1,7 +1,7 @@
+import { HOUR } from '../../../shared/basics/time.js';
 import type { GroupPolicy } from '../../../shared/config/schema.js';
-import { type Group, isStandby, JOIN_TIMEOUT } from '../../../shared/group.js';
+import { type Group, isStandby, JOIN_TIMEOUT } from '../../../shared/machines/group.js';
 import type { GroupHistory, Slot } from '../../../shared/state/ledger.js';
-import { HOUR } from '../../../shared/time.js';
 import { type GroupCase, isGone } from './case.js';
 import { judgeReplacements, withFailure } from './failures.js';
 

@@ -1,6 +1,6 @@
 import type { Config } from '../../../shared/config/schema.js';
-import { DESCRIBE_LAG, isLeaving } from '../../../shared/group.js';
-import { BAD_TAINT } from '../../../shared/keys.js';
+import { DESCRIBE_LAG, isLeaving } from '../../../shared/machines/group.js';
+import { BAD_TAINT } from '../../../shared/names/keys.js';
 import type { RemovalRecord } from '../../../shared/state/removal.js';
 
 import type { Snapshot } from '../snapshot.js';

@@ -1,9 +1,9 @@
+import { byText, nameSome } from '../../../shared/basics/text.js';
+import { MINUTE } from '../../../shared/basics/time.js';
 import type { GroupPolicy } from '../../../shared/config/schema.js';
 import { isUnfinishedWorkload, type PodView, podName } from '../../../shared/kube/pod.js';
 import { selects } from '../../../shared/kube/selectors.js';
-import type { Mode } from '../../../shared/modes.js';
-import { byText, nameSome } from '../../../shared/text.js';
-import { MINUTE } from '../../../shared/time.js';
+import type { Mode } from '../../../shared/names/modes.js';
 
 /** A pod that has started nothing this long after binding, on a Ready node marked bad, never will. */
 const START_TIMEOUT = 5 * MINUTE;

@@ -1,0 +1,17 @@
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+/** Input past these sizes, in bytes, is refused unread. */
+export const MAX_BYTES = {
+  config: 256 * KIB,
+  event: MIB,
+  pod: 3 * MIB,
+  review: 3 * MIB,
+  kubeconfig: 4 * MIB,
+  jsonDump: 500 * MIB,
+  yaml: 32 * MIB,
+} as const;
+
+export const MAX_NESTING = 100;
+
+export const formatBytes = (bytes: number): string => (bytes >= MIB ? `${bytes / MIB} MiB` : `${bytes / KIB} KiB`);

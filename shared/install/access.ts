@@ -1,0 +1,129 @@
+import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
+import { allPolicies, hasPoolsFunction } from '../config/policy.js';
+import type { Config } from '../config/schema.js';
+import { POOLS_LEDGER, REAPER_LEDGER } from '../names/keys.js';
+
+export type ClusterFunction = 'intake' | 'reaper' | 'pools';
+export const CLUSTER_FUNCTIONS: readonly ClusterFunction[] = ['intake', 'reaper', 'pools'];
+
+/** All that one function may call. The stack's policies and the manifests' roles both come from here. */
+export interface Access {
+  aws: string[];
+  clusterRules: PolicyRule[];
+  /** In the namespace node-medic. */
+  namespaceRules: PolicyRule[];
+}
+
+export const deployedFunctions = (config: Config): ClusterFunction[] =>
+  CLUSTER_FUNCTIONS.filter((name) => name !== 'pools' || hasPoolsFunction(config));
+
+/** The Kubernetes group that a function's access entry puts it in, and the name of its roles. */
+export const subjectOf = (name: ClusterFunction): string => `node-medic:${name}`;
+
+const when = (condition: unknown, ...items: string[]): string[] => (condition ? items : []);
+
+const allow = (resource: string, verbs: string[], apiGroup = ''): PolicyRule[] =>
+  verbs.length > 0 ? [{ apiGroups: [apiGroup], resources: [resource], verbs }] : [];
+
+const ledgerRules = (name: string): PolicyRule[] => [
+  { apiGroups: [''], resources: ['configmaps'], resourceNames: [name], verbs: ['get', 'update'] },
+  // Kubernetes cannot limit create by name.
+  ...allow('configmaps', ['create']),
+];
+
+const intake = ({ dryRun }: Config): Access => ({
+  aws: ['eks:DescribeCluster', 'events:PutEvents'],
+  clusterRules: [
+    ...allow('nodes', ['get', 'list', ...when(!dryRun, 'patch')]),
+    ...allow('events', when(dryRun, 'create')),
+  ],
+  namespaceRules: [],
+});
+
+function reaper(config: Config): Access {
+  const { dryRun, health, removal } = config;
+  const mayForce =
+    health.spotInterruption === 'force' || allPolicies(config).some(({ maxMode }) => maxMode === 'force');
+  return {
+    aws: [
+      'eks:DescribeCluster',
+      'eks:DescribeNodegroup',
+      'events:PutEvents',
+      'autoscaling:DescribeAutoScalingGroups',
+      'autoscaling:DescribeInstanceRefreshes',
+      ...when(
+        !dryRun,
+        'autoscaling:TerminateInstanceInAutoScalingGroup',
+        'autoscaling:EnterStandby',
+        'autoscaling:ExitStandby',
+      ),
+      ...when(health.drainOnScaleIn, 'autoscaling:DescribeLifecycleHooks'),
+      ...when(
+        health.drainOnScaleIn && !dryRun,
+        'autoscaling:PutLifecycleHook',
+        'autoscaling:RecordLifecycleActionHeartbeat',
+        'autoscaling:CompleteLifecycleAction',
+      ),
+    ],
+    clusterRules: [
+      ...allow('nodes', ['list', ...when(!dryRun, 'get', 'patch'), ...when(removal.watch && !dryRun, 'watch')]),
+      ...allow('pods', ['list', ...when(mayForce && !dryRun, 'delete')]),
+      ...allow('pods/eviction', when(!dryRun, 'create')),
+      ...allow('events', ['create']),
+    ],
+    namespaceRules: ledgerRules(REAPER_LEDGER),
+  };
+}
+
+function pools(config: Config): Access {
+  const hasPools = config.pools.length > 0;
+  const live = config.dryRun ? [] : config.pools.filter((pool) => !pool.dryRun);
+  const changesPods = live.length > 0 || (config.pods.length > 0 && !config.dryRun);
+  return {
+    aws: [
+      'eks:DescribeCluster',
+      'events:PutEvents',
+      ...when(hasPools, 'eks:DescribeNodegroup', 'autoscaling:DescribeAutoScalingGroups'),
+      ...when(live.length > 0, 'eks:UpdateNodegroupConfig', 'autoscaling:CreateOrUpdateTags', 'autoscaling:DeleteTags'),
+      ...when(
+        config.pools.some(({ onDemand }) => onDemand),
+        'autoscaling:DescribeScalingActivities',
+      ),
+      ...when(
+        live.some(({ onDemand }) => onDemand),
+        'autoscaling:SetDesiredCapacity',
+      ),
+    ],
+    clusterRules: [
+      ...allow('nodes', [...when(hasPools, 'list'), ...when(live.length > 0, 'patch', 'watch')]),
+      ...allow('pods', ['list', ...when(changesPods, 'patch')]),
+      ...allow(
+        'namespaces',
+        when(
+          config.pods.some(({ namespaceSelector }) => namespaceSelector),
+          'list',
+        ),
+      ),
+      ...allow('daemonsets', when(hasPools, 'list'), 'apps'),
+      ...allow('events', when(live.length > 0, 'create')),
+    ],
+    namespaceRules: ledgerRules(POOLS_LEDGER),
+  };
+}
+
+export const accessOf = (name: ClusterFunction, config: Config): Access => ({ intake, reaper, pools })[name](config);
+
+/** In Kubernetes the installer is cluster admin. In AWS it only undoes what the other functions did. */
+export const installerActions = ({ dryRun }: Config): string[] => [
+  'eks:DescribeCluster',
+  'eks:DescribeNodegroup',
+  'autoscaling:DescribeAutoScalingGroups',
+  'autoscaling:DescribeLifecycleHooks',
+  ...when(
+    !dryRun,
+    'autoscaling:ExitStandby',
+    'autoscaling:DeleteLifecycleHook',
+    'autoscaling:DeleteTags',
+    'eks:UpdateNodegroupConfig',
+  ),
+];

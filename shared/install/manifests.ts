@@ -1,0 +1,75 @@
+import { hasWebhook } from '../config/policy.js';
+import type { Config } from '../config/schema.js';
+import { NAMESPACE, PRODUCT } from '../names/keys.js';
+import { accessOf, CLUSTER_FUNCTIONS, type ClusterFunction, deployedFunctions, subjectOf } from './access.js';
+import { type WebhookTarget, webhookEntries } from './webhook.js';
+
+const RBAC = 'rbac.authorization.k8s.io';
+
+const KINDS = {
+  Namespace: { apiVersion: 'v1', path: '/api/v1/namespaces' },
+  ClusterRole: { apiVersion: `${RBAC}/v1`, path: `/apis/${RBAC}/v1/clusterroles` },
+  ClusterRoleBinding: { apiVersion: `${RBAC}/v1`, path: `/apis/${RBAC}/v1/clusterrolebindings` },
+  Role: { apiVersion: `${RBAC}/v1`, path: `/apis/${RBAC}/v1/namespaces/${NAMESPACE}/roles` },
+  RoleBinding: { apiVersion: `${RBAC}/v1`, path: `/apis/${RBAC}/v1/namespaces/${NAMESPACE}/rolebindings` },
+  MutatingWebhookConfiguration: {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    path: '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations',
+  },
+} as const;
+
+type Kind = keyof typeof KINDS;
+
+export interface Manifest {
+  apiVersion: string;
+  kind: Kind;
+  metadata: { name: string; namespace?: string; labels: Record<string, string> };
+  [field: string]: unknown;
+}
+
+function manifest(kind: Kind, name: string, fields: object = {}): Manifest {
+  const scope = kind === 'Role' || kind === 'RoleBinding' ? { namespace: NAMESPACE } : {};
+  return {
+    apiVersion: KINDS[kind].apiVersion,
+    kind,
+    metadata: { name, ...scope, labels: { 'app.kubernetes.io/name': PRODUCT } },
+    ...fields,
+  };
+}
+
+export const manifestPath = ({ kind, metadata }: Manifest): string => `${KINDS[kind].path}/${metadata.name}`;
+
+export const namespaceManifest = (): Manifest => manifest('Namespace', NAMESPACE);
+
+function roleAndBinding(kind: 'ClusterRole' | 'Role', owner: ClusterFunction, rules: object[]): Manifest[] {
+  const name = subjectOf(owner);
+  const binding = { roleRef: { apiGroup: RBAC, kind, name }, subjects: [{ apiGroup: RBAC, kind: 'Group', name }] };
+  return [manifest(kind, name, { rules }), manifest(`${kind}Binding`, name, binding)];
+}
+
+export function rbacManifests(config: Config): Manifest[] {
+  return deployedFunctions(config).flatMap((name) => {
+    const { clusterRules, namespaceRules } = accessOf(name, config);
+    return [
+      ...roleAndBinding('ClusterRole', name, clusterRules),
+      ...(namespaceRules.length > 0 ? roleAndBinding('Role', name, namespaceRules) : []),
+    ];
+  });
+}
+
+/** Everything that the functions need in the cluster. The same configuration always gives the same objects. */
+export function manifests(config: Config, webhook: () => WebhookTarget): Manifest[] {
+  const webhooks = hasWebhook(config)
+    ? [manifest('MutatingWebhookConfiguration', PRODUCT, { webhooks: webhookEntries(config, webhook()) })]
+    : [];
+  return [namespaceManifest(), ...rbacManifests(config), ...webhooks];
+}
+
+/** The names of every object that any configuration can produce, but for the namespace. */
+export const everyManifest = (): Manifest[] => [
+  manifest('MutatingWebhookConfiguration', PRODUCT),
+  ...CLUSTER_FUNCTIONS.flatMap((name) => [
+    ...roleAndBinding('ClusterRole', name, []),
+    ...roleAndBinding('Role', name, []),
+  ]),
+];

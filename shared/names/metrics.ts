@@ -1,0 +1,19 @@
+import { MINUTE } from '../basics/time.js';
+
+/** The names that the functions emit and the alarms read. */
+export const METRIC_NAMESPACE = 'NodeMedic';
+export const METRIC_DIMENSION = 'Cluster';
+
+export type MetricName =
+  | 'SweepSucceeded'
+  | 'PoolSweepSucceeded'
+  | 'MarkedNodes'
+  | 'TerminatedNodes'
+  | 'OverdueNodes'
+  | 'PausedGroups'
+  | 'OutageHeldNodes';
+
+export type MetricValues = Partial<Record<MetricName, number>>;
+
+/** With no successful sweep for this long the alarm fires, and `status` and `doctor` say so. */
+export const STALE_SWEEP = 10 * MINUTE;

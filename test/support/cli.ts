@@ -1,0 +1,48 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { onTestFinished } from 'vitest';
+import { readBody } from '../../sandbox/net.js';
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+export const CLI = join(ROOT, 'dist/cli.mjs');
+
+/** A folder with these files, for the length of one test. Anything but text and bytes is written as JSON. */
+export function folderWith(files = {}) {
+  const folder = mkdtempSync(join(tmpdir(), 'node-medic-'));
+  for (const [name, content] of Object.entries(files)) {
+    const isRaw = typeof content === 'string' || Buffer.isBuffer(content);
+    writeFileSync(join(folder, name), isRaw ? content : JSON.stringify(content, null, 2));
+  }
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** Never blocks, because the stand-ins that the program calls live in this process. */
+export async function run(program, args, { cwd = ROOT, env = {}, input = '' } = {}) {
+  const child = spawn(program, args, { cwd, env: { ...process.env, NO_COLOR: '', FORCE_COLOR: '', ...env } });
+  child.stdin.on('error', () => {}).end(input);
+  const [stdout, stderr, [code]] = await Promise.all([
+    readBody(child.stdout),
+    readBody(child.stderr),
+    once(child, 'close'),
+  ]);
+  return { code, stdout, stderr };
+}
+
+/** The output of a program that has to succeed. */
+export async function outputOf(program, args, options?) {
+  const { code, stdout, stderr } = await run(program, args, options);
+  if (code !== 0) throw new Error(`${program} ${args.join(' ')} exited ${code}:\n${stdout}\n${stderr}`);
+  return stdout;
+}
+
+/** The built command line, in a folder that holds only `files`. */
+export async function cli(command, { files, ...options }: any = {}) {
+  const args = typeof command === 'string' ? command.split(' ') : command;
+  const result = await run(process.execPath, [CLI, ...args], { cwd: folderWith(files), ...options });
+  return { ...result, json: args.includes('json') && result.stdout ? JSON.parse(result.stdout) : undefined };
+}
