@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { InputError } from '../../shared/basics/errors.js';
 import { uninstall } from '../../shared/install/uninstall.js';
 import { listNodes } from '../../shared/kube/api.js';
-import { groupsByInstance } from '../../shared/machines/group.js';
+import { groupFinder } from '../../shared/machines/group.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import { removalAnnotation } from '../../shared/state/removal.js';
 import { peek } from '../../shared/state/stored.js';
@@ -13,9 +13,9 @@ import { print, wrap } from '../output.js';
 /** With another cluster's name, the records would go and the Standby instances that they stand for would stay. */
 async function assertSameCluster({ kube, autoScaling, config }: Runtime): Promise<void> {
   const [{ items }, groups] = await Promise.all([listNodes(kube), autoScaling.clusterGroups()]);
-  const groupOf = groupsByInstance(groups);
+  const groupOf = groupFinder(groups);
   const known = items.filter((node) => node.ready && peek(removalAnnotation, node)?.group);
-  if (known.length > 0 && !items.some(({ instanceId = '' }) => groupOf.has(instanceId)))
+  if (known.length > 0 && !items.some(groupOf))
     throw new InputError(
       `no node of the kubeconfig's cluster is in a group of "${config.cluster}"; check --cluster and AWS_REGION`,
     );

@@ -4,16 +4,17 @@ import { poolOf } from '../../shared/config/policy.js';
 import { likelyLabels, poolShape } from '../../shared/config/pool-shape.js';
 import { formatTaint, otherManager } from '../../shared/kube/node.js';
 import { daemonSetsKeptOff } from '../../shared/kube/selectors.js';
-import { groupsByInstance, isStandby } from '../../shared/machines/group.js';
+import { groupFinder } from '../../shared/machines/group.js';
+import { isStandby } from '../../shared/machines/machine.js';
 import { clusterTag } from '../../shared/names/keys.js';
 import { removalAnnotation } from '../../shared/state/removal.js';
 import { peek } from '../../shared/state/stored.js';
 import { type Check, error, warning } from './check.js';
 
-const SUSPENSION_EFFECTS: Record<string, string> = {
-  Launch: 'nothing would be replaced, so no removal starts there',
-  Terminate: 'it may not end the instances that it should',
-};
+const NEEDED_PROCESSES = [
+  { process: 'Launch', runs: 'canLaunch', effect: 'nothing would be replaced, so no removal starts there' },
+  { process: 'Terminate', runs: 'canTerminate', effect: 'it may not end the instances that it should' },
+] as const;
 
 /** Whether the groups are in a state that node-medic can work with. */
 export const GROUP_CHECKS: Check[] = [
@@ -21,9 +22,9 @@ export const GROUP_CHECKS: Check[] = [
     name: 'ClusterTag',
     async run({ nodes, allGroups, config }) {
       const tag = clusterTag(config.cluster);
-      const groupOf = groupsByInstance(await allGroups);
+      const groupOf = groupFinder(await allGroups);
       const machines = (await nodes).filter((node) => node.instanceId && !otherManager(node));
-      return [...groupBy(machines, ({ instanceId = '' }) => groupOf.get(instanceId))].flatMap(([group, members]) => {
+      return [...groupBy(machines, groupOf)].flatMap(([group, members]) => {
         const names = nameSome(members.map(({ name }) => name));
         if (!group)
           return warning(
@@ -40,15 +41,13 @@ export const GROUP_CHECKS: Check[] = [
   {
     name: 'SuspendedProcesses',
     run: async ({ groups }) =>
-      (await groups).flatMap(({ id, name, suspended }) =>
-        Object.entries(SUSPENSION_EFFECTS)
-          .filter(([process]) => suspended.includes(process))
-          .map(([process, effect]) =>
-            warning(
-              `Group ${name} has ${process} suspended: ${effect}.`,
-              `aws autoscaling resume-processes --auto-scaling-group-name ${id} --scaling-processes ${process}`,
-            ),
+      (await groups).flatMap(({ id, name, ...group }) =>
+        NEEDED_PROCESSES.filter(({ runs }) => !group[runs]).map(({ process, effect }) =>
+          warning(
+            `Group ${name} has ${process} suspended: ${effect}.`,
+            `aws autoscaling resume-processes --auto-scaling-group-name ${id} --scaling-processes ${process}`,
           ),
+        ),
       ),
   },
   {
@@ -59,10 +58,10 @@ export const GROUP_CHECKS: Check[] = [
           .filter((node) => peek(removalAnnotation, node)?.standbyAskedAt)
           .map(({ instanceId }) => instanceId),
       );
-      return (await groups).flatMap(({ id, name, instances }) =>
-        [...instances]
-          .filter(([instanceId, state]) => isStandby(state) && !surging.has(instanceId))
-          .map(([instanceId]) =>
+      return (await groups).flatMap(({ id, name, machines }) =>
+        [...machines.values()]
+          .filter((machine) => isStandby(machine) && !surging.has(machine.id))
+          .map(({ id: instanceId }) =>
             warning(
               `${instanceId} of group ${name} is in Standby, and costs money, for no surge of ours.`,
               `aws autoscaling exit-standby --auto-scaling-group-name ${id} --instance-ids ${instanceId}`,
@@ -74,10 +73,10 @@ export const GROUP_CHECKS: Check[] = [
   {
     name: 'DaemonSetsKeptOff',
     async run({ config, groups, nodes, daemonSets }) {
-      const [groupOf, allNodes, allDaemonSets] = [groupsByInstance(await groups), await nodes, await daemonSets];
+      const [groupOf, allNodes, allDaemonSets] = [groupFinder(await groups), await nodes, await daemonSets];
       return config.pools.flatMap((pool) => {
-        const sample = allNodes.find(({ instanceId = '' }) => {
-          const group = groupOf.get(instanceId);
+        const sample = allNodes.find((node) => {
+          const group = groupOf(node);
           return group && poolOf(config, group) === pool;
         });
         const { taints } = poolShape(pool);

@@ -6,7 +6,8 @@ import { byText } from '../../shared/basics/text.js';
 import { poolOf } from '../../shared/config/policy.js';
 import { listDaemonSets, listNodes, podsOn, podsPath } from '../../shared/kube/api.js';
 import { type NodeView, otherManager } from '../../shared/kube/node.js';
-import { type Group, groupsByInstance, isLeaving, isMember } from '../../shared/machines/group.js';
+import { type Group, groupFinder, machineOf } from '../../shared/machines/group.js';
+import { isLeaving, isMember } from '../../shared/machines/machine.js';
 import { askedPool } from '../../shared/pods/additions.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import type { PoolsLedger } from '../../shared/state/pools.js';
@@ -31,7 +32,7 @@ async function readSite(runtime: Runtime, bare: Group, nodes: NodeView[], errors
     await pMap(watched, async ({ name }) => site.tenants.set(name, await podsOn(kube, name, viewTenant)), {
       concurrency: 8,
     });
-    const isShort = [...bare.instances.values()].filter(isMember).length < bare.desired;
+    const isShort = [...bare.machines.values()].filter(isMember).length < bare.desired;
     if (onDemand && isShort) site.launchFailure = await autoScaling.launchFailure(bare);
   } catch (error) {
     errors.push(error);
@@ -56,10 +57,10 @@ export async function observePools(runtime: Runtime, ledger: PoolsLedger, errors
     listNodes(kube),
     autoScaling.clusterGroups(),
   ]);
-  const groupOf = groupsByInstance(groups);
-  const byGroup = groupBy(nodes, (node) => (otherManager(node) ? undefined : groupOf.get(node.instanceId ?? '')));
+  const groupOf = groupFinder(groups);
+  const byGroup = groupBy(nodes, (node) => (otherManager(node) ? undefined : groupOf(node)));
   const staying = (group: Group): NodeView[] =>
-    byGroup.get(group)?.filter(({ instanceId = '' }) => !isLeaving(group.instances.get(instanceId))) ?? [];
+    byGroup.get(group)?.filter((node) => !isLeaving(machineOf(group, node))) ?? [];
   const inOrder = groups.toSorted((a, b) => byText(a.name, b.name));
   const sites = await pMap(inOrder, (group) => readSite(runtime, group, staying(group), errors), { concurrency: 4 });
 

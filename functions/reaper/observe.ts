@@ -5,6 +5,7 @@ import { SECOND } from '../../shared/basics/time.js';
 import { listNodes, podsOn } from '../../shared/kube/api.js';
 import { type NodeView, otherManager } from '../../shared/kube/node.js';
 import { type PodView, viewPod } from '../../shared/kube/pod.js';
+import { machineOf } from '../../shared/machines/group.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import type { Ledger } from '../../shared/state/ledger.js';
 import { removalAnnotation } from '../../shared/state/removal.js';
@@ -80,7 +81,7 @@ export class Observer {
   private async readGroups(flagged: readonly NodeView[], now: number): Promise<ObservedGroup[]> {
     const groups = await this.runtime.autoScaling.clusterGroups();
     const complete = async (group: ObservedGroup): Promise<ObservedGroup> => {
-      const detailed = flagged.some(({ instanceId = '' }) => group.instances.has(instanceId));
+      const detailed = flagged.some((node) => machineOf(group, node));
       let known = this.groupFacts.get(group.id);
       if (!known || now - known.at > REUSE || (detailed && !known.detailed)) {
         const value = await this.readGroupFacts(group, detailed).catch((error: unknown) => ({
@@ -89,7 +90,7 @@ export class Observer {
         known = { at: now, detailed, value };
         this.groupFacts.set(group.id, known);
       }
-      const frozen = group.suspended.includes('Launch') ? { busyWith: 'has its Launch process suspended' } : undefined;
+      const frozen = !group.canLaunch ? { busyWith: 'has its Launch process suspended' } : undefined;
       return { ...group, ...known.value, ...frozen };
     };
     return pMap(groups, complete, { concurrency: 4 });

@@ -2,6 +2,7 @@ import { groupBy } from '../../shared/basics/collections.js';
 import type { Config } from '../../shared/config/schema.js';
 import { labelledGroup, type NodeView, otherManager } from '../../shared/kube/node.js';
 import type { PodView } from '../../shared/kube/pod.js';
+import type { Machine } from '../../shared/machines/machine.js';
 import { POOL_KEY } from '../../shared/names/keys.js';
 import { BLANK_LEDGER, type Ledger } from '../../shared/state/ledger.js';
 import { removalAnnotation } from '../../shared/state/removal.js';
@@ -11,16 +12,18 @@ import type { ObservedGroup, Snapshot } from './snapshot.js';
 export const UNLABELLED_GROUP = 'default';
 
 /** Instances count as in service, unless our own record says otherwise. */
-function stateOf(node: NodeView): string {
+function guessMachine(node: NodeView): Machine {
+  const id = node.instanceId ?? '';
   const record = peek(removalAnnotation, node);
-  if (record?.terminatedAt) return 'Terminating';
-  return record?.standbyAskedAt ? 'Standby' : 'InService';
+  if (record?.terminatedAt) return { id, state: 'leaving', stateName: 'Terminating' };
+  if (record?.standbyAskedAt) return { id, state: 'standby', stateName: 'Standby' };
+  return { id, state: 'serving', stateName: 'InService' };
 }
 
 function guessGroup(name: string, members: readonly NodeView[], config: Config): ObservedGroup {
   // The group's tags are out of reach, but a pool's label on its nodes shows that they matched.
   const pool = config.pools.find((each) => members.some(({ labels }) => labels[POOL_KEY] === each.name));
-  const instances = new Map(members.map((node) => [node.instanceId ?? '', stateOf(node)]));
+  const machines = new Map(members.map(guessMachine).map((machine) => [machine.id, machine]));
   const tags = pool?.match?.tags ?? {};
   const size = members.length;
   return {
@@ -30,9 +33,10 @@ function guessGroup(name: string, members: readonly NodeView[], config: Config):
     min: 0,
     max: size,
     desired: size,
-    instances,
+    machines,
     tags,
-    suspended: [],
+    canLaunch: true,
+    canTerminate: true,
     zones: [],
     launchSource: '',
   };

@@ -1,5 +1,4 @@
 import {
-  type AutoScalingGroup,
   CompleteLifecycleActionCommand,
   CreateOrUpdateTagsCommand,
   DeleteLifecycleHookCommand,
@@ -21,34 +20,12 @@ import type { Group } from '../machines/group.js';
 import { clusterTag, LIFECYCLE_HOOK } from '../names/keys.js';
 import type { AutoScalingClients } from './connect.js';
 import { expectingRefusal } from './refusal.js';
+import { toGroup } from './to-group.js';
 
 const TAGS_PER_CALL = 25;
 /** If the reaper stops, an instance waits only this long for it. */
 const HOOK_TIMEOUT_SECONDS = 300;
 const ACTIVE_REFRESH = ['Pending', 'InProgress', 'Baking', 'Cancelling', 'RollbackInProgress'];
-
-function toGroup(raw: AutoScalingGroup): Group {
-  const tags: StringMap = Object.fromEntries((raw.Tags ?? []).map(({ Key, Value }) => [Key, Value ?? '']));
-  const id = raw.AutoScalingGroupName ?? '';
-  const template = raw.MixedInstancesPolicy?.LaunchTemplate;
-  const { LaunchTemplateId, Version } = raw.LaunchTemplate ?? template?.LaunchTemplateSpecification ?? {};
-  const types = template?.Overrides?.map(({ InstanceType }) => InstanceType);
-  return {
-    id,
-    name: tags['eks:nodegroup-name'] ?? tags['alpha.eksctl.io/nodegroup-name'] ?? id,
-    managed: 'eks:nodegroup-name' in tags,
-    min: raw.MinSize ?? 0,
-    max: raw.MaxSize ?? 0,
-    desired: raw.DesiredCapacity ?? 0,
-    instances: new Map(
-      (raw.Instances ?? []).map(({ InstanceId, LifecycleState }) => [InstanceId ?? '', LifecycleState ?? '']),
-    ),
-    tags,
-    suspended: (raw.SuspendedProcesses ?? []).map(({ ProcessName }) => ProcessName ?? ''),
-    zones: raw.AvailabilityZones ?? [],
-    launchSource: [raw.CreatedTime?.getTime(), LaunchTemplateId, Version, raw.LaunchConfigurationName, types].join(' '),
-  };
-}
 
 const hookOf = (group: Group) => ({ AutoScalingGroupName: group.id, LifecycleHookName: LIFECYCLE_HOOK });
 

@@ -3,7 +3,8 @@ import { expectingRefusal } from '../aws/refusal.js';
 import { messageOf } from '../basics/errors.js';
 import { listNodes, updateNode } from '../kube/api.js';
 import type { NodeEdit, NodeView } from '../kube/node.js';
-import { type Group, groupsByInstance, isLeaving, isStandby } from '../machines/group.js';
+import { type Group, groupFinder, machineOf } from '../machines/group.js';
+import { isLeaving, isStandby } from '../machines/machine.js';
 import {
   IDLE_TAINT,
   NOTE_ANNOTATION,
@@ -43,10 +44,10 @@ function nodeUndos({ kube, autoScaling }: Services, node: NodeView, group: Group
   const { name, instanceId = '' } = node;
   const edit = releaseEdit(node);
   const record = peek(removalAnnotation, node);
-  const state = group?.instances.get(instanceId);
+  const machine = machineOf(group, node);
   // Uncordoning a machine that is shutting down would let pods land on it.
-  if (!edit || record?.terminatedAt || isLeaving(state)) return [];
-  const inStandby = group && record?.standbyAskedAt !== undefined && isStandby(state);
+  if (!edit || record?.terminatedAt || isLeaving(machine)) return [];
+  const inStandby = group && record?.standbyAskedAt !== undefined && isStandby(machine);
   const parts = [
     inStandby && `take it out of Standby, which makes group ${group.name} one larger`,
     edit.cordoned === false && 'uncordon it',
@@ -100,11 +101,11 @@ async function objectUndos({ kube }: Services, objects: readonly Manifest[]): Pr
 async function fleetUndos(services: Services): Promise<Undo[]> {
   const [{ items: nodes }, bare] = await Promise.all([listNodes(services.kube), services.autoScaling.clusterGroups()]);
   const groups = await pMap(bare, (group) => services.nodegroups.describe(group), { concurrency: 4 });
-  const groupOf = groupsByInstance(groups);
+  const groupOf = groupFinder(groups);
   return [
     ...groups.flatMap((group) => claimUndos(services, group)),
     ...(await hookUndos(services, groups)),
-    ...nodes.flatMap((node) => nodeUndos(services, node, groupOf.get(node.instanceId ?? ''))),
+    ...nodes.flatMap((node) => nodeUndos(services, node, groupOf(node))),
   ];
 }
 

@@ -1,6 +1,7 @@
 import type { StringMap } from '../basics/collections.js';
 import { MINUTE } from '../basics/time.js';
-import type { Taint } from '../kube/node.js';
+import type { NodeView, Taint } from '../kube/node.js';
+import type { Machine } from './machine.js';
 
 /** How long a Describe call may still show the state from before a write. AWS publishes no bound. */
 export const DESCRIBE_LAG = 5 * MINUTE;
@@ -26,10 +27,11 @@ export interface Group {
   min: number;
   max: number;
   desired: number;
-  /** The lifecycle state of each instance, by id. */
-  instances: Map<string, string>;
+  /** By id. */
+  machines: Map<string, Machine>;
   tags: StringMap;
-  suspended: string[];
+  canLaunch: boolean;
+  canTerminate: boolean;
   zones: string[];
   /** Changes whenever the group may launch another kind of machine. */
   launchSource: string;
@@ -37,12 +39,13 @@ export interface Group {
   nodegroup?: Nodegroup;
 }
 
-export const isLeaving = (state: string | undefined): boolean => /^(Terminat|Detach)/.test(state ?? '');
+export const machineOf = (group: Group | undefined, { instanceId }: NodeView): Machine | undefined =>
+  instanceId === undefined ? undefined : group?.machines.get(instanceId);
 
-export const isStandby = (state: string | undefined): boolean => state === 'Standby' || state === 'EnteringStandby';
-
-/** Whether an instance in this state counts towards its group's desired capacity. */
-export const isMember = (state: string | undefined): boolean => /^(InService|Pending)/.test(state ?? '');
-
-export const groupsByInstance = (groups: readonly Group[]): Map<string, Group> =>
-  new Map(groups.flatMap((group) => [...group.instances.keys()].map((id) => [id, group] as const)));
+/** Gives a function that finds a node's group. */
+export function groupFinder<Found extends Group>(groups: readonly Found[]): (node: NodeView) => Found | undefined {
+  const byMachine = new Map<string | undefined, Found>(
+    groups.flatMap((group) => [...group.machines.keys()].map((id) => [id, group] as const)),
+  );
+  return ({ instanceId }) => byMachine.get(instanceId);
+}

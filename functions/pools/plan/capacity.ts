@@ -1,7 +1,8 @@
 import { allMarkKeys, policyOf } from '../../../shared/config/policy.js';
 import type { Config, Pool } from '../../../shared/config/schema.js';
 import { hasTaint } from '../../../shared/kube/node.js';
-import { isMember } from '../../../shared/machines/group.js';
+import { machineOf } from '../../../shared/machines/group.js';
+import { isMember } from '../../../shared/machines/machine.js';
 import { IDLE_TAINT } from '../../../shared/names/keys.js';
 import type { PodNotice } from './demand.js';
 import { type Demand, place } from './packing.js';
@@ -54,9 +55,7 @@ export function planCapacity(
   return stocks.flatMap(({ plan, bins }) => {
     const { site, memory } = plan;
     const { group, nodes } = site;
-    const leaving = nodes.filter(
-      (node) => hasTaint(node, IDLE_TAINT) && isMember(group.instances.get(node.instanceId ?? '')),
-    );
+    const leaving = nodes.filter((node) => hasTaint(node, IDLE_TAINT) && isMember(machineOf(group, node)));
     let spare = onDemand ? group.desired - leaving.length - sizeLimits(site, onDemand).min : 0;
     for (const bin of bins) {
       trackEmptiness(bin, site, now);

@@ -1,6 +1,7 @@
 import type { Pool } from '../../../shared/config/schema.js';
 import { hasTaint } from '../../../shared/kube/node.js';
-import { DESCRIBE_LAG, isStandby, JOIN_TIMEOUT } from '../../../shared/machines/group.js';
+import { DESCRIBE_LAG, JOIN_TIMEOUT, machineOf } from '../../../shared/machines/group.js';
+import { isStandby } from '../../../shared/machines/machine.js';
 import { BAD_TAINT } from '../../../shared/names/keys.js';
 import type { GroupMemory } from '../../../shared/state/pools.js';
 import type { Site } from '../snapshot.js';
@@ -26,7 +27,7 @@ function launchTrouble(
   { booting }: GroupMemory,
   now: number,
 ): string | undefined {
-  if (group.suspended.includes('Launch')) return 'its Launch process is suspended';
+  if (!group.canLaunch) return 'its Launch process is suspended';
   if (launchFailure) return launchFailure;
   const lastSign = Math.max(booting?.since ?? now, ...nodes.map(({ createdAt }) => createdAt));
   return now - lastSign > JOIN_TIMEOUT ? 'its new instances have not joined the cluster within 15 minutes' : undefined;
@@ -39,7 +40,7 @@ function launchTrouble(
 function safeSize({ group, nodes }: Site, { asked }: GroupMemory, needed: number, now: number): number | undefined {
   if (needed <= group.desired) return undefined;
   const unseen = asked && asked.desired > group.desired && now - asked.at < DESCRIBE_LAG ? asked.desired : 0;
-  const inStandby = nodes.filter(({ instanceId = '' }) => isStandby(group.instances.get(instanceId)));
+  const inStandby = nodes.filter((node) => isStandby(machineOf(group, node)));
   if (unseen > 0 && inStandby.length > 0) return undefined;
   const cancelled = inStandby.filter((node) => !hasTaint(node, BAD_TAINT)).length;
   return Math.min(Math.max(needed, unseen, group.desired + cancelled), group.max);

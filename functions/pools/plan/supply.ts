@@ -4,7 +4,8 @@ import { likelyLabels, sharedTaints } from '../../../shared/config/pool-shape.js
 import type { Pool } from '../../../shared/config/schema.js';
 import { hasTaint, type NodeView, type Taint } from '../../../shared/kube/node.js';
 import { isUnfinishedWorkload } from '../../../shared/kube/pod.js';
-import { isMember } from '../../../shared/machines/group.js';
+import { machineOf } from '../../../shared/machines/group.js';
+import { isMember } from '../../../shared/machines/machine.js';
 import { HOSTNAME_LABEL, IDLE_TAINT, UNCLAIMED, WORKLOAD_TAINT } from '../../../shared/names/keys.js';
 import type { GroupMemory, Template } from '../../../shared/state/pools.js';
 import { removalAnnotation } from '../../../shared/state/removal.js';
@@ -29,7 +30,7 @@ export function countBooting(
   known: GroupMemory['booting'],
   now: number,
 ): GroupMemory['booting'] {
-  const count = group.desired - nodes.filter(({ instanceId = '' }) => isMember(group.instances.get(instanceId))).length;
+  const count = group.desired - nodes.filter((node) => isMember(machineOf(group, node))).length;
   return count > 0 ? { count, since: known && count <= known.count ? known.since : now } : undefined;
 }
 
@@ -99,7 +100,7 @@ export function liveBin(
   const isLost =
     node.taints.some(({ key }) => markKeys.has(key)) ||
     removal?.terminateAskedAt !== undefined ||
-    !isMember(site.group.instances.get(node.instanceId ?? ''));
+    !isMember(machineOf(site.group, node));
   // The reaper lifts its own cordon once the idle taint is off.
   const isClosed = node.cordoned && !(removal?.idle && removal.cordon?.ours);
   if (isLost || isClosed || !(node.ready || isYoung)) return undefined;

@@ -1,6 +1,6 @@
 import { count, nameSome } from '../../../shared/basics/text.js';
 import { formatDuration } from '../../../shared/basics/time.js';
-import { isStandby } from '../../../shared/machines/group.js';
+import { isStandby } from '../../../shared/machines/machine.js';
 import { LOAD_BALANCER_EXCLUSION_LABEL } from '../../../shared/names/keys.js';
 import type { Slot } from '../../../shared/state/ledger.js';
 import type { RemovalRecord } from '../../../shared/state/removal.js';
@@ -108,7 +108,7 @@ export function advance(candidate: Candidate, slot: Slot | undefined, aboveMinim
   };
   if (mode === 'surge' && !(isInOurStandby(subject) && slot?.replacedAt !== undefined)) {
     const message = `In Standby until group ${subject.group.name} has a Ready replacement; its pods run on. If none comes, see the group's scaling activities.`;
-    const step = isStandby(subject.state) ? undefined : ({ kind: 'enterStandby' } as const);
+    const step = isStandby(subject.machine) ? undefined : ({ kind: 'enterStandby' } as const);
     return {
       subject,
       record: { ...record, drainingSince: undefined },

@@ -2,7 +2,8 @@ import { groupBy } from '../../../shared/basics/collections.js';
 import { allMarkKeys, policyOf, poolOf } from '../../../shared/config/policy.js';
 import type { Config, GroupPolicy, Pool } from '../../../shared/config/schema.js';
 import { hasTaint, type NodeView, otherManager, type Taint } from '../../../shared/kube/node.js';
-import { groupsByInstance, isLeaving, isStandby } from '../../../shared/machines/group.js';
+import { groupFinder, machineOf } from '../../../shared/machines/group.js';
+import { isLeaving, isStandby, type Machine } from '../../../shared/machines/machine.js';
 import { BAD_TAINT, IDLE_TAINT, REMOVAL_ANNOTATION } from '../../../shared/names/keys.js';
 import { isOwnTaint, type RemovalRecord, removalAnnotation } from '../../../shared/state/removal.js';
 import { isUrgent, NO_REPORTS, type Report, type ReportLog, reportsAnnotation } from '../../../shared/state/reports.js';
@@ -18,8 +19,7 @@ export interface Case {
   /** Why `record` or `log` could not be read. */
   unreadable?: string;
   group?: ObservedGroup;
-  /** The instance's lifecycle state. */
-  state?: string;
+  machine?: Machine;
   pool?: Pool;
   policy: GroupPolicy;
   /** Another node claims the same instance. */
@@ -57,7 +57,7 @@ export function attentionTest(config: Config, now: number): (node: NodeView) => 
 }
 
 export function openCases({ nodes, groups, now }: Snapshot, config: Config): Case[] {
-  const groupOf = groupsByInstance(groups) as Map<string | undefined, ObservedGroup>;
+  const groupOf = groupFinder(groups);
   const rules = new Map(
     [undefined, ...groups].map((group) => {
       const pool = group && poolOf(config, group);
@@ -71,18 +71,18 @@ export function openCases({ nodes, groups, now }: Snapshot, config: Config): Cas
     const storedLog = tryRead(reportsAnnotation, node) ?? NO_REPORTS;
     const record = storedRecord instanceof UnreadableError ? NO_RECORD : storedRecord;
     const log = storedLog instanceof UnreadableError ? NO_REPORTS : storedLog;
-    const group = otherManager(node) ? undefined : groupOf.get(node.instanceId);
-    const state = group?.instances.get(node.instanceId ?? '');
+    const group = otherManager(node) ? undefined : groupOf(node);
+    const machine = machineOf(group, node);
     const { pool, policy = config.removal } = rules.get(group) ?? {};
     const reports = standingReports(node, log, config.health, now);
-    if (group?.hooked && state === 'Terminating:Wait' && !record.terminatedAt) reports.push(hookReport(now));
+    if (group?.hooked && machine?.state === 'awaitingDrain' && !record.terminatedAt) reports.push(hookReport(now));
     return {
       node,
       record,
       log,
       unreadable: [storedRecord, storedLog].find((stored) => stored instanceof UnreadableError)?.message,
       group,
-      state,
+      machine,
       pool,
       policy,
       duplicated: node.instanceId !== undefined && (claims.get(node.instanceId)?.length ?? 0) > 1,
@@ -100,11 +100,11 @@ export const needsDecision = ({ marks, idle, reports, record, unreadable }: Case
 export const inGroup = (subject: Case): subject is GroupCase => subject.group !== undefined;
 
 /** Its Node is still there, but the machine is on its way out. */
-export const isGone = ({ record, state }: Case): boolean => record.terminatedAt !== undefined || isLeaving(state);
+export const isGone = ({ record, machine }: Case): boolean => record.terminatedAt !== undefined || isLeaving(machine);
 
 export const awaitsOurHook = ({ reports }: Case): boolean => reports.some(({ signal }) => signal === 'hook');
 
-export const isInOurStandby = ({ record, state }: Case): boolean =>
-  record.standbyAskedAt !== undefined && isStandby(state);
+export const isInOurStandby = ({ record, machine }: Case): boolean =>
+  record.standbyAskedAt !== undefined && isStandby(machine);
 
 export const foreignMarks = ({ marks, record }: Case): Taint[] => marks.filter((taint) => !isOwnTaint(taint, record));

@@ -40,7 +40,7 @@ export function protectedBy({ annotations }: NodeView): string | undefined {
 
 /** Why nothing at all may be done to a node of ours. Lasting causes come first. */
 export function handsOff(subject: GroupCase, ledger: Ledger): Verdict | undefined {
-  const { node, group, policy, pool, state, urgent, reports } = subject;
+  const { node, group, policy, pool, machine, urgent, reports } = subject;
   if (!policy.enabled) {
     return verdict(
       'RemovalDisabled',
@@ -63,10 +63,10 @@ export function handsOff(subject: GroupCase, ledger: Ledger): Verdict | undefine
       `Removals are paused${why}; to go on: node-medic resume${pause.group ? ` ${pause.group}` : ''}`,
     );
   }
-  if (state !== 'InService' && !isInOurStandby(subject) && !awaitsOurHook(subject)) {
+  if (machine?.state !== 'serving' && !isInOurStandby(subject) && !awaitsOurHook(subject)) {
     return verdict(
       'NotInService',
-      `The instance is in state ${state}, which is not our doing; it is handled once it is InService.`,
+      `The instance is in state ${machine?.stateName}, which is not our doing; it is handled once it is InService.`,
     );
   }
   return undefined;

@@ -19,8 +19,8 @@ export function planHooks(groups: readonly ObservedGroup[], plans: readonly Node
   return groups.flatMap((group): HookStep[] => {
     if (!group.hooked)
       return group.hooked === false && policyOf(config, poolOf(config, group)).enabled ? [{ kind: 'put', group }] : [];
-    const waiting = [...group.instances].filter(([, state]) => state === 'Terminating:Wait');
-    return waiting.flatMap(([instanceId]): HookStep[] => {
+    const waiting = [...group.machines.values()].filter((machine) => machine?.state === 'awaitingDrain');
+    return waiting.flatMap(({ id: instanceId }): HookStep[] => {
       const plan = planOf.get(instanceId);
       if (plan?.step?.kind === 'completeHook' || plan?.record?.hookCompletedAt) return [];
       const isOurs = plan && plan.verdict.action !== 'skip' && plan.verdict.reason !== 'RemovalDisabled';

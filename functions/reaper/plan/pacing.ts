@@ -53,7 +53,7 @@ export class Pacer {
     for (const fleet of fleets) {
       // A Describe can still show the size from before these decrements.
       const unseen = [...fleet.members.values()].filter(
-        ({ record, state }) => record.decrementTried && record.terminatedAt && state === 'InService',
+        ({ record, machine }) => record.decrementTried && record.terminatedAt && machine?.state === 'serving',
       );
       this.shrinking.set(fleet, unseen.length);
     }
@@ -179,7 +179,7 @@ export class Pacer {
       ...history,
       slots: [...history.slots, slot],
       // From here on its own slot answers for an unready node.
-      shortfall: Math.max(0, history.shortfall - Number(!subject.node.ready || subject.state !== 'InService')),
+      shortfall: Math.max(0, history.shortfall - Number(!subject.node.ready || subject.machine?.state !== 'serving')),
       starts:
         subject.policy.maxPerHour === undefined || subject.urgent ? history.starts : [...history.starts, this.now],
     };

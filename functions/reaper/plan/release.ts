@@ -1,4 +1,5 @@
 import { DESCRIBE_LAG } from '../../../shared/machines/group.js';
+import { isStandby } from '../../../shared/machines/machine.js';
 import { type Case, foreignMarks } from './case.js';
 import type { NodePlan } from './node-plan.js';
 import { type NodeReason, verdict } from './reasons.js';
@@ -20,10 +21,9 @@ export const outcomeUnknown = (subject: Case): NodePlan => ({
 export function release(subject: Case, now: number, reason: NodeReason, cause: string): NodePlan {
   // Uncordoning would let pods land on a machine that may be shutting down.
   if (mayBeTerminating(subject, now)) return outcomeUnknown(subject);
-  const { record, group, state } = subject;
+  const { record, group, machine } = subject;
   const { standbyAskedAt } = record;
-  const mayBeInStandby =
-    standbyAskedAt !== undefined && (state?.endsWith('Standby') || now - standbyAskedAt < DESCRIBE_LAG);
+  const mayBeInStandby = standbyAskedAt !== undefined && (isStandby(machine) || now - standbyAskedAt < DESCRIBE_LAG);
   const standbyNote = mayBeInStandby ? ` Leaving Standby makes group ${group?.name} one node larger.` : '';
   return {
     subject,
@@ -31,7 +31,7 @@ export function release(subject: Case, now: number, reason: NodeReason, cause: s
     record: mayBeInStandby ? { group: record.group, standbyAskedAt } : undefined,
     dismissReports: reason === 'Unmarked' && record.markedAt !== undefined,
     dropIdleTaint: reason === 'IdleReleased' && subject.idle,
-    step: mayBeInStandby && state === 'Standby' ? { kind: 'exitStandby' } : undefined,
+    step: mayBeInStandby && machine?.state === 'standby' ? { kind: 'exitStandby' } : undefined,
   };
 }
 

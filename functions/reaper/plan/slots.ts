@@ -1,6 +1,7 @@
 import { HOUR } from '../../../shared/basics/time.js';
 import type { GroupPolicy } from '../../../shared/config/schema.js';
-import { type Group, isStandby, JOIN_TIMEOUT } from '../../../shared/machines/group.js';
+import { type Group, JOIN_TIMEOUT } from '../../../shared/machines/group.js';
+import { isStandby } from '../../../shared/machines/machine.js';
 import type { GroupHistory, Slot } from '../../../shared/state/ledger.js';
 import { type GroupCase, isGone } from './case.js';
 import { judgeReplacements, withFailure } from './failures.js';
@@ -34,9 +35,9 @@ export function hasLeft({ members }: Fleet, slot: Slot): boolean {
 }
 
 const isVacant = (fleet: Fleet, slot: Slot): boolean =>
-  hasLeft(fleet, slot) || isStandby(fleet.members.get(slot.instanceId)?.state);
+  hasLeft(fleet, slot) || isStandby(fleet.members.get(slot.instanceId)?.machine);
 
-const serves = (member: GroupCase): boolean => member.state === 'InService' && !isGone(member);
+const serves = (member: GroupCase): boolean => member.machine?.state === 'serving' && !isGone(member);
 
 /** Ready nodes that the group lacks. An unready node with a slot is not lacking yet: its own slot will answer for it. */
 export function lacking({ group, members, history }: Fleet): number {

@@ -1,5 +1,6 @@
 import type { Config } from '../../../shared/config/schema.js';
-import { DESCRIBE_LAG, isLeaving } from '../../../shared/machines/group.js';
+import { DESCRIBE_LAG } from '../../../shared/machines/group.js';
+import { isLeaving } from '../../../shared/machines/machine.js';
 import { BAD_TAINT } from '../../../shared/names/keys.js';
 import type { RemovalRecord } from '../../../shared/state/removal.js';
 
@@ -37,11 +38,11 @@ function untouched(subject: Case, now: number, why: Verdict): NodePlan {
 }
 
 function onItsWayOut(subject: Case, now: number): NodePlan | undefined {
-  const { node, record, state } = subject;
+  const { node, record, machine } = subject;
   // An accepted call can still fail later; if the instance outlives the lag, it is asked again.
   const justTerminated =
-    record.terminatedAt !== undefined && (state === undefined || now - record.terminatedAt < DESCRIBE_LAG);
-  const leavesByItself = isLeaving(state) && (!awaitsOurHook(subject) || record.hookCompletedAt !== undefined);
+    record.terminatedAt !== undefined && (machine === undefined || now - record.terminatedAt < DESCRIBE_LAG);
+  const leavesByItself = isLeaving(machine) && (!awaitsOurHook(subject) || record.hookCompletedAt !== undefined);
   if (!justTerminated && !leavesByItself) return undefined;
   return {
     subject,

@@ -1,0 +1,28 @@
+export type MachineState =
+  | 'starting'
+  | 'serving'
+  | 'enteringStandby'
+  | 'standby'
+  /** It is being ended, but waits for a termination hook. */
+  | 'awaitingDrain'
+  | 'leaving'
+  /** Someone else is doing something to it. */
+  | 'other';
+
+/** An instance, as its group knows it. */
+export interface Machine {
+  id: string;
+  state: MachineState;
+  /** The provider's own word for the state, for people to read. */
+  stateName: string;
+}
+
+export const isLeaving = (machine: Machine | undefined): boolean =>
+  machine?.state === 'leaving' || machine?.state === 'awaitingDrain';
+
+export const isStandby = (machine: Machine | undefined): boolean =>
+  machine?.state === 'standby' || machine?.state === 'enteringStandby';
+
+/** Whether it counts towards its group's desired size. */
+export const isMember = (machine: Machine | undefined): boolean =>
+  machine?.state === 'serving' || machine?.state === 'starting';
