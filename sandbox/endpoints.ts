@@ -1,5 +1,5 @@
-import { awsServer } from './aws-server.js';
-import { frontDoor } from './front-door.js';
+import { awsServer } from './aws/server.js';
+import { frontDoor } from './cluster/front-door.js';
 import { base64, certificate, closeServer, listen } from './net.js';
 
 /** Serves a world on loopback. With `directTo`, Kubernetes calls go straight to that real API server. */

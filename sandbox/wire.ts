@@ -1,5 +1,5 @@
 import { accessOf, installerActions } from '../shared/install/access.js';
-import { AwsError } from './aws-error.js';
+import { AwsError } from './aws/error.js';
 
 /** The connection broke. The call may or may not have had its effect. */
 export class Lost extends Error {}

@@ -1,7 +1,7 @@
 import { Clockwork } from './clockwork.js';
-import { isHealthy, taintOf } from './matching.js';
+import { isHealthy, taintOf } from './cluster/matching.js';
+import { aBudget, aCondition, anEvent, aPod, aTaint, aWorkload, pathOf } from './cluster/objects.js';
 import { eventually } from './net.js';
-import { aBudget, aCondition, anEvent, aPod, aTaint, aWorkload, pathOf } from './objects.js';
 
 /** What a person or a workload can do to the cluster, and see of it. */
 export class World extends Clockwork {

@@ -3,7 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import pMap from 'p-map';
-import { aPod } from '../../sandbox/objects.js';
+import { aPod } from '../../sandbox/cluster/objects.js';
 import { findProgram } from '../../scripts/layers.mjs';
 import { cpuSeconds, interleave, invoke, ratio, report, spread, timed } from './figures.js';
 import { inParallel, setStage } from './stage.js';

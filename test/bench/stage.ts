@@ -1,9 +1,9 @@
 import pMap from 'p-map';
 import { Bundle, environmentFor } from '../../sandbox/bundles.js';
 import { configFor } from '../../sandbox/clockwork.js';
-import { startControlPlane } from '../../sandbox/control-plane.js';
+import { startControlPlane } from '../../sandbox/cluster/control-plane.js';
+import { aCondition, aNode, pathOf } from '../../sandbox/cluster/objects.js';
 import { serve } from '../../sandbox/endpoints.js';
-import { aCondition, aNode, pathOf } from '../../sandbox/objects.js';
 import { World } from '../../sandbox/world.js';
 
 export const inParallel = (items, work) => pMap(items, work, { concurrency: 16 });

@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { build } from 'esbuild';
 import { Bundle, bundlePath, environmentFor, urlEvent } from '../../sandbox/bundles.js';
 import { configFor } from '../../sandbox/clockwork.js';
+import { aPod } from '../../sandbox/cluster/objects.js';
 import { LOOPBACK_ENV } from '../../sandbox/loopback.js';
-import { aPod } from '../../sandbox/objects.js';
 import { TIMEOUT_SECONDS } from '../../shared/names/functions.js';
 import { interleave, invoke, ratio, report, spread, timed } from './figures.js';
 

@@ -1,9 +1,9 @@
 // These need the real API server, which alone calls webhooks. The built bundle answers it over HTTPS.
 import { describe, expect, onTestFinished } from 'vitest';
 import { serveAdmission } from '../../sandbox/bundles.js';
-import { kubeconfigFor } from '../../sandbox/control-plane.js';
+import { kubeconfigFor } from '../../sandbox/cluster/control-plane.js';
+import { aPod, aWorkload, pathOf } from '../../sandbox/cluster/objects.js';
 import { base64, certificate, eventually } from '../../sandbox/net.js';
-import { aPod, aWorkload, pathOf } from '../../sandbox/objects.js';
 import { loadConfig } from '../../shared/config/load.js';
 import { scenario } from '../scenarios/scenario.js';
 

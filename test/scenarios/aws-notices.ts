@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { anEvent } from '../../sandbox/objects.js';
+import { anEvent } from '../../sandbox/cluster/objects.js';
 import { failure, first } from '../../sandbox/wire.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { addGuardedPod, PROTECTED } from './draining.js';

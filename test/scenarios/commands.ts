@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { describe, expect, onTestFinished } from 'vitest';
-import { ADMIN_TOKEN } from '../../sandbox/authenticator.js';
-import { kubeconfigFor } from '../../sandbox/control-plane.js';
+import { ADMIN_TOKEN } from '../../sandbox/cluster/authenticator.js';
+import { kubeconfigFor } from '../../sandbox/cluster/control-plane.js';
 import { eventually } from '../../sandbox/net.js';
 import { isWrite } from '../../sandbox/wire.js';
 import { CLI, folderWith } from '../support/cli.js';

@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { aWorkload, pathOf } from '../../sandbox/objects.js';
+import { aWorkload, pathOf } from '../../sandbox/cluster/objects.js';
 import { failure } from '../../sandbox/wire.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';

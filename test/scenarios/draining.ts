@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { aPod } from '../../sandbox/objects.js';
+import { aPod } from '../../sandbox/cluster/objects.js';
 import { failure, first } from '../../sandbox/wire.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';

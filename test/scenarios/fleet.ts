@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
-import { isHealthy, isReady } from '../../sandbox/matching.js';
-import { anEvent, aPod } from '../../sandbox/objects.js';
+import { isHealthy, isReady } from '../../sandbox/cluster/matching.js';
+import { anEvent, aPod } from '../../sandbox/cluster/objects.js';
 import { first } from '../../sandbox/wire.js';
 import { DAY, MINUTE } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';

@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
-import { AwsError } from '../../sandbox/aws-error.js';
-import { aNode, anEvent, aPod } from '../../sandbox/objects.js';
+import { AwsError } from '../../sandbox/aws/error.js';
+import { aNode, anEvent, aPod } from '../../sandbox/cluster/objects.js';
 import { failure, first, loseReply, loseRequest } from '../../sandbox/wire.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';

@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { anEvent } from '../../sandbox/objects.js';
+import { anEvent } from '../../sandbox/cluster/objects.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';
 

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, it } from 'vitest';
-import { kubeconfigFor, startControlPlane } from '../../sandbox/control-plane.js';
+import { kubeconfigFor, startControlPlane } from '../../sandbox/cluster/control-plane.js';
 import { serve } from '../../sandbox/endpoints.js';
 import { CLUSTER } from '../../sandbox/loopback.js';
 import { Medic } from '../../sandbox/medic.js';

@@ -1,6 +1,6 @@
-import { isFinished, taintOf } from '../../sandbox/matching.js';
+import { isFinished, taintOf } from '../../sandbox/cluster/matching.js';
+import { pathOf } from '../../sandbox/cluster/objects.js';
 import { sqsBatch } from '../../sandbox/medic.js';
-import { pathOf } from '../../sandbox/objects.js';
 import { World } from '../../sandbox/world.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { ledgerStore, resumed } from '../../shared/state/ledger.js';

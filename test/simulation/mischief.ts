@@ -1,6 +1,6 @@
-import { AwsError } from '../../sandbox/aws-error.js';
-import { taintOf } from '../../sandbox/matching.js';
-import { aPod } from '../../sandbox/objects.js';
+import { AwsError } from '../../sandbox/aws/error.js';
+import { taintOf } from '../../sandbox/cluster/matching.js';
+import { aPod } from '../../sandbox/cluster/objects.js';
 import { failure, isWrite, Lost } from '../../sandbox/wire.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 

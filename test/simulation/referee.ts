@@ -1,4 +1,4 @@
-import { isFinished, isReady, taintOf } from '../../sandbox/matching.js';
+import { isFinished, isReady, taintOf } from '../../sandbox/cluster/matching.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 
 const BAD = 'node-medic/bad';

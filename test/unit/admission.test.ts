@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { admissionHandler } from '../../functions/admission/handler.js';
 import { urlEvent } from '../../sandbox/bundles.js';
 import { configFor } from '../../sandbox/clockwork.js';
-import { aPod } from '../../sandbox/objects.js';
+import { aPod } from '../../sandbox/cluster/objects.js';
 
 const POOLS = [{ name: 'gpu', match: { name: 'gpu' }, dedicated: true, exclusiveBy: 'team', namespaces: ['default'] }];
 const RULE = { name: 'ml', add: { labels: { team: 'ml' }, nodeSelector: { disk: 'ssd' } } };

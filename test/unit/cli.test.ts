@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import packageJson from '../../package.json' with { type: 'json' };
-import { aNode } from '../../sandbox/objects.js';
+import { aNode } from '../../sandbox/cluster/objects.js';
 import { cli } from '../support/cli.js';
 import { EVERYTHING } from '../support/stack.js';
 

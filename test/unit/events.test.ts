@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { configFor } from '../../sandbox/clockwork.js';
-import { anEvent } from '../../sandbox/objects.js';
+import { anEvent } from '../../sandbox/cluster/objects.js';
 import { readEvent } from '../../shared/signals/read.js';
 import { cli } from '../support/cli.js';
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { aCondition, aNode, aPod } from '../../sandbox/objects.js';
+import { aCondition, aNode, aPod } from '../../sandbox/cluster/objects.js';
 import { cli } from '../support/cli.js';
 
 const NOW = '2030-01-01T12:00:00Z';

@@ -1,5 +1,5 @@
-import { AwsError } from './aws-error.js';
-import { CLUSTER } from './loopback.js';
+import { CLUSTER } from '../loopback.js';
+import { AwsError } from './error.js';
 
 /** EventBridge. */
 export class BusModel {

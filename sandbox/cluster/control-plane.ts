@@ -4,10 +4,10 @@ import { mkdtempSync, openSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { findProgram, hasLayer } from '../scripts/layers.mjs';
-import { httpTransport } from '../shared/kube/transport.js';
+import { findProgram, hasLayer } from '../../scripts/layers.mjs';
+import { httpTransport } from '../../shared/kube/transport.js';
+import { base64, certificate, closeServer, eventually, freePort, listen, readBody } from '../net.js';
 import { ADMIN_TOKEN, authenticate } from './authenticator.js';
-import { base64, certificate, closeServer, eventually, freePort, listen, readBody } from './net.js';
 
 export const kubeconfigFor = (server, user: object = { token: ADMIN_TOKEN }) =>
   JSON.stringify({

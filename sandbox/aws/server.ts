@@ -1,7 +1,7 @@
 import { createServer } from 'node:http';
-import { AwsError } from './aws-error.js';
-import { readBody } from './net.js';
-import { Lost } from './wire.js';
+import { readBody } from '../net.js';
+import { Lost } from '../wire.js';
+import { AwsError } from './error.js';
 
 /** `Tags.member.1.Key=a` becomes `{Tags: [{Key: 'a'}]}`. */
 function parseQuery(text) {

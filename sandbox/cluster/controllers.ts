@@ -1,4 +1,4 @@
-import { timestamp } from '../shared/basics/time.js';
+import { timestamp } from '../../shared/basics/time.js';
 import { hasLabels, isFinished, isReady, toleratesAll } from './matching.js';
 
 /** Tests ask for whole CPUs and GPUs only. */

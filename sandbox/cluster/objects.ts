@@ -1,6 +1,6 @@
 // Builders of Kubernetes objects and events. Each gives a healthy one; a test states what matters to it.
-import { timestamp } from '../shared/basics/time.js';
-import { ACCOUNT, REGION } from './loopback.js';
+import { timestamp } from '../../shared/basics/time.js';
+import { ACCOUNT, REGION } from '../loopback.js';
 
 const API_GROUPS = {
   replicasets: 'apps',

@@ -1,10 +1,10 @@
 // npm start: the real handlers against the embedded cluster, on a clock that skips the waiting.
-import './loopback.js';
-import { formatDuration, MINUTE } from '../shared/basics/time.js';
-import { serve } from './endpoints.js';
-import { isReady } from './matching.js';
-import { Medic } from './medic.js';
-import { World } from './world.js';
+import '../loopback.js';
+import { formatDuration, MINUTE } from '../../shared/basics/time.js';
+import { isReady } from '../cluster/matching.js';
+import { serve } from '../endpoints.js';
+import { Medic } from '../medic.js';
+import { World } from '../world.js';
 
 /** `shown` are the reason codes worth a line in this story. */
 async function story(title, config, groups, shown, play) {

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { timestamp } from '../shared/basics/time.js';
+import { timestamp } from '../../shared/basics/time.js';
 import { pathOf } from './objects.js';
 
 /** The real control plane behind the embedded cluster's interface. */

@@ -1,6 +1,6 @@
-import { AwsError } from './aws-error.js';
-import { EFFECTS } from './eks-model.js';
-import { CLUSTER, REGION } from './loopback.js';
+import { CLUSTER, REGION } from '../loopback.js';
+import { EFFECTS } from './eks.js';
+import { AwsError } from './error.js';
 
 const invalid = (message) => new AwsError('ValidationError', message);
 const counts = ({ state }) => state === 'InService' || state === 'Pending';

@@ -1,20 +1,20 @@
 // npm run sandbox [-- --config FILE]: a real control plane, with the built bundles on their schedule.
-import './loopback.js';
+import '../loopback.js';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { copyFileSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { findProgram } from '../scripts/layers.mjs';
-import { MINUTE, SECOND, timestamp } from '../shared/basics/time.js';
-import { loadConfig } from '../shared/config/load.js';
-import { hasPoolsFunction, hasWebhook } from '../shared/config/policy.js';
-import { Bundle, environmentFor, serveAdmission } from './bundles.js';
-import { startControlPlane } from './control-plane.js';
-import { serve } from './endpoints.js';
-import { CLUSTER, LOOPBACK_ENV } from './loopback.js';
-import { sqsBatch } from './medic.js';
-import { World } from './world.js';
+import { findProgram } from '../../scripts/layers.mjs';
+import { MINUTE, SECOND, timestamp } from '../../shared/basics/time.js';
+import { loadConfig } from '../../shared/config/load.js';
+import { hasPoolsFunction, hasWebhook } from '../../shared/config/policy.js';
+import { Bundle, environmentFor, serveAdmission } from '../bundles.js';
+import { startControlPlane } from '../cluster/control-plane.js';
+import { serve } from '../endpoints.js';
+import { CLUSTER, LOOPBACK_ENV } from '../loopback.js';
+import { sqsBatch } from '../medic.js';
+import { World } from '../world.js';
 
 const say = (text) => console.log(`${timestamp(Date.now()).slice(11, 19)}  ${text}`);
 

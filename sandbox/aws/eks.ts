@@ -1,5 +1,5 @@
-import { AwsError } from './aws-error.js';
-import { ACCOUNT, CLUSTER } from './loopback.js';
+import { ACCOUNT, CLUSTER } from '../loopback.js';
+import { AwsError } from './error.js';
 
 export const EFFECTS = { NO_SCHEDULE: 'NoSchedule', NO_EXECUTE: 'NoExecute', PREFER_NO_SCHEDULE: 'PreferNoSchedule' };
 

@@ -1,5 +1,5 @@
 import { createHash, createHmac } from 'node:crypto';
-import { CLUSTER, REGION, SECRET_KEY } from './loopback.js';
+import { CLUSTER, REGION, SECRET_KEY } from '../loopback.js';
 
 export const ADMIN_TOKEN = 'sandbox-admin';
 

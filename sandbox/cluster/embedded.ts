@@ -1,8 +1,8 @@
 import { EventEmitter, on } from 'node:events';
-import { timestamp } from '../shared/basics/time.js';
-import { runControllers } from './embedded-controllers.js';
+import { timestamp } from '../../shared/basics/time.js';
+import { failure, parseKubeRequest } from '../wire.js';
+import { runControllers } from './controllers.js';
 import { fieldTest, hasLabels, isFinished, isHealthy, matchesLabels } from './matching.js';
-import { failure, parseKubeRequest } from './wire.js';
 
 function mergePatch(target, patch) {
   if (typeof patch !== 'object' || Array.isArray(patch)) return patch;

@@ -1,7 +1,7 @@
 import { createServer } from 'node:https';
+import { certificate, readBody } from '../net.js';
+import { failure, Lost } from '../wire.js';
 import { authenticate } from './authenticator.js';
-import { certificate, readBody } from './net.js';
-import { failure, Lost } from './wire.js';
 
 /** The cluster's endpoint as the product sees it: HTTPS, then the wire, then either cluster. */
 export const frontDoor = (wire) =>

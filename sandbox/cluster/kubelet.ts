@@ -1,4 +1,4 @@
-import { timestamp } from '../shared/basics/time.js';
+import { timestamp } from '../../shared/basics/time.js';
 import { isFinished } from './matching.js';
 import { aNode, pathOf } from './objects.js';
 
