@@ -9,7 +9,6 @@ import {
   POOL_KEY,
   WORKLOAD_TAINT,
 } from '../names/keys.js';
-import { MODES } from '../names/modes.js';
 import { duration, kubernetesKey, labelSelector, mode } from './fields.js';
 
 const NEVER_MARKS = [ESCALATOR_SCALE_DOWN_TAINT, IDLE_TAINT, POOL_KEY, WORKLOAD_TAINT];
@@ -72,36 +71,3 @@ export const removal = groupPolicy
     watch: z.boolean().default(false).describe('Stay up between sweeps and react to a taint at once.'),
   })
   .transform((given) => ({ ...DEFAULT_POLICY, ...withoutBlanks(given) }));
-
-// YAML reads an unquoted True or False as a boolean.
-const conditionStatus = z.union(
-  [z.enum(['True', 'False', 'Unknown']), z.boolean().transform((value) => (value ? 'True' : 'False'))],
-  'must be True, False or Unknown',
-);
-
-const conditionRule = z.strictObject({
-  type: z.string().min(1),
-  status: z.union(
-    [z.array(conditionStatus).min(1), conditionStatus.transform((status) => [status])],
-    'must list the statuses that are bad: True, False or Unknown',
-  ),
-  for: duration.prefault('10m').describe('How long the condition must last.'),
-  mode: mode.optional(),
-  exceptReasons: z.array(z.string()).default([]),
-});
-
-const modeOrIgnore = z.enum([...MODES, 'ignore']);
-
-export const health = z.strictObject({
-  maxMode: mode.default('drain').describe('The harshest mode that a Node Unhealthy event can ask for.'),
-  conditions: z.array(conditionRule).default([]).describe('Node conditions that count as reports.'),
-  spotInterruption: modeOrIgnore.default('drain'),
-  rebalance: modeOrIgnore.default('ignore'),
-  scheduledMaintenance: modeOrIgnore.default('wait'),
-  alarms: z
-    .array(z.strictObject({ prefix: z.string().min(1).max(255), mode: mode.optional() }))
-    .max(20)
-    .default([])
-    .describe('CloudWatch alarms with an InstanceId dimension, by the start of their name.'),
-  drainOnScaleIn: z.boolean().default(false).describe('Put a termination hook on self-managed groups.'),
-});

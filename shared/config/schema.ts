@@ -1,8 +1,9 @@
 import * as z from 'zod';
 import { namedList } from './fields.js';
+import { health } from './health.js';
 import { needsWebhook, podRule } from './pods.js';
 import { pool, subnetIds } from './pools.js';
-import { health, removal } from './removal.js';
+import { removal } from './removal.js';
 
 export const configSchema = z
   .strictObject({

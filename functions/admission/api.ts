@@ -1,0 +1,2 @@
+// All that the command line may use of admission.
+export { jsonPatch } from './plan.js';
