@@ -4,19 +4,20 @@ import { postEvent } from '../../shared/kube/events.js';
 import { POOL_DECISION } from '../../shared/names/events.js';
 import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
 import type { PodNotice } from './plan/demand.js';
-import type { PoolDecision } from './plan/reasons.js';
+import { type PoolDecision, traitsOf } from './plan/reasons.js';
 
 /** A long queue must not turn into thousands of Events a minute; the oldest pods come first. */
 const MOST_NOTICES = 200;
 
 export async function tellPods({ kube, clock, log }: Runtime, notices: readonly PodNotice[]): Promise<void> {
-  const tell = ({ pod, reason, message }: PodNotice): Promise<unknown> => {
+  const tell = (podNotice: PodNotice): Promise<unknown> => {
+    const { pod, reason, message } = podNotice;
     const { name = '', namespace = 'default', uid = '' } = pod.metadata ?? {};
     const notice = {
       about: { kind: 'Pod', name, namespace, uid } as const,
       reason,
       message: plain(message),
-      warning: reason !== 'ScaledUp',
+      warning: traitsOf(podNotice).action === 'hold',
     };
     return bestEffort(log, 'post an Event', postEvent(kube, notice, clock.now()));
   };

@@ -8,10 +8,10 @@ import type { Lock } from '../../shared/state/lock.js';
 import { type PoolsLedger, poolAnnotation } from '../../shared/state/pools.js';
 import { peek } from '../../shared/state/stored.js';
 import { type Difference, isSame } from './plan/diff.js';
-import type { Draft } from './plan/shape.js';
-import type { SitePlan } from './plan/site-plan.js';
+import type { GroupPlan } from './plan/group-plan.js';
+import type { NodeTarget } from './plan/shape.js';
 
-function editFor({ node, taints, labels, record }: Draft): NodeEdit {
+function editFor({ node, taints, labels, record }: NodeTarget): NodeEdit {
   const changed = Object.keys({ ...node.labels, ...labels }).filter(
     (key) => lookUp(labels, key) !== lookUp(node.labels, key),
   );
@@ -24,8 +24,8 @@ function editFor({ node, taints, labels, record }: Draft): NodeEdit {
 }
 
 /** Gives false if the node has changed. A quiet period runs from when its taint is written, not from the plan. */
-async function writeDraft({ kube, clock }: Runtime, draft: Draft): Promise<boolean> {
-  const { node, taints, record } = draft;
+async function writeNode({ kube, clock }: Runtime, target: NodeTarget): Promise<boolean> {
+  const { node, taints, record } = target;
   const startsQuiet =
     record.emptySince !== undefined &&
     record.emptySince !== peek(poolAnnotation, node)?.emptySince &&
@@ -34,14 +34,14 @@ async function writeDraft({ kube, clock }: Runtime, draft: Draft): Promise<boole
     editNode(
       kube,
       to,
-      editFor({ ...draft, node: to, record: startsQuiet ? { ...record, emptySince: clock.now() } : record }),
+      editFor({ ...target, node: to, record: startsQuiet ? { ...record, emptySince: clock.now() } : record }),
     );
   const startedAt = clock.now();
   const edited = await write(node);
   return Boolean(edited && startsQuiet && clock.now() - startedAt > SLOW_WRITE ? await write(edited) : edited);
 }
 
-export interface SiteResult {
+export interface GroupResult {
   /** A node had changed since it was read, so its part of the plan was not carried out. */
   raced: boolean;
   /** AWS was busy with the group, so its configuration or size waits for a later sweep. */
@@ -50,29 +50,29 @@ export interface SiteResult {
 
 async function updateNodegroup(
   { nodegroups }: Runtime,
-  { site }: SitePlan,
+  { group }: GroupPlan,
   { put, remove }: Difference,
 ): Promise<'busy' | undefined> {
   if (isSame({ put: { ...put, tags: {} }, remove: { ...remove, tags: {} } })) return undefined;
-  if (['CREATING', 'UPDATING', 'DELETING'].includes(site.group.nodegroup?.status ?? '')) return 'busy';
+  if (['CREATING', 'UPDATING', 'DELETING'].includes(group.nodegroup?.status ?? '')) return 'busy';
   const change = {
     putTaints: put.taints,
     removeTaints: remove.taints,
     putLabels: put.labels,
     removeLabels: Object.keys(remove.labels),
   };
-  return expectingRefusal(nodegroups.update(site.group, change), 'busy');
+  return expectingRefusal(nodegroups.update(group, change), 'busy');
 }
 
 /** Carries out one group's plan. Each write stands alone, so a crash between any two is mended by the next sweep. */
-export async function applySite(
+export async function applyGroup(
   runtime: Runtime,
   lock: Lock<PoolsLedger>,
-  plan: SitePlan,
+  plan: GroupPlan,
   errors: unknown[],
-): Promise<SiteResult> {
+): Promise<GroupResult> {
   const { autoScaling } = runtime;
-  const { site, change, drafts, desired } = plan;
+  const { group, change, targets, desired } = plan;
   const result = { raced: false, busy: false };
   const attempt = async (write: () => Promise<unknown>): Promise<void> => {
     lock.assertTimeLeft();
@@ -81,20 +81,20 @@ export async function applySite(
   };
 
   // Nodes come first: until it is tainted, a new node takes anyone's pods.
-  const changed = drafts.filter((draft) => !isEmpty(editFor(draft)));
-  const write = async (draft: Draft): Promise<void> => {
-    if (!(await writeDraft(runtime, draft))) result.raced = true;
+  const changed = targets.filter((target) => !isEmpty(editFor(target)));
+  const write = async (target: NodeTarget): Promise<void> => {
+    if (!(await writeNode(runtime, target))) result.raced = true;
   };
-  await pMap(changed, (draft) => attempt(() => write(draft)), { concurrency: 8 });
+  await pMap(changed, (target) => attempt(() => write(target)), { concurrency: 8 });
 
   if (change && !isSame(change)) {
     await attempt(() => updateNodegroup(runtime, plan, change));
-    await attempt(() => expectingRefusal(autoScaling.deleteTags(site.group, Object.keys(change.remove.tags)), 'busy'));
-    await attempt(() => expectingRefusal(autoScaling.putTags(site.group, change.put.tags), 'busy'));
+    await attempt(() => expectingRefusal(autoScaling.deleteTags(group, Object.keys(change.remove.tags)), 'busy'));
+    await attempt(() => expectingRefusal(autoScaling.putTags(group, change.put.tags), 'busy'));
   }
   if (desired !== undefined) {
     await lock.read();
-    await attempt(() => expectingRefusal(autoScaling.setDesired(site.group, desired), 'busy'));
+    await attempt(() => expectingRefusal(autoScaling.setDesired(group, desired), 'busy'));
   }
   return result;
 }

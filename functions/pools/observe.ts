@@ -13,66 +13,65 @@ import type { Runtime } from '../../shared/run/runtime.js';
 import type { PoolsLedger } from '../../shared/state/pools.js';
 import { lacksTaint } from './plan/diff.js';
 import { lacksNoExecute, launchTaints, wantedBy } from './plan/shape.js';
-import { type PoolsSnapshot, type Site, viewTenant } from './snapshot.js';
+import { type GroupView, type PoolsSnapshot, sizePod } from './snapshot.js';
 
 async function readPending({ kube, config }: Runtime): Promise<Pod[]> {
   const keep = (pod: Pod): Pod[] => (!pod.spec?.nodeName && askedPool(pod, config.pools) ? [pod] : []);
   return (await kube.list(podsPath(), { fieldSelector: 'spec.nodeName=,status.phase=Pending' }, keep)).items.flat();
 }
 
-async function readSite(runtime: Runtime, bare: Group, nodes: NodeView[], errors: unknown[]): Promise<Site> {
+async function readGroup(runtime: Runtime, bare: Group, nodes: NodeView[], errors: unknown[]): Promise<GroupView> {
   const { kube, config, nodegroups, autoScaling } = runtime;
-  const site: Site = { group: bare, pool: poolOf(config, bare), nodes, tenants: new Map() };
+  let group: GroupView = { ...bare, pool: poolOf(config, bare), nodes, pods: new Map() };
   try {
-    site.group = await nodegroups.describe(bare);
-    site.pool = poolOf(config, site.group);
-    const { onDemand, exclusiveBy } = site.pool ?? {};
-    const wanted = wantedBy(site);
+    const described = await nodegroups.describe(bare);
+    group = { ...group, ...described, pool: poolOf(config, described) };
+    const { onDemand, exclusiveBy } = group.pool ?? {};
+    const wanted = wantedBy(group);
     const watched = nodes.filter((node) => onDemand || exclusiveBy || lacksNoExecute(node, wanted));
-    await pMap(watched, async ({ name }) => site.tenants.set(name, await podsOn(kube, name, viewTenant)), {
+    await pMap(watched, async ({ name }) => group.pods.set(name, await podsOn(kube, name, sizePod)), {
       concurrency: 8,
     });
     const isShort = [...bare.machines.values()].filter(isMember).length < bare.desired;
-    if (onDemand && isShort) site.launchFailure = await autoScaling.launchFailure(bare);
+    return onDemand && isShort ? { ...group, launchFailure: await autoScaling.launchFailure(bare) } : group;
   } catch (error) {
     errors.push(error);
-    site.readError = messageOf(error);
+    return { ...group, readError: messageOf(error) };
   }
-  return site;
 }
 
-const getsNewTaint = (site: Site): boolean =>
-  wantedBy(site).taints.some(
-    (taint) => lacksTaint(launchTaints(site), taint) || site.nodes.some((node) => lacksTaint(node.taints, taint)),
+const getsNewTaint = (group: GroupView): boolean =>
+  wantedBy(group).taints.some(
+    (taint) => lacksTaint(launchTaints(group), taint) || group.nodes.some((node) => lacksTaint(node.taints, taint)),
   );
 
 export async function observePools(runtime: Runtime, ledger: PoolsLedger, errors: unknown[]): Promise<PoolsSnapshot> {
   const { kube, clock, config, autoScaling } = runtime;
   const now = clock.now();
   if (config.pools.length === 0)
-    return { now, ledger, resourceVersion: '', sites: [], otherNodes: [], pending: [], daemonSets: [] };
+    return { now, ledger, resourceVersion: '', groups: [], otherNodes: [], pending: [], daemonSets: [] };
 
-  const [unbound, { items: nodes, resourceVersion }, groups] = await Promise.all([
+  const [unbound, { items: nodes, resourceVersion }, bare] = await Promise.all([
     readPending(runtime),
     listNodes(kube),
     autoScaling.clusterGroups(),
   ]);
-  const groupOf = groupFinder(groups);
+  const groupOf = groupFinder(bare);
   const byGroup = groupBy(nodes, (node) => (otherManager(node) ? undefined : groupOf(node)));
   const staying = (group: Group): NodeView[] =>
     byGroup.get(group)?.filter((node) => !isLeaving(machineOf(group, node))) ?? [];
-  const inOrder = groups.toSorted((a, b) => byText(a.name, b.name));
-  const sites = await pMap(inOrder, (group) => readSite(runtime, group, staying(group), errors), { concurrency: 4 });
+  const inOrder = bare.toSorted((a, b) => byText(a.name, b.name));
+  const groups = await pMap(inOrder, (group) => readGroup(runtime, group, staying(group), errors), { concurrency: 4 });
 
   // A pod that was bound between the two reads must not count twice.
-  const bound = new Set(sites.flatMap(({ tenants }) => [...tenants.values()].flat().map(({ uid }) => uid)));
+  const bound = new Set(groups.flatMap(({ pods }) => [...pods.values()].flat().map(({ uid }) => uid)));
   const pending = unbound.filter(({ metadata }) => !bound.has(metadata?.uid ?? ''));
-  const daemonSets = sites.some(getsNewTaint) ? await listDaemonSets(kube) : [];
+  const daemonSets = groups.some(getsNewTaint) ? await listDaemonSets(kube) : [];
   return {
     now,
     ledger,
     resourceVersion,
-    sites,
+    groups,
     otherNodes: byGroup.get(undefined)?.filter(otherManager) ?? [],
     pending,
     daemonSets,

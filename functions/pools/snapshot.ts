@@ -9,8 +9,8 @@ import { HOSTNAME_LABEL } from '../../shared/names/keys.js';
 import type { PoolsLedger } from '../../shared/state/pools.js';
 import { type Resources, requestsOf } from './plan/resources.js';
 
-/** A pod as a user of a node. */
-export interface Tenant extends PodView {
+/** A pod, with what it takes up on a node. */
+export interface SizedPod extends PodView {
   requests: Resources;
   hostPorts: string[];
   /** Pods that it refuses to share a node with. */
@@ -18,7 +18,7 @@ export interface Tenant extends PodView {
   endedAt: number;
 }
 
-export function viewTenant(pod: Pod): Tenant {
+export function sizePod(pod: Pod): SizedPod {
   const { spec, status } = pod;
   const ports = spec?.containers?.flatMap((container) => container.ports ?? []) ?? [];
   const antiAffinity = spec?.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
@@ -35,14 +35,13 @@ export function viewTenant(pod: Pod): Tenant {
 }
 
 /** A group with its pool and its nodes. */
-export interface Site {
-  group: Group;
+export interface GroupView extends Group {
   pool?: Pool;
   nodes: NodeView[];
   /** Something about it could not be read, so it is left alone. */
   readError?: string;
   /** By node name. Read only where a decision depends on them. */
-  tenants: Map<string, Tenant[]>;
+  pods: Map<string, SizedPod[]>;
   launchFailure?: string;
 }
 
@@ -50,7 +49,7 @@ export interface PoolsSnapshot {
   /** Taken before the first read, so every fact here is at least this fresh. */
   now: number;
   resourceVersion: string;
-  sites: Site[];
+  groups: GroupView[];
   /** Nodes in none of the groups. */
   otherNodes: NodeView[];
   /** Unbound pods that ask for a pool. */

@@ -10,9 +10,9 @@ import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
 import { Lock } from '../../shared/state/lock.js';
 import { type PoolsLedger, poolsStore } from '../../shared/state/pools.js';
 import { publishDecisions, tellPods } from './announce.js';
-import { applySite } from './apply.js';
+import { applyGroup } from './apply.js';
 import { observePools } from './observe.js';
-import { decide, isStanding, type PoolDecision } from './plan/reasons.js';
+import { decide, isStanding, type PoolDecision, traitsOf } from './plan/reasons.js';
 import { wantedBy } from './plan/shape.js';
 import { type PoolsPlan, planPools } from './plan.js';
 import { findPodUpdates, type PodUpdate, updatePod } from './pod-sweep.js';
@@ -86,7 +86,7 @@ export class PoolSweep implements Job {
     if (config.dryRun) return undefined;
 
     if (podsRaced) this.rulesSweptAt = 0;
-    const wasUnclaimed = decisions.some(({ reason }) => reason === 'Unclaimed') && snapshot.pending.length > 0;
+    const wasUnclaimed = decisions.some((decision) => traitsOf(decision).freesNode) && snapshot.pending.length > 0;
     if (wasUnclaimed || ((raced || podsRaced) && ++this.races < MOST_RACES)) return { at: clock.now() };
     return this.nextPass(plan, snapshot);
   }
@@ -96,15 +96,15 @@ export class PoolSweep implements Job {
     await lock.update((ledger) => ({ ...ledger, groups: plan.groups }));
     let { decisions } = plan;
     let raced = false;
-    for (const sitePlan of plan.sites) {
-      const result = await applySite(runtime, lock, sitePlan, errors);
+    for (const groupPlan of plan.plans) {
+      const result = await applyGroup(runtime, lock, groupPlan, errors);
       raced ||= result.raced;
       if (!result.busy && !result.raced) continue;
-      const { group, pool } = sitePlan.site;
+      const { group } = groupPlan;
       const waits = result.busy
         ? [
             decide(
-              pool?.name ?? group.name,
+              group.pool?.name ?? group.name,
               group.name,
               'GroupUpdating',
               'AWS is busy with the group; a later sweep finishes the change.',
@@ -112,12 +112,12 @@ export class PoolSweep implements Job {
           ]
         : [];
       decisions = [
-        ...decisions.filter((decision) => isStanding(decision) || !sitePlan.decisions.includes(decision)),
+        ...decisions.filter((decision) => isStanding(decision) || !groupPlan.decisions.includes(decision)),
         ...waits,
       ];
     }
     await tellPods(runtime, plan.notices);
-    const concernsReaper = decisions.some(({ reason }) => reason === 'NodeIdle' || reason === 'NodeNeeded');
+    const concernsReaper = decisions.some((decision) => traitsOf(decision).wakesReaper);
     if (concernsReaper) await bestEffort(runtime.log, 'wake the reaper', runtime.bus.wake('reaper'));
     return { decisions, raced };
   }
@@ -144,14 +144,14 @@ export class PoolSweep implements Job {
     await publishDecisions(this.runtime, [...done, ...changed]);
   }
 
-  private nextPass({ sites }: PoolsPlan, { resourceVersion, sites: observed }: PoolsSnapshot): NextPass | undefined {
+  private nextPass({ plans }: PoolsPlan, { resourceVersion, groups: observed }: PoolsSnapshot): NextPass | undefined {
     const now = this.runtime.clock.now();
-    const times = sites.flatMap(({ dueAt }) => (dueAt !== undefined && dueAt - now <= MINUTE ? dueAt : []));
-    const expectsNode = sites.some(
-      ({ site, memory, change }) =>
+    const times = plans.flatMap(({ dueAt }) => (dueAt !== undefined && dueAt - now <= MINUTE ? dueAt : []));
+    const expectsNode = plans.some(
+      ({ group, memory, change }) =>
         change &&
-        !site.group.managed &&
-        wantedBy(site).taints.length > 0 &&
+        !group.managed &&
+        wantedBy(group).taints.length > 0 &&
         memory.booting &&
         now - memory.booting.since < NODE_PATIENCE,
     );

@@ -77,7 +77,11 @@ describe('the reference', () => {
   it('has every reason code with its action, and no other', () => {
     const [, nodes, pools] = read('docs/reasons.md').split(/^## /m);
     expect(Object.fromEntries(rowsOf(nodes))).toEqual(NODE_REASONS);
-    expect(Object.fromEntries(rowsOf(pools))).toEqual(POOL_REASONS);
+    expect(rowsOf(pools).sort()).toEqual(
+      Object.entries(POOL_REASONS)
+        .map(([reason, { action }]) => [reason, action])
+        .sort(),
+    );
   });
 
   it('has every key of the configuration', () => {

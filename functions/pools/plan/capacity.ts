@@ -4,86 +4,107 @@ import { hasTaint } from '../../../shared/kube/node.js';
 import { machineOf } from '../../../shared/machines/group.js';
 import { isMember } from '../../../shared/machines/machine.js';
 import { IDLE_TAINT } from '../../../shared/names/keys.js';
+import type { GroupMemory } from '../../../shared/state/pools.js';
+import type { GroupView } from '../snapshot.js';
 import type { PodNotice } from './demand.js';
-import { type Demand, place } from './packing.js';
-import { decide } from './reasons.js';
+import type { GroupPlan } from './group-plan.js';
+import { place, type WaitingPod } from './packing.js';
+import type { Finding } from './reasons.js';
 import { planScaling, sizeLimits } from './scaling.js';
-import type { SitePlan } from './site-plan.js';
-import { futureBin, type LiveBin, learnTemplate, liveBin } from './supply.js';
-import { moveClaim, moveIdleness, type NodeChange, trackEmptiness } from './tenancy.js';
+import type { NodeTarget } from './shape.js';
+import { futureRoom, type LiveRoom, learnTemplate, liveRoom } from './supply.js';
+import { moveClaim, moveIdleness, type NodeStep, trackEmptiness } from './tenancy.js';
 
 /** Fills live nodes: first a workload's own, then free ones, then idle ones. Gives the pods that are left. */
-function fillLiveNodes(demands: readonly Demand[], bins: readonly LiveBin[]): Demand[] {
-  const own = bins.filter(({ idle }) => !idle);
-  const rest = demands.filter(
-    (demand) =>
+function fillLiveNodes(queue: readonly WaitingPod[], rooms: readonly LiveRoom[]): WaitingPod[] {
+  const own = rooms.filter(({ idle }) => !idle);
+  const rest = queue.filter(
+    (waiting) =>
       !place(
-        demand,
-        own.filter(({ workload }) => workload === demand.workload),
+        waiting,
+        own.filter(({ workload }) => workload === waiting.workload),
       ),
   );
   // An empty node that its own workload has no use for is free for the next.
-  for (const bin of bins) if (bin.empty && !bin.wanted) bin.workload = undefined;
-  const idleLast = [...own, ...bins.filter(({ idle }) => idle)];
-  return rest.filter((demand) => !place(demand, idleLast));
+  for (const room of rooms) if (room.empty && !room.wanted) room.workload = undefined;
+  const idleLast = [...own, ...rooms.filter(({ idle }) => idle)];
+  return rest.filter((waiting) => !place(waiting, idleLast));
 }
 
-/** Claims, idleness and scaling for one pool, written into the plans of its groups. Gives what to tell its pods. */
+/** What claims, idleness and scaling add to the plan of one group. */
+export interface Capacity {
+  memory: Pick<GroupMemory, 'template' | 'asked'>;
+  /** By node name. */
+  targets: Map<string, NodeTarget>;
+  desired?: number;
+  findings: Finding[];
+  notices: PodNotice[];
+  dueAt?: number;
+}
+
+/** The steps of a group's live nodes. A node's last step has its target. */
+function moveNodes(
+  group: GroupView,
+  rooms: readonly LiveRoom[],
+  onDemand: Pool['onDemand'],
+  quietPeriod: number,
+  now: number,
+): NodeStep[] {
+  const leaving = group.nodes.filter((node) => hasTaint(node, IDLE_TAINT) && isMember(machineOf(group, node)));
+  let spare = onDemand ? group.desired - leaving.length - sizeLimits(group, onDemand).min : 0;
+  return rooms.flatMap((room) => {
+    const claimed = moveClaim(room, trackEmptiness(room, group, now), quietPeriod, now);
+    if (!onDemand) return [claimed];
+    const idled = moveIdleness(room, claimed.target, onDemand.idleTimeout, spare > 0, now);
+    if (!room.idle && idled.finding) spare--;
+    return [claimed, idled];
+  });
+}
+
+/** Claims, idleness and scaling for one pool, by group id. */
 export function planCapacity(
   pool: Pool,
-  plans: readonly SitePlan[],
-  demands: readonly Demand[],
+  plans: readonly GroupPlan[],
+  queue: readonly WaitingPod[],
   config: Config,
   now: number,
-): PodNotice[] {
+): [string, Capacity][] {
   const markKeys = allMarkKeys(config);
-  const policy = policyOf(config, pool);
-  const note = (plan: SitePlan, { reason, message }: NodeChange): number =>
-    plan.decisions.push(decide(pool.name, plan.site.group.name, reason, message));
   const onDemand = plans.length === 1 ? pool.onDemand : undefined;
+  const message = `An on-demand pool sizes one group, but ${plans.length} match; narrow its match.`;
+  const holds: Finding[] = pool.onDemand && !onDemand ? [{ reason: 'SeveralGroups', message }] : [];
 
-  const stocks = plans.map((plan) => {
-    const { site, memory, drafts } = plan;
-    memory.template = learnTemplate(site, memory.template, markKeys, now);
-    return { plan, bins: drafts.flatMap((draft) => liveBin(site, draft, memory.template, markKeys, now) ?? []) };
+  const stocks = plans.map(({ group, memory, targets }) => {
+    const template = learnTemplate(group, memory.template, markKeys, now);
+    return {
+      group,
+      memory,
+      template,
+      rooms: targets.flatMap((target) => liveRoom(group, target, template, markKeys, now) ?? []),
+    };
   });
   const unplaced = fillLiveNodes(
-    demands,
-    stocks.flatMap(({ bins }) => bins),
+    queue,
+    stocks.flatMap(({ rooms }) => rooms),
   );
 
-  return stocks.flatMap(({ plan, bins }) => {
-    const { site, memory } = plan;
-    const { group, nodes } = site;
-    const leaving = nodes.filter((node) => hasTaint(node, IDLE_TAINT) && isMember(machineOf(group, node)));
-    let spare = onDemand ? group.desired - leaving.length - sizeLimits(site, onDemand).min : 0;
-    for (const bin of bins) {
-      trackEmptiness(bin, site, now);
-      const claimed = moveClaim(bin, policy, now);
-      if (typeof claimed === 'number') plan.dueAt = Math.min(plan.dueAt ?? claimed, claimed);
-      else if (claimed) note(plan, claimed);
-      const idled = onDemand && moveIdleness(bin, pool, spare > 0, now);
-      if (idled) note(plan, idled);
-      if (idled?.reason === 'NodeIdle') spare--;
-    }
-    if (pool.onDemand && !onDemand)
-      note(plan, {
-        reason: 'SeveralGroups',
-        message: `An on-demand pool sizes one group, but ${plans.length} match; narrow its match.`,
-      });
-    if (!onDemand) return [];
-
-    const { desired, notices, outcomes } = planScaling(
-      site,
-      pool,
-      memory,
-      unplaced,
-      () => futureBin(site, pool, memory.template, markKeys),
-      now,
-    );
-    plan.desired = desired;
-    if (desired !== undefined) memory.asked = { desired, at: now };
-    for (const outcome of outcomes) note(plan, outcome);
-    return notices;
+  return stocks.map(({ group, memory, template, rooms }) => {
+    const steps = moveNodes(group, rooms, onDemand, policyOf(config, pool).quietPeriod, now);
+    const newRoom = () => futureRoom(group, pool, template, markKeys);
+    const {
+      desired,
+      notices = [],
+      findings = holds,
+    } = onDemand ? planScaling(group, pool, memory, unplaced, newRoom, now) : {};
+    const [dueAt] = steps.flatMap((step) => step.dueAt ?? []).sort((a, b) => a - b);
+    const capacity = {
+      memory: { template, asked: desired === undefined ? memory.asked : { desired, at: now } },
+      targets: new Map(steps.map(({ target }) => [target.node.name, target])),
+      desired,
+      findings: [...steps.flatMap(({ finding }) => finding ?? []), ...findings],
+      notices,
+      dueAt,
+    };
+    return [group.id, capacity];
   });
 }

@@ -3,15 +3,13 @@ import { byText } from '../../../shared/basics/text.js';
 import type { Pool } from '../../../shared/config/schema.js';
 import { isDaemonPod } from '../../../shared/kube/pod.js';
 import { additionsFor, askedPool, mayJoin, withAdditions, workloadOf } from '../../../shared/pods/additions.js';
-import { viewTenant } from '../snapshot.js';
-import type { Demand } from './packing.js';
-import type { PoolReason } from './reasons.js';
+import { sizePod } from '../snapshot.js';
+import type { WaitingPod } from './packing.js';
+import type { Finding } from './reasons.js';
 
 /** An Event for a waiting pod. */
-export interface PodNotice {
+export interface PodNotice extends Finding {
   pod: Pod;
-  reason: PoolReason;
-  message: string;
 }
 
 const isUnschedulable = ({ status }: Pod): boolean =>
@@ -22,8 +20,8 @@ const isUnschedulable = ({ status }: Pod): boolean =>
 const age = ({ metadata }: Pod): string => `${metadata?.creationTimestamp} ${metadata?.namespace} ${metadata?.name}`;
 
 /** The pods that wait for this pool, oldest first, and those that ask for it in vain. */
-export function demandFor(pool: Pool, pending: readonly Pod[]): { demands: Demand[]; notices: PodNotice[] } {
-  const demands: Demand[] = [];
+export function queueFor(pool: Pool, pending: readonly Pod[]): { queue: WaitingPod[]; notices: PodNotice[] } {
+  const queue: WaitingPod[] = [];
   const notices: PodNotice[] = [];
   const asking = pending.filter(
     (pod) => askedPool(pod, [pool]) && !isDaemonPod(pod) && !pod.metadata?.deletionTimestamp,
@@ -44,8 +42,8 @@ export function demandFor(pool: Pool, pending: readonly Pod[]): { demands: Deman
       });
     } else if (isUnschedulable(pod)) {
       const joined = withAdditions(pod, additionsFor(pod, [], [{ ...pool, dryRun: false }]));
-      demands.push({ pod: joined, tenant: viewTenant(pod), workload });
+      queue.push({ pod: joined, sized: sizePod(pod), workload });
     }
   }
-  return { demands, notices };
+  return { queue, notices };
 }

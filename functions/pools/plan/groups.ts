@@ -5,17 +5,17 @@ import { likelyLabels, type PoolShape } from '../../../shared/config/pool-shape.
 import type { Config } from '../../../shared/config/schema.js';
 import { formatTaint, repelsPods } from '../../../shared/kube/node.js';
 import { daemonSetsKeptOff } from '../../../shared/kube/selectors.js';
-import type { PoolsSnapshot, Site } from '../snapshot.js';
+import type { GroupView, PoolsSnapshot } from '../snapshot.js';
 import { isSame, itemsOf } from './diff.js';
+import type { GroupPlan } from './group-plan.js';
 import { decide, type PoolReason } from './reasons.js';
 import { isUntainted, launchTaints, planShape, recoverApplied, type ShapePlan, wantedBy } from './shape.js';
-import type { SitePlan } from './site-plan.js';
 import { countBooting } from './supply.js';
 
 /** The name under which a group is reported once no pool selects it. */
 const NO_POOL = '(no pool)';
 
-function describeChange(site: Site, shape: ShapePlan, { daemonSets }: PoolsSnapshot): string {
+function describeChange(group: GroupView, shape: ShapePlan, { daemonSets }: PoolsSnapshot): string {
   const changes = [shape.group, ...shape.nodes];
   const list = (shapes: PoolShape[]): string => nameSome([...new Set(shapes.flatMap(itemsOf))], 6);
   const added = list(changes.map(({ put }) => put));
@@ -23,10 +23,10 @@ function describeChange(site: Site, shape: ShapePlan, { daemonSets }: PoolsSnaps
   const nodes = count(shape.nodes.filter((change) => !isSame(change)).length, 'node');
   const newTaints = [
     ...changes.flatMap(({ put }) => put.taints),
-    ...(site.nodes.length === 0 && added ? wantedBy(site).taints : []),
+    ...(group.nodes.length === 0 && added ? wantedBy(group).taints : []),
   ];
-  const keptOff = site.pool
-    ? daemonSetsKeptOff(daemonSets, likelyLabels(site.pool, site.nodes[0]?.labels), newTaints)
+  const keptOff = group.pool
+    ? daemonSetsKeptOff(daemonSets, likelyLabels(group.pool, group.nodes[0]?.labels), newTaints)
     : [];
   const warning =
     keptOff.length > 0
@@ -36,40 +36,40 @@ function describeChange(site: Site, shape: ShapePlan, { daemonSets }: PoolsSnaps
 }
 
 /** Whether pods with no tolerations, such as CoreDNS, can run in this group. */
-function isHaven(site: Site, markKeys: ReadonlySet<string>): boolean {
-  if (site.nodes.length > 0 && !site.group.nodegroup)
-    return site.nodes.some(({ taints }) => isUntainted(taints, markKeys));
-  return isUntainted(launchTaints(site), markKeys);
+function isHaven(group: GroupView, markKeys: ReadonlySet<string>): boolean {
+  if (group.nodes.length > 0 && !group.nodegroup)
+    return group.nodes.some(({ taints }) => isUntainted(taints, markKeys));
+  return isUntainted(launchTaints(group), markKeys);
 }
 
 /** Tags, taints and labels for every group, within the limits that keep the cluster usable. */
-export function planGroups(snapshot: PoolsSnapshot, config: Config): SitePlan[] {
-  const { sites, otherNodes, ledger, now } = snapshot;
+export function planGroups(snapshot: PoolsSnapshot, config: Config): GroupPlan[] {
+  const { groups, otherNodes, ledger, now } = snapshot;
   const markKeys = allMarkKeys(config);
-  const wantsRepelling = (site: Site): boolean => wantedBy(site).taints.some(repelsPods);
-  const havens = new Set(sites.filter((site) => site.group.desired > 0 && !site.readError && isHaven(site, markKeys)));
+  const wantsRepelling = (group: GroupView): boolean => wantedBy(group).taints.some(repelsPods);
+  const havens = new Set(groups.filter((group) => group.desired > 0 && !group.readError && isHaven(group, markKeys)));
   const hasOtherHaven = otherNodes.some(({ ready, taints }) => ready && isUntainted(taints, markKeys));
 
-  return sites.map((site): SitePlan => {
-    const { group, pool, readError } = site;
-    const known = lookUp(ledger.groups, group.id) ?? { applied: recoverApplied(site) };
-    const memory = { ...known, booting: countBooting(site, known.booting, now) };
+  return groups.map((group): GroupPlan => {
+    const { pool, readError } = group;
+    const known = lookUp(ledger.groups, group.id) ?? { applied: recoverApplied(group) };
+    const memory = { ...known, booting: countBooting(group, known.booting, now) };
     const say = (reason: PoolReason, message: string) => decide(pool?.name ?? NO_POOL, group.name, reason, message);
-    const held = (reason: PoolReason, message: string): SitePlan => ({
-      site,
+    const held = (reason: PoolReason, message: string): GroupPlan => ({
+      group,
       memory,
-      drafts: [],
+      targets: [],
       decisions: [say(reason, message)],
     });
     if (readError) return held('GroupUnreadable', `${readError}; the next sweep tries again.`);
 
     // A group that we have tainted before is no haven just because a new node has yet to get its taint.
-    const isOurs = known.applied.some((item) => item.includes('taint')) && !isUntainted(launchTaints(site), markKeys);
-    if (wantsRepelling(site) && !pool?.dryRun) {
-      const wasHaven = havens.delete(site) || isHaven(site, markKeys);
+    const isOurs = known.applied.some((item) => item.includes('taint')) && !isUntainted(launchTaints(group), markKeys);
+    if (wantsRepelling(group) && !pool?.dryRun) {
+      const wasHaven = havens.delete(group) || isHaven(group, markKeys);
       if (wasHaven && !isOurs && havens.size === 0 && !hasOtherHaven) {
-        if (group.desired > 0) havens.add(site);
-        const taints = wantedBy(site).taints.filter(repelsPods).map(formatTaint);
+        if (group.desired > 0) havens.add(group);
+        const taints = wantedBy(group).taints.filter(repelsPods).map(formatTaint);
         return held(
           'LastUntaintedGroup',
           `With ${nameSome(taints)} no node would take pods such as CoreDNS; add an untainted group, or narrow the match.`,
@@ -77,10 +77,10 @@ export function planGroups(snapshot: PoolsSnapshot, config: Config): SitePlan[] 
       }
     }
 
-    const shape = planShape(site, memory, now);
+    const shape = planShape(group, memory, now);
     const decisions = [];
     if (![shape.group, ...shape.nodes].every(isSame)) {
-      const change = describeChange(site, shape, snapshot);
+      const change = describeChange(group, shape, snapshot);
       decisions.push(
         pool?.dryRun
           ? say('Drift', `With dryRun off it would ${change}`)
@@ -95,10 +95,10 @@ export function planGroups(snapshot: PoolsSnapshot, config: Config): SitePlan[] 
         ),
       );
     return {
-      site,
+      group,
       memory: { ...memory, applied: shape.applied },
       change: shape.group,
-      drafts: shape.drafts,
+      targets: shape.targets,
       decisions,
     };
   });

@@ -3,18 +3,18 @@ import type { StringMap } from '../../../shared/basics/collections.js';
 import { formatTaint, repelsPods, type Taint } from '../../../shared/kube/node.js';
 import { acceptsNode, selects, tolerates } from '../../../shared/kube/selectors.js';
 import { ZONE_LABEL } from '../../../shared/names/keys.js';
-import type { Tenant } from '../snapshot.js';
+import type { SizedPod } from '../snapshot.js';
 import { lacked, minus, type Resources } from './resources.js';
 
 /** An unschedulable pod, with the tolerations that joining gives it. */
-export interface Demand {
+export interface WaitingPod {
   pod: Pod;
-  tenant: Tenant;
+  sized: SizedPod;
   workload?: string;
 }
 
 /** Room on a node that exists, is booting or could be launched. */
-export interface Bin {
+export interface Room {
   name?: string;
   labels: StringMap;
   /** The zones that it may turn out to be in, if it does not exist yet. */
@@ -22,46 +22,48 @@ export interface Bin {
   taints: Taint[];
   /** Undefined until a node of the group has been seen. */
   free?: Resources;
-  tenants: Tenant[];
+  pods: SizedPod[];
   /** In an exclusive pool: whose it is, or will be. */
   workload?: string;
   /** Whether this plan has put a waiting pod here. */
   wanted: boolean;
 }
 
-const avoids = (pod: Tenant, other: Tenant): boolean =>
+const avoids = (pod: SizedPod, other: SizedPod): boolean =>
   pod.avoids.some(
     ({ labelSelector, namespaces, namespaceSelector }) =>
       (namespaceSelector || (namespaces?.length ? namespaces : [pod.namespace]).includes(other.namespace)) &&
       selects(labelSelector, other.labels),
   );
 
-const clash = (a: Tenant, b: Tenant): boolean =>
+const clash = (a: SizedPod, b: SizedPod): boolean =>
   a.hostPorts.some((port) => b.hostPorts.includes(port)) || avoids(a, b) || avoids(b, a);
 
-/** Why the pod cannot go into the bin, or undefined if it can. */
-export function obstacle({ pod, tenant }: Demand, bin: Bin): string | undefined {
-  const lack = bin.free && lacked(tenant.requests, bin.free);
+/** Why the pod cannot go into the room, or undefined if it can. */
+export function obstacle({ pod, sized }: WaitingPod, room: Room): string | undefined {
+  const lack = room.free && lacked(sized.requests, room.free);
   if (lack) return `it asks for more ${lack} than a node has free`;
-  const taint = bin.taints.find((each) => repelsPods(each) && !tolerates(pod.spec?.tolerations, each));
+  const taint = room.taints.find((each) => repelsPods(each) && !tolerates(pod.spec?.tolerations, each));
   if (taint) return `it does not tolerate ${formatTaint(taint)}`;
-  if (!bin.free) return undefined;
-  const labelSets = bin.zones?.length ? bin.zones.map((zone) => ({ ...bin.labels, [ZONE_LABEL]: zone })) : [bin.labels];
-  if (!labelSets.some((labels) => acceptsNode(pod.spec ?? {}, labels, bin.name)))
+  if (!room.free) return undefined;
+  const labelSets = room.zones?.length
+    ? room.zones.map((zone) => ({ ...room.labels, [ZONE_LABEL]: zone }))
+    : [room.labels];
+  if (!labelSets.some((labels) => acceptsNode(pod.spec ?? {}, labels, room.name)))
     return 'its node selector or affinity rules the nodes out';
-  return bin.tenants.some((other) => clash(tenant, other)) ? 'it clashes with a pod on the node' : undefined;
+  return room.pods.some((other) => clash(sized, other)) ? 'it clashes with a pod on the node' : undefined;
 }
 
-/** Puts the pod into the first bin that takes it, and gives that bin. */
-export function place(demand: Demand, bins: readonly Bin[]): Bin | undefined {
-  const bin = bins.find(
+/** Puts the pod into the first room that takes it, and gives that room. */
+export function place(waiting: WaitingPod, rooms: readonly Room[]): Room | undefined {
+  const room = rooms.find(
     (each) =>
-      (!each.free || each.workload === undefined || each.workload === demand.workload) && !obstacle(demand, each),
+      (!each.free || each.workload === undefined || each.workload === waiting.workload) && !obstacle(waiting, each),
   );
-  if (!bin) return undefined;
-  bin.free &&= minus(bin.free, demand.tenant.requests);
-  bin.tenants.push(demand.tenant);
-  bin.workload ??= demand.workload;
-  bin.wanted = true;
-  return bin;
+  if (!room) return undefined;
+  room.free &&= minus(room.free, waiting.sized.requests);
+  room.pods.push(waiting.sized);
+  room.workload ??= waiting.workload;
+  room.wanted = true;
+  return room;
 }

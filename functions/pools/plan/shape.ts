@@ -4,11 +4,11 @@ import { isUnfinishedWorkload } from '../../../shared/kube/pod.js';
 import { TEMPLATE_TAG_PREFIX } from '../../../shared/names/keys.js';
 import { type GroupMemory, type PoolRecord, poolAnnotation } from '../../../shared/state/pools.js';
 import { peek } from '../../../shared/state/stored.js';
-import type { Site } from '../snapshot.js';
+import type { GroupView } from '../snapshot.js';
 import { type Difference, difference, itemsOf, lacksTaint, NO_SHAPE, taintItem, withoutNoExecute } from './diff.js';
 
-/** A node as it will be after this sweep. Later stages of the plan go on changing it. */
-export interface Draft {
+/** A node as it will be after this sweep. */
+export interface NodeTarget {
   node: NodeView;
   taints: Taint[];
   labels: NodeView['labels'];
@@ -19,7 +19,7 @@ export interface ShapePlan {
   /** Tags of the Auto Scaling group, and taints and labels of the managed group's configuration. */
   group: Difference;
   nodes: Difference[];
-  drafts: Draft[];
+  targets: NodeTarget[];
   applied: string[];
   /** Nodes whose pods a NoExecute taint would evict. */
   occupied: string[];
@@ -29,13 +29,13 @@ const union = (...lists: string[][]): string[] => [...new Set(lists.flat())].sor
 
 const shapeOf = ({ taints, labels }: NodeView): PoolShape => ({ taints, labels, tags: {} });
 
-export const wantedBy = ({ pool }: Site): PoolShape => (pool ? poolShape(pool) : NO_SHAPE);
+export const wantedBy = ({ pool }: GroupView): PoolShape => (pool ? poolShape(pool) : NO_SHAPE);
 
 export const lacksNoExecute = (node: NodeView, wanted: PoolShape): boolean =>
   wanted.taints.some((taint) => taint.effect === 'NoExecute' && lacksTaint(node.taints, taint));
 
 /** The taints that every new node of the group starts with, as far as AWS shows them. */
-export function launchTaints({ group }: Site): Taint[] {
+export function launchTaints(group: GroupView): Taint[] {
   const prefix = `${TEMPLATE_TAG_PREFIX}taint/`;
   const tagged = Object.entries(group.tags).flatMap(([tag, text]) => {
     const [value, effect = ''] = text.split(':');
@@ -53,7 +53,7 @@ export const isUntainted = (taints: readonly Taint[], markKeys: ReadonlySet<stri
   taints.every((taint) => !repelsPods(taint) || isPassing(taint, markKeys));
 
 /** With its ledger lost, a group's nodes still say which taints and labels were ours; their tags follow. */
-export function recoverApplied({ nodes }: Site): string[] {
+export function recoverApplied({ nodes }: GroupView): string[] {
   const items = union(...nodes.map((node) => peek(poolAnnotation, node)?.applied ?? []));
   return union(
     items,
@@ -61,7 +61,7 @@ export function recoverApplied({ nodes }: Site): string[] {
   );
 }
 
-function draftNode(node: NodeView, { put, remove }: Difference, wantedItems: readonly string[]): Draft {
+function targetFor(node: NodeView, { put, remove }: Difference, wantedItems: readonly string[]): NodeTarget {
   const known = peek(poolAnnotation, node);
   const replaced = [...put.taints, ...remove.taints].map(taintId);
   const labels = Object.entries({ ...node.labels, ...put.labels }).filter(
@@ -80,12 +80,12 @@ function draftNode(node: NodeView, { put, remove }: Difference, wantedItems: rea
 }
 
 /** What one group and its nodes need in order to look as their pool says. */
-export function planShape(site: Site, memory: GroupMemory, now: number): ShapePlan {
-  const { group, pool, nodes, tenants } = site;
-  const wanted = wantedBy(site);
+export function planShape(group: GroupView, memory: GroupMemory, now: number): ShapePlan {
+  const { pool, nodes, pods } = group;
+  const wanted = wantedBy(group);
   const wantedItems = itemsOf(wanted);
   const isOccupied = (node: NodeView): boolean =>
-    tenants.get(node.name)?.some((pod) => isUnfinishedWorkload(pod, now)) ?? true;
+    pods.get(node.name)?.some((pod) => isUnfinishedWorkload(pod, now)) ?? true;
   const occupied = nodes.filter((node) => lacksNoExecute(node, wanted) && isOccupied(node));
 
   // The stack keeps the configuration of a group that it created; two writers would collide.
@@ -103,7 +103,7 @@ export function planShape(site: Site, memory: GroupMemory, now: number): ShapePl
     );
     const full = difference(shapeOf(node), { ...wanted, tags: {} }, ours);
     const change = occupied.includes(node) ? withoutNoExecute(full) : full;
-    return { change, draft: draftNode(node, change, wantedItems) };
+    return { change, target: targetFor(node, change, wantedItems) };
   });
 
   // A retired item is forgotten only when it is nowhere to be seen and no booting node can bring it back.
@@ -112,7 +112,7 @@ export function planShape(site: Site, memory: GroupMemory, now: number): ShapePl
   return {
     group: safeChange,
     nodes: planned.map(({ change }) => change),
-    drafts: planned.map(({ draft }) => draft),
+    targets: planned.map(({ target }) => target),
     applied: union(remembered, itemsOf(safeChange.put), pool?.create ? wantedItems : []),
     occupied: occupied.map(({ name }) => name),
   };
