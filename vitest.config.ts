@@ -11,7 +11,7 @@ export default defineConfig({
     reporters: ['default', new LayerReporter()],
     maxWorkers: 2,
     projects: [
-      layer('embedded', ['test/{unit,scenarios,simulation}/**/*.test.ts']),
+      layer('embedded', ['test/{unit,scenarios,simulation,compatibility}/**/*.test.ts']),
       ...(hasLayer('kubernetes')
         ? [layer('control-plane', ['test/{scenarios,control-plane}/*.test.ts'], { TEST_CLUSTER: 'real' })]
         : []),
