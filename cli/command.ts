@@ -23,4 +23,5 @@ export const live = (command: Command): Command =>
     .option('--kubeconfig <file>', 'reach Kubernetes through this file instead')
     .option('--context <name>', "the kubeconfig's context (default: its current one)");
 
-export const configOf = ({ config, cluster }: CommonOptions): Config => loadConfig(config, cluster).config;
+export const configOf = async ({ config, cluster }: CommonOptions): Promise<Config> =>
+  (await loadConfig(config, cluster)).config;

@@ -10,7 +10,7 @@ import { httpTransport, type Transport } from '../shared/kube/transport.js';
 import type { Runtime } from '../shared/run/runtime.js';
 import { connectCluster, connectGroups } from '../shared/run/services.js';
 import type { CommonOptions } from './command.js';
-import { endpointFromKubeconfig } from './kubeconfig.js';
+import { readContext } from './kubeconfig/context.js';
 import { stderrLog, tell } from './output.js';
 
 /** Looking for credentials that are not there can take the SDK a while. */
@@ -26,26 +26,31 @@ function defaultKubeconfigs(): string[] {
 }
 
 /** A named cluster is never swapped for the current context, which might be another one. */
-function chosenTransport({ kubeconfig, context }: CommonOptions, { cluster }: Config): Transport | undefined {
+async function chosenTransport(
+  { kubeconfig, context }: CommonOptions,
+  { cluster }: Config,
+): Promise<Transport | undefined> {
   if (cluster && !kubeconfig && !context) return undefined;
-  return httpTransport(endpointFromKubeconfig(kubeconfig ? [kubeconfig] : defaultKubeconfigs(), context));
+  const chosen = await readContext(kubeconfig ? [kubeconfig] : defaultKubeconfigs(), context);
+  const { endpointOf } = await import('./kubeconfig/endpoint.js');
+  return httpTransport(await endpointOf(chosen));
 }
 
 /** For commands that need only Kubernetes. */
-export function connectKube(options: CommonOptions, config: Config): KubeClient {
-  const transport = chosenTransport(options, config);
+export async function connectKube(options: CommonOptions, config: Config): Promise<KubeClient> {
+  const transport = await chosenTransport(options, config);
   return transport ? new KubeClient(transport, systemClock) : connectCluster(config.cluster ?? '', systemClock).kube;
 }
 
 /** For commands that need AWS too. */
-export function connectAll(options: CommonOptions, config: Config, clock: Clock = systemClock): Runtime {
+export async function connectAll(options: CommonOptions, config: Config, clock: Clock = systemClock): Promise<Runtime> {
   const { cluster } = config;
   if (!cluster)
     throw new InputError(
       'this command needs the name of the EKS cluster: pass --cluster, or set cluster in node-medic.yaml',
     );
   const services = {
-    ...connectCluster(cluster, clock, {}, chosenTransport(options, config)),
+    ...connectCluster(cluster, clock, {}, await chosenTransport(options, config)),
     ...connectGroups(cluster),
   };
   return { ...services, config: { ...config, cluster }, clock, log: stderrLog, emit: () => undefined };

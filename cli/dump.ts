@@ -110,8 +110,8 @@ function collect(dump: Dump, locate: Locate, value: unknown, path: PropertyKey[]
 }
 
 /** The nodes and pods in kubectl's output. Other kinds are passed over. */
-export function readDump(file: string): Dump {
-  const documents = readDocuments(file, { maxBytes: MAX_BYTES.jsonDump, kubernetes: true });
+export async function readDump(file: string): Promise<Dump> {
+  const documents = await readDocuments(file, { maxBytes: MAX_BYTES.jsonDump, dialect: 'kubernetes' });
   if (documents.length === 0) throw new InputError(`${displayName(file)}: is empty; ${EXPECTED}`);
   const dump: Dump = { nodes: [], pods: [] };
   for (const { value, locate } of documents) collect(dump, locate, value, []);

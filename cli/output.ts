@@ -1,5 +1,5 @@
 import { styleText } from 'node:util';
-import { stringify } from 'yaml';
+import { dump } from 'js-yaml';
 import { plain } from '../shared/basics/text.js';
 import type { Decision } from '../shared/names/events.js';
 import type { Log } from '../shared/run/runtime.js';
@@ -36,7 +36,7 @@ export function wrap(text: string, indent = ''): string[] {
 
 /** As kubectl reads it. */
 export const toYaml = (value: unknown): string =>
-  stringify(value, { compat: 'yaml-1.1', lineWidth: 0, aliasDuplicateObjects: false }).replace(/\n$/, '');
+  dump(value, { lineWidth: -1, noRefs: true, skipInvalid: true, quoteStyle: 'double' }).replace(/\n$/, '');
 
 /** Prints `value` with `-o json` or `-o yaml`, and else the lines. */
 export function print({ output }: CommonOptions, value: unknown, lines: () => string[]): void {

@@ -13,7 +13,10 @@ try {
     (key) => key !== 'cluster' && app.node.tryGetContext(key) !== undefined,
   );
   if (misplaced) throw new InputError(`-c ${misplaced}: set this in node-medic.yaml; -c takes only cluster and config`);
-  const { input, config, locate } = loadConfig(app.node.tryGetContext('config'), app.node.tryGetContext('cluster'));
+  const { input, config, locate } = await loadConfig(
+    app.node.tryGetContext('config'),
+    app.node.tryGetContext('cluster'),
+  );
   const { cluster } = config;
   if (!cluster) throw new InputError('no cluster: pass -c cluster=NAME, or set cluster in node-medic.yaml');
   const problems = deploymentProblems(config, false);

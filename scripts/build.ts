@@ -36,7 +36,16 @@ const results = await Promise.all([
       outfile: `dist/functions/${name}/index.mjs`,
     }),
   ),
-  build({ ...common, banner, entryPoints: ['cli/main.ts'], outfile: 'dist/cli.mjs' }),
+  // Split, so that a library which one command imports late is not even parsed for the others.
+  build({
+    ...common,
+    banner,
+    entryPoints: { cli: 'cli/main.ts' },
+    outdir: 'dist',
+    outExtension: { '.js': '.mjs' },
+    splitting: true,
+    chunkNames: 'cli/[name]-[hash]',
+  }),
   build({
     ...common,
     entryPoints: { index: 'infra/index.ts', events: 'shared/names/events.ts' },

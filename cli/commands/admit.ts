@@ -26,9 +26,9 @@ function parseLabels(text: string): StringMap {
   );
 }
 
-function admit(file: string, options: CommonOptions & { namespaceLabels?: string }): void {
-  const config = configOf(options);
-  const { value, locate } = readSingleDocument(file, { maxBytes: MAX_BYTES.pod, kubernetes: true });
+async function admit(file: string, options: CommonOptions & { namespaceLabels?: string }): Promise<void> {
+  const config = await configOf(options);
+  const { value, locate } = await readSingleDocument(file, { maxBytes: MAX_BYTES.pod, dialect: 'kubernetes' });
   parseOrRefuse(newPodSchema, value, locate);
   // A copy, because YAML aliases make two fields one object.
   const pod: Pod = JSON.parse(JSON.stringify(value));

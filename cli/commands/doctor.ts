@@ -21,7 +21,7 @@ const findingLines = ({ check, level, message, fix }: Finding): string[] => [
 ];
 
 async function doctor(options: CommonOptions): Promise<void> {
-  const facts = gatherFacts(connectAll(options, configOf(options)));
+  const facts = gatherFacts(await connectAll(options, await configOf(options)));
   const findings: Finding[] = [];
   const passed: string[] = [];
   const notRun: string[] = [];

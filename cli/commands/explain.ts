@@ -6,9 +6,9 @@ import { modeOfReport } from '../../shared/state/reports.js';
 import { type CommonOptions, configOf, defineCommand } from '../command.js';
 import { print } from '../output.js';
 
-function explain(file: string, options: CommonOptions): void {
-  const config = configOf(options);
-  const { value, locate } = readSingleDocument(file, { maxBytes: MAX_BYTES.event });
+async function explain(file: string, options: CommonOptions): Promise<void> {
+  const config = await configOf(options);
+  const { value, locate } = await readSingleDocument(file, { maxBytes: MAX_BYTES.event });
   const { reports: read, ignored } = readEvent(value, config, Date.now(), locate);
   const reports = read.map((report) => {
     const { instanceId, node, healthy, reason, message, source } = report;

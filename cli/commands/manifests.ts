@@ -17,8 +17,8 @@ const HOW_TO_FILL_IN = [
   "    --secret-id <the stack's output WebhookSecretArn>",
 ];
 
-function printManifests(options: CommonOptions & { webhookUrl?: string }): void {
-  const config = configOf(options);
+async function printManifests(options: CommonOptions & { webhookUrl?: string }): Promise<void> {
+  const config = await configOf(options);
   const { webhookUrl } = options;
   if (webhookUrl !== undefined && !/^https:\/\/[^/?#\s]+\/[^?#\s]+$/.test(webhookUrl))
     throw new InputError('--webhook-url must be https://HOST/SECRET');

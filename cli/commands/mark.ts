@@ -58,13 +58,13 @@ async function confirm(): Promise<void> {
 
 async function mark(names: string[], options: MarkOptions): Promise<void> {
   assertOneSelection(names, options.selector);
-  const config = configOf(options);
+  const config = await configOf(options);
   const mode = parseMode(options.mode);
   if (options.mode !== undefined && !mode)
     throw new InputError(`--mode ${options.mode}: must be one of ${MODES.join(', ')}`);
   if (!allMarkKeys(config).has(BAD_TAINT))
     throw new InputError(`removal.taints lacks ${BAD_TAINT}, so the reaper would ignore the mark`);
-  const kube = connectKube(options, config);
+  const kube = await connectKube(options, config);
   const nodes = await selectNodes(kube, names, options.selector);
 
   // Nodes that wait their turn in a roll must still take the pods that leave the others.

@@ -7,7 +7,7 @@ import { checkGroupName } from '../group-names.js';
 import { print } from '../output.js';
 
 async function pause(group: string | undefined, options: CommonOptions & { reason?: string }): Promise<void> {
-  const kube = connectKube(options, configOf(options));
+  const kube = await connectKube(options, await configOf(options));
   const store = ledgerStore(kube);
   if (group !== undefined) await checkGroupName(kube, await store.read(), group);
   await ensureNamespace(kube);

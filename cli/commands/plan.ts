@@ -13,10 +13,10 @@ function parseTime(text: string): number {
   return Date.parse(text);
 }
 
-function plan(options: CommonOptions & { from: string; at?: string }): void {
-  const config = configOf(options);
+async function plan(options: CommonOptions & { from: string; at?: string }): Promise<void> {
+  const config = await configOf(options);
   const now = options.at === undefined ? Date.now() : parseTime(options.at);
-  const { nodes, pods } = readDump(options.from);
+  const { nodes, pods } = await readDump(options.from);
   if (nodes.length === 0) tell('warning: the dump holds no nodes. Make it with: kubectl get nodes,pods -A -o json');
   else if (pods.length === 0)
     tell('warning: the dump holds no pods, so every node looks empty. Make it with: kubectl get nodes,pods -A -o json');

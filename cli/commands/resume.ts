@@ -7,8 +7,8 @@ import { connectKube, wakeReaper } from '../connect.js';
 import { print } from '../output.js';
 
 async function resume(group: string | undefined, options: CommonOptions): Promise<void> {
-  const config = configOf(options);
-  const store = ledgerStore(connectKube(options, config));
+  const config = await configOf(options);
+  const store = ledgerStore(await connectKube(options, config));
   const before = await store.read();
   const { pauses } = await store.update((ledger) => resumed(ledger, group));
   const changed = !sameData(before, resumed(before, group));

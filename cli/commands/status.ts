@@ -30,8 +30,8 @@ function follower(options: CommonOptions): (report: StatusReport) => void {
 
 async function status(options: CommonOptions & { watch?: boolean }): Promise<void> {
   if (options.watch && options.output === 'yaml') throw new InputError('--watch prints text or json');
-  const config = configOf(options);
-  const kube = connectKube(options, config);
+  const config = await configOf(options);
+  const kube = await connectKube(options, config);
   const report = await readStatus(kube, config, Date.now());
   if (!options.watch) return print(options, report, () => statusLines(report, Date.now()));
   const show = follower(options);

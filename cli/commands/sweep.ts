@@ -57,13 +57,13 @@ async function refuseIfDeployedAsDryRun({ kube }: Runtime): Promise<void> {
 }
 
 async function sweep(options: CommonOptions & { dryRun?: boolean }): Promise<void> {
-  const { input, config: given } = loadConfig(options.config, options.cluster);
+  const { input, config: given } = await loadConfig(options.config, options.cluster);
   const config = {
     ...given,
     dryRun: given.dryRun || options.dryRun === true,
     removal: { ...given.removal, watch: false },
   };
-  const runtime = connectAll(options, config, interruptibleClock());
+  const runtime = await connectAll(options, config, interruptibleClock());
   if (!config.dryRun && input.dryRun !== false) await refuseIfDeployedAsDryRun(runtime);
   if (config.dryRun) tell('Dry run: nothing is changed.');
   else await ensureNamespace(runtime.kube);

@@ -23,7 +23,7 @@ async function assertSameCluster({ kube, autoScaling, config }: Runtime): Promis
 
 async function leave(options: CommonOptions & { dryRun?: boolean }): Promise<void> {
   const dryRun = options.dryRun === true;
-  const runtime = connectAll(options, configOf(options));
+  const runtime = await connectAll(options, await configOf(options));
   if (options.kubeconfig ?? options.context) await assertSameCluster(runtime);
   const changes = await uninstall(runtime, dryRun);
   const closing = dryRun

@@ -15,8 +15,8 @@ import { assertOneSelection, selectNodes } from '../select-nodes.js';
 
 async function unmark(names: string[], options: CommonOptions & { selector?: string }): Promise<void> {
   assertOneSelection(names, options.selector);
-  const config = configOf(options);
-  const kube = connectKube(options, config);
+  const config = await configOf(options);
+  const kube = await connectKube(options, config);
   const keys = allMarkKeys(config).add(BAD_TAINT);
   const withoutMarks = (node: NodeView): NodeEdit | undefined => {
     const taints = node.taints.filter(({ key }) => !keys.has(key));

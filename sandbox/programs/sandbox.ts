@@ -49,7 +49,7 @@ function runFunctions(world, awsUrl) {
 
 async function main() {
   const { values } = parseArgs({ options: { config: { type: 'string' } } });
-  const { input } = loadConfig(values.config, CLUSTER);
+  const { input } = await loadConfig(values.config, CLUSTER);
   const plane = await startControlPlane();
   const world = new World(input, { plane, realTime: true });
   const { awsUrl } = await serve(world, plane.server);

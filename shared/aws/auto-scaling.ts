@@ -3,7 +3,6 @@ import {
   CreateOrUpdateTagsCommand,
   DeleteLifecycleHookCommand,
   DeleteTagsCommand,
-  DescribeAutoScalingGroupsCommand,
   DescribeInstanceRefreshesCommand,
   DescribeLifecycleHooksCommand,
   DescribeScalingActivitiesCommand,
@@ -11,6 +10,7 @@ import {
   ExitStandbyCommand,
   type Filter,
   PutLifecycleHookCommand,
+  paginateDescribeAutoScalingGroups,
   RecordLifecycleActionHeartbeatCommand,
   SetDesiredCapacityCommand,
   TerminateInstanceInAutoScalingGroupCommand,
@@ -46,14 +46,8 @@ export class AutoScaling {
 
   async groups(Filters?: Filter[]): Promise<Group[]> {
     const groups: Group[] = [];
-    let NextToken: string | undefined;
-    do {
-      const page = await this.clients.retrying.send(
-        new DescribeAutoScalingGroupsCommand({ Filters, MaxRecords: 100, NextToken }),
-      );
-      groups.push(...(page.AutoScalingGroups ?? []).map(toGroup));
-      NextToken = page.NextToken;
-    } while (NextToken);
+    const pages = paginateDescribeAutoScalingGroups({ client: this.clients.retrying, pageSize: 100 }, { Filters });
+    for await (const { AutoScalingGroups = [] } of pages) groups.push(...AutoScalingGroups.map(toGroup));
     return groups;
   }
 

@@ -24,7 +24,8 @@ async function signToken({ config }: EKSClient, cluster: string): Promise<string
       query: { Action: 'GetCallerIdentity', Version: '2011-06-15' },
       headers: { host: hostname, 'x-k8s-aws-id': cluster },
     },
-    { expiresIn: 60 },
+    // The SDK learns from AWS's replies how wrong this machine's clock is.
+    { expiresIn: 60, signingDate: new Date(Date.now() + config.systemClockOffset) },
   );
   const url = `https://${hostname}/?${new URLSearchParams(query as Record<string, string>)}`;
   return `k8s-aws-v1.${Buffer.from(url).toString('base64url')}`;

@@ -17,7 +17,7 @@ export const eventBridgeClient = (options: AwsOptions): EventBridgeClient =>
   new EventBridgeClient({ ...options, requestHandler });
 
 export interface AutoScalingClients {
-  retrying: Pick<AutoScalingClient, 'send'>;
+  retrying: AutoScalingClient;
   /** For calls that change capacity: after a lost reply, the SDK's own retry could change it twice. */
   singleShot: Pick<AutoScalingClient, 'send'>;
 }

@@ -64,9 +64,11 @@ export const namedList = <Entry extends z.ZodType<{ name: string }>>(entry: Entr
     .array(entry)
     .max(most)
     .superRefine((entries, context) => {
-      entries.forEach(({ name }, index) => {
-        if (entries.findIndex((other) => other.name === name) === index) return;
-        context.addIssue({ code: 'custom', path: [index, 'name'], message: `"${name}" is used twice` });
-      });
+      const seen = new Set<string>();
+      for (const [index, { name }] of entries.entries()) {
+        if (seen.has(name))
+          context.addIssue({ code: 'custom', path: [index, 'name'], message: `"${name}" is used twice` });
+        seen.add(name);
+      }
     })
     .default([]);

@@ -9,19 +9,26 @@ import { type Config, type ConfigInput, configSchema } from './schema.js';
 const DEFAULT_FILES = ['node-medic.yaml', 'node-medic.yml', 'node-medic.json'];
 
 export interface LoadedConfig {
+  /** The file that was read, if there was one. */
+  file?: string;
   input: ConfigInput;
   config: Config;
   locate: Locate;
 }
 
 /** Reads `file`, or node-medic.yaml if there is one. `cluster` overrides the file's. */
-export function loadConfig(file: string | undefined, cluster?: string): LoadedConfig {
+export async function loadConfig(file: string | undefined, cluster?: string): Promise<LoadedConfig> {
   const badName = configSchema.shape.cluster.safeParse(cluster).error?.issues[0];
   if (badName) throw new InputError(`cluster "${cluster}": ${badName.message}`);
   const path = file ?? DEFAULT_FILES.find((name) => existsSync(name));
-  const document = path === undefined ? undefined : readSingleDocument(path, { maxBytes: MAX_BYTES.config });
+  const document = path === undefined ? undefined : await readSingleDocument(path, { maxBytes: MAX_BYTES.config });
   const locate = document?.locate ?? (() => 'defaults');
   const config = parseConfig(document?.value, locate);
   const override = cluster === undefined ? {} : { cluster };
-  return { input: { ...(document?.value as ConfigInput), ...override }, config: { ...config, ...override }, locate };
+  return {
+    file: path,
+    input: { ...(document?.value as ConfigInput), ...override },
+    config: { ...config, ...override },
+    locate,
+  };
 }

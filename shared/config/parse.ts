@@ -1,7 +1,8 @@
 import { distance } from 'fastest-levenshtein';
 import type * as z from 'zod';
 import { isObject } from '../basics/collections.js';
-import { type Locate, problemsOf, refuse } from '../input/problems.js';
+import { explainIssue } from '../input/explain.js';
+import { type Locate, MOST_PROBLEMS_SHOWN, problemsOf, refuse } from '../input/problems.js';
 import { type Config, configSchema } from './schema.js';
 
 /** YAML reads a key with nothing after it as null. The key stays, so that a misspelt one is still reported. */
@@ -20,19 +21,15 @@ function suggest(key: string, known: string[]): string {
 }
 
 /** Only here does zod tell which object refused a key, so the hints travel as the message, one line per key. */
-const explainIssue: z.core.$ZodErrorMap = (issue) => {
-  if (issue.code === 'unrecognized_keys') {
-    const known = Object.keys((issue.inst as z.ZodObject).shape);
-    return issue.keys.map((key) => `unknown key; ${suggest(key, known)}`).join('\n');
-  }
-  if (issue.code !== 'invalid_type') return undefined;
-  if (issue.input === undefined) return 'needs a value';
-  const isScalar = typeof issue.input !== 'object';
-  return issue.expected === 'string' && isScalar ? `must be text; put quotes around ${issue.input}` : undefined;
+const explainWithHints: z.core.$ZodErrorMap = (issue) => {
+  if (issue.code !== 'unrecognized_keys') return explainIssue(issue);
+  const known = Object.keys((issue.inst as z.ZodObject).shape);
+  const shown = issue.keys.slice(0, MOST_PROBLEMS_SHOWN);
+  return shown.map((key) => `unknown key; ${suggest(key, known)}`).join('\n');
 };
 
 /** `locate` names the place of a path in the file, for the error. */
 export function parseConfig(input: unknown, locate: Locate): Config {
-  const result = configSchema.safeParse(nullsAsUndefined(input) ?? {}, { error: explainIssue });
+  const result = configSchema.safeParse(nullsAsUndefined(input) ?? {}, { error: explainWithHints });
   return result.success ? result.data : refuse(problemsOf(result.error.issues), locate);
 }

@@ -1,16 +1,10 @@
-import {
-  isMap,
-  isNode,
-  isScalar,
-  LineCounter,
-  parseAllDocuments,
-  type Tags,
-  type Document as YamlDocument,
-} from 'yaml';
+import { YAMLException } from 'js-yaml';
 import { InputError, messageOf } from '../basics/errors.js';
-import { formatBytes, MAX_BYTES, MAX_NESTING } from './limits.js';
+import { DIALECTS } from './dialects.js';
+import { formatBytes, MAX_BYTES, MAX_ENTRIES, MAX_NESTING } from './limits.js';
 import type { Locate } from './problems.js';
 import { displayName, readText } from './text.js';
+import { parseYaml } from './yaml.js';
 
 export interface Document {
   value: unknown;
@@ -19,80 +13,83 @@ export interface Document {
 
 interface ReadOptions {
   maxBytes: number;
-  /** Read YAML as kubectl does, where 0644 is octal and `yes` is true. */
-  kubernetes?: boolean;
+  dialect?: keyof typeof DIALECTS;
 }
 
-/** Up to this size JSON goes through the YAML parser, which is slow but knows line numbers and duplicate keys. */
+/** Up to this size JSON goes through the YAML parser, which is slower but knows line numbers and duplicate keys. */
 const SMALL_FILE = 256 * 1024;
+/** What aliases may add to a file's own values. */
+const MAX_REPEATED_VALUES = 100_000;
 const TOO_DEEP = `nested deeper than the limit of ${MAX_NESTING} levels`;
-const OPENS_TOO_DEEP = new RegExp(`^[^"'#\\n]*?(?:[[{] *){${MAX_NESTING + 1}}`, 'm');
+const ENTRY_MARKS = { json: /[,[{]/g, yaml: /[,[{]|[-:?]\s/g };
 
-function assertShallow(value: unknown, depth = 0): void {
-  if (typeof value !== 'object' || value === null) return;
-  if (depth >= MAX_NESTING) throw new Error(TOO_DEEP);
-  for (const item of Object.values(value)) assertShallow(item, depth + 1);
+/** Counts punctuation, in text too, so that nothing has to be parsed to refuse a file. */
+function assertFewEntries(text: string, format: keyof typeof MAX_ENTRIES): void {
+  const [marks, limit] = [new RegExp(ENTRY_MARKS[format]), MAX_ENTRIES[format]];
+  if (text.length <= limit) return;
+  let entries = 0;
+  while (entries <= limit && marks.test(text)) entries++;
+  const cure = format === 'yaml' ? '; use -o json' : '';
+  if (entries > limit) throw new Error(`more keys and items than the limit of ${limit.toLocaleString('en')}${cure}`);
 }
 
-const withoutTimes = (tags: Tags): Tags =>
-  tags.filter((tag) => typeof tag === 'string' || !(tag.tag.endsWith(':timestamp') || tag.format === 'TIME'));
-
-function offsetOf(document: YamlDocument, path: readonly PropertyKey[]): number {
-  for (let length = path.length; length > 0; length--) {
-    const parent = document.getIn(path.slice(0, length - 1), true);
-    const node = isMap(parent)
-      ? parent.items.find(({ key }) => isScalar(key) && String(key.value) === path[length - 1])?.key
-      : document.getIn(path.slice(0, length), true);
-    if (isNode(node) && node.range) return node.range[0];
-  }
-  return document.contents?.range?.[0] ?? 0;
-}
-
-function parseYaml(text: string, name: string, kubernetes: boolean): Document[] {
-  if (text.length > MAX_BYTES.yaml) throw new Error(`YAML is limited to ${formatBytes(MAX_BYTES.yaml)}; use -o json`);
-  if (OPENS_TOO_DEEP.test(text)) throw new Error(TOO_DEEP);
-  const lineCounter = new LineCounter();
-  const place = (offset: number): string => {
-    const { line, col } = lineCounter.linePos(offset);
-    return `${name}:${line}:${col}`;
+/** Aliases let a small file stand for an endless or a huge value, which every later step would walk. */
+function assertBounded(values: readonly unknown[], textLength: number): void {
+  let budget = textLength + MAX_REPEATED_VALUES;
+  const visit = (value: unknown, depth: number): void => {
+    if (--budget < 0) throw new Error('Excessive alias count: its aliases repeat too many values');
+    if (typeof value !== 'object' || value === null) return;
+    if (depth >= MAX_NESTING) throw new Error(TOO_DEEP);
+    for (const item of Object.values(value)) visit(item, depth + 1);
   };
-  const dialect = kubernetes ? { schema: 'yaml-1.1', customTags: withoutTimes } : { merge: true };
-  const options = { lineCounter, prettyErrors: false, stringKeys: true, logLevel: 'error', ...dialect } as const;
-  return parseAllDocuments(text.replace(/\r\n?/g, '\n'), options).map((document) => {
-    const [error] = document.errors;
-    if (error)
-      throw new InputError(
-        `${place(error.pos[0])}: ${error.code === 'RESOURCE_EXHAUSTION' ? TOO_DEEP : `${error.message} (not valid YAML or JSON)`}`,
-      );
-    return { value: document.toJS({ maxAliasCount: 1000 }), locate: (path) => place(offsetOf(document, path)) };
-  });
+  for (const value of values) visit(value, 0);
 }
 
-function parse(text: string, name: string, kubernetes: boolean): Document[] {
-  const isJson = /^\s*[{[]\s*["{]/.test(text);
-  if (isJson && text.length > SMALL_FILE) return [{ value: JSON.parse(text), locate: () => name }];
-  // YAML 1.1 would read JSON's 1e3 as text.
-  return parseYaml(text, name, kubernetes && !isJson);
+function placeOf(name: string, text: string, offset: number): string {
+  const lines = text.slice(0, offset).split(/\r\n?|\n/);
+  return `${name}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
+}
+
+function parse(text: string, name: string, dialect: keyof typeof DIALECTS): Document[] {
+  if (text.length > SMALL_FILE && /^\s*[{[]\s*["{]/.test(text)) {
+    assertFewEntries(text, 'json');
+    return [{ value: JSON.parse(text), locate: () => name }];
+  }
+  if (text.length > MAX_BYTES.yaml) throw new Error(`YAML is limited to ${formatBytes(MAX_BYTES.yaml)}; use -o json`);
+  assertFewEntries(text, 'yaml');
+  return parseYaml(text, DIALECTS[dialect]).map(({ value, offsetOf }) => ({
+    value,
+    locate: (path) => placeOf(name, text, offsetOf(path)),
+  }));
+}
+
+function describe(error: unknown, name: string, text: string): string {
+  if (!(error instanceof YAMLException)) return `${name}: ${messageOf(error)}`;
+  const cause = error.reason.includes('maxDepth') ? TOO_DEEP : `${error.reason} (not valid YAML or JSON)`;
+  return `${placeOf(name, text, error.mark?.position ?? 0)}: ${cause}`;
 }
 
 /** The JSON or YAML documents of a file, less the empty ones. */
-export function readDocuments(file: string, { maxBytes, kubernetes = false }: ReadOptions): Document[] {
-  const text = readText(file, maxBytes);
+export async function readDocuments(
+  file: string,
+  { maxBytes, dialect = 'standard' }: ReadOptions,
+): Promise<Document[]> {
+  const text = await readText(file, maxBytes);
   try {
-    const documents = parse(text, displayName(file), kubernetes).filter(({ value }) => value !== null);
-    for (const { value } of documents) assertShallow(value);
+    const documents = parse(text, displayName(file), dialect).filter(({ value }) => value !== null);
+    assertBounded(
+      documents.map(({ value }) => value),
+      text.length,
+    );
     return documents;
   } catch (error) {
-    if (error instanceof InputError) throw error;
-    throw new InputError(`${displayName(file)}: ${error instanceof RangeError ? TOO_DEEP : messageOf(error)}`, {
-      cause: error,
-    });
+    throw new InputError(describe(error, displayName(file), text), { cause: error });
   }
 }
 
 /** An empty file gives a document whose value is undefined. */
-export function readSingleDocument(file: string, options: ReadOptions): Document {
-  const [first, second] = readDocuments(file, options);
+export async function readSingleDocument(file: string, options: ReadOptions): Promise<Document> {
+  const [first, second] = await readDocuments(file, options);
   if (second) throw new InputError(`${second.locate([])}: a second document starts here, but the file must hold one`);
   return first ?? { value: undefined, locate: () => displayName(file) };
 }

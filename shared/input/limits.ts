@@ -12,6 +12,9 @@ export const MAX_BYTES = {
   yaml: 32 * MIB,
 } as const;
 
+/** Time and memory follow the number of keys and list items, and a few bytes can hold one. */
+export const MAX_ENTRIES = { json: 30_000_000, yaml: 1_500_000 } as const;
+
 export const MAX_NESTING = 100;
 
 export const formatBytes = (bytes: number): string => (bytes >= MIB ? `${bytes / MIB} MiB` : `${bytes / KIB} KiB`);

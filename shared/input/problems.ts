@@ -2,6 +2,7 @@ import { safeParse } from 'zod/mini';
 import type { $ZodIssue, $ZodType } from 'zod/v4/core';
 import { formatPath, InputError } from '../basics/errors.js';
 import { plain } from '../basics/text.js';
+import { explainIssue } from './explain.js';
 
 export interface Problem {
   path: PropertyKey[];
@@ -11,7 +12,7 @@ export interface Problem {
 /** Names the place of a path, such as `node-medic.yaml:4:3`. */
 export type Locate = (path: readonly PropertyKey[]) => string;
 
-const MOST_PROBLEMS_SHOWN = 10;
+export const MOST_PROBLEMS_SHOWN = 10;
 
 const isWrongKind = ({ path, code }: $ZodIssue): boolean =>
   path.length === 0 && (code === 'invalid_type' || code === 'invalid_value');
@@ -45,12 +46,7 @@ export function parseOrRefuse<Output>(
   locate: Locate,
   parent: PropertyKey[] = [],
 ): Output {
-  const result = safeParse(schema, value, {
-    error: (issue) => {
-      if (issue.code !== 'invalid_type') return undefined;
-      if (issue.input !== undefined) return `must be of type ${issue.expected}`;
-      return value === undefined && parent.length === 0 ? 'is empty' : 'is missing';
-    },
-  });
+  const isEmpty = value === undefined && parent.length === 0;
+  const result = safeParse(schema, value, { error: (issue) => (isEmpty ? 'is empty' : explainIssue(issue)) });
   return result.success ? result.data : refuse(problemsOf(result.error.issues, parent), locate);
 }

@@ -2,7 +2,7 @@ import * as http from 'node:http';
 import * as https from 'node:https';
 
 import { gunzipSync } from 'node:zlib';
-import { SECOND } from '../basics/time.js';
+import { SECOND, timeOf } from '../basics/time.js';
 
 export interface KubeRequest {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -17,6 +17,8 @@ export interface KubeReply {
   /** Parsed if it is JSON, else text. */
   body: unknown;
   retryAfterSeconds?: number;
+  /** The server's clock, to the second. */
+  date?: number;
 }
 
 /** One attempt at one request. Any HTTP status is a reply; only a broken connection throws. */
@@ -28,8 +30,11 @@ export interface Transport {
 
 export interface Endpoint {
   server: string;
-  tls: Pick<https.AgentOptions, 'ca' | 'cert' | 'key' | 'servername' | 'rejectUnauthorized'>;
-  token(): Promise<string | undefined>;
+  tls?: Pick<https.AgentOptions, 'ca'>;
+  token?(): Promise<string>;
+  /** A kubeconfig brings these two in place of `tls` and `token`: it can name a proxy, and other credentials. */
+  agent?: http.Agent;
+  headers?(): Promise<http.OutgoingHttpHeaders>;
 }
 
 const REQUEST_TIMEOUT = 10 * SECOND;
@@ -48,18 +53,20 @@ async function readBody(response: http.IncomingMessage): Promise<unknown> {
   return text && response.headers['content-type']?.includes('json') ? JSON.parse(text) : text;
 }
 
-export function httpTransport({ server, tls, token }: Endpoint): Transport {
+export function httpTransport(endpoint: Endpoint): Transport {
+  const { server, tls, token } = endpoint;
   const protocol = server.startsWith('http:') ? http : https;
-  const agent = new protocol.Agent({ keepAlive: true, ...tls });
+  const agent = endpoint.agent ?? new protocol.Agent({ keepAlive: true, ...tls });
   const base = server.replace(/\/+$/, '');
 
   async function open(request: KubeRequest, encoding: string, signal: AbortSignal): Promise<http.IncomingMessage> {
-    const bearer = await token();
+    const bearer = await token?.();
     const payload = request.body === undefined ? undefined : JSON.stringify(request.body);
     const headers = {
       accept: 'application/json',
       'accept-encoding': encoding,
       'user-agent': 'node-medic',
+      ...(await endpoint.headers?.()),
       ...(bearer && { authorization: `Bearer ${bearer}` }),
       ...(payload && {
         'content-type': request.contentType ?? 'application/json',
@@ -80,7 +87,8 @@ export function httpTransport({ server, tls, token }: Endpoint): Transport {
       try {
         const response = await open(request, 'gzip', timeout);
         const retryAfterSeconds = Number(response.headers['retry-after']) || undefined;
-        return { status: response.statusCode ?? 0, body: await readBody(response), retryAfterSeconds };
+        const date = timeOf(response.headers.date);
+        return { status: response.statusCode ?? 0, body: await readBody(response), retryAfterSeconds, date };
       } catch (error) {
         throw timeout.aborted ? new Error(`no answer from ${base} within ${REQUEST_TIMEOUT / SECOND} s`) : error;
       }

@@ -1,13 +1,15 @@
 // These need the real API server, which alone calls webhooks. The built bundle answers it over HTTPS.
+
+import { readFileSync } from 'node:fs';
 import { describe, expect, onTestFinished } from 'vitest';
+import { parse } from 'yaml';
 import { serveAdmission } from '../../sandbox/bundles.js';
 import { kubeconfigFor } from '../../sandbox/cluster/control-plane.js';
 import { aPod, aWorkload, pathOf } from '../../sandbox/cluster/objects.js';
 import { base64, certificate, eventually } from '../../sandbox/net.js';
-import { loadConfig } from '../../shared/config/load.js';
 import { scenario } from '../scenarios/scenario.js';
 
-const example = (name) => ({ config: loadConfig(`docs/examples/${name}.yaml`).input });
+const example = (name) => ({ config: parse(readFileSync(`docs/examples/${name}.yaml`, 'utf8')) });
 const withRules = (...pods) => ({ config: { webhook: true, pods } });
 const PROTECTION = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
 const toleratedKeys = ({ spec }) =>

@@ -1,3 +1,4 @@
+import { AutoScalingClient } from '@aws-sdk/client-auto-scaling';
 import { intakeHandler } from '../../functions/intake/handler.js';
 import { poolsHandler } from '../../functions/pools/handler.js';
 import { reaperHandler } from '../../functions/reaper/handler.js';
@@ -46,7 +47,13 @@ export function directRuntime(world, who, lifetime = Number.POSITIVE_INFINITY): 
     log: { info: silent, warn: silent, error: silent },
     emit: silent,
     kube: new KubeClient(transport, clock),
-    autoScaling: new AutoScaling({ retrying: client('autoscaling'), singleShot: client('autoscaling') }, CLUSTER),
+    autoScaling: new AutoScaling(
+      {
+        retrying: Object.setPrototypeOf(client('autoscaling'), AutoScalingClient.prototype),
+        singleShot: client('autoscaling'),
+      },
+      CLUSTER,
+    ),
     nodegroups: new Nodegroups(client('eks'), CLUSTER),
     bus: new Bus(client('events'), CLUSTER),
   };

@@ -36,7 +36,7 @@ describe('the command line', () => {
       ],
     };
     const { code, stderr } = await cli('status --kubeconfig f', { files: { f } });
-    expect([code, stderr]).toEqual([2, expect.stringContaining('f: a certificate or key')]);
+    expect([code, stderr]).toEqual([2, expect.stringContaining('cluster.certificate-authority-data: is not base64')]);
   });
 
   it('exits 1, with no stack trace, when AWS cannot be reached', async () => {
@@ -79,7 +79,7 @@ describe('admit', () => {
   const toleration = { key: 'ml-pod', operator: 'Exists' };
   const rule = { name: 'ml', namespaceSelector: { matchLabels: { ml: 'true' } }, add: { tolerations: [toleration] } };
   const text =
-    'kind: Pod\nmetadata: {name: a, annotations: {at: 2030-01-01, on: "yes"}}\nspec: {future: [1, null], mode: 0644}';
+    'kind: Pod\nmetadata: {name: a, annotations: {at: 2030-01-01, "on": "yes"}}\nspec: {future: [1, null], mode: 0644}';
   const untouched = {
     kind: 'Pod',
     metadata: { name: 'a', annotations: { at: '2030-01-01', on: 'yes' } },

@@ -3,13 +3,13 @@ import { describe, expect, it } from 'vitest';
 import { loadConfig } from '../../shared/config/load.js';
 import { cli, folderWith } from '../support/cli.js';
 
-const load = (content) => loadConfig(`${folderWith({ 'c.yaml': content })}/c.yaml`).config;
+const load = async (content) => (await loadConfig(`${folderWith({ 'c.yaml': content })}/c.yaml`)).config;
 const inPool = (fields) => `pools:\n  - {name: gpu, match: {name: gpu}, ${fields}}`;
 const manyTags = Array.from({ length: 46 }, (_, index) => `t${index}: x`).join(', ');
 
 describe('a configuration', () => {
-  it('has the documented defaults', () => {
-    expect(load('')).toMatchObject({
+  it('has the documented defaults', async () => {
+    expect(await load('')).toMatchObject({
       dryRun: false,
       webhook: false,
       removal: {
@@ -39,9 +39,9 @@ describe('a configuration', () => {
     ['empty sections', `${clean}  shrink:\nhealth:\npools:\npods:\n`],
     ['document markers', `---\n${clean}---\n`],
     ['JSON', { cluster: 'prod', removal: { mode: 'drain', waitTimeout: '90m' } }],
-  ])('saved with %s reads like a clean one', (_, content) => {
-    expect(load(content)).toEqual(load(clean));
-    expect(load(content).removal.waitTimeout).toBe(5_400_000);
+  ])('saved with %s reads like a clean one', async (_, content) => {
+    expect(await load(content)).toEqual(await load(clean));
+    expect((await load(content)).removal.waitTimeout).toBe(5_400_000);
   });
 
   it.each([
@@ -49,7 +49,7 @@ describe('a configuration', () => {
     ['removal:\n  quietPeriod: 10', 'c.yaml:2:3: removal.quietPeriod: must be a duration with a unit'],
     ['removal: {maxInFlight: 0}', 'removal.maxInFlight: must be a count of at least 1'],
     ['removal: {taints: [atlassian.com/escalator]}', 'removal.taints[0]: is put on healthy nodes'],
-    ['dryRun: true\ndryRun: false', 'c.yaml:2:1: Map keys must be unique'],
+    ['dryRun: true\ndryRun: false', 'c.yaml:2:1: duplicated mapping key'],
     ['dryRun: true\n---\ndryRun: false', 'a second document starts here'],
     ['removal: [', 'c.yaml:1:'],
     [inPool('taints: [gpu]'), 'pools[0].taints[0]: must be key=value:Effect'],
@@ -66,8 +66,8 @@ describe('a configuration', () => {
     ['pods: [{name: a, podSelector: {matchLabels: {a: "b,c"}}}]', 'podSelector.matchLabels.a: Kubernetes takes'],
     ['removal:\n  evictLast:\n    - matchLabels:\n', 'removal.evictLast[0]: is empty'],
     ['pods: [{name: a, add: {tolerations: [{value: x}]}}]', 'a toleration with no key needs operator: Exists'],
-  ])('is refused with place and cause: %j', (content, message) => {
-    expect(() => load(content)).toThrow(message);
+  ])('is refused with place and cause: %j', async (content, message) => {
+    await expect(load(content)).rejects.toThrow(message);
   });
 });
 

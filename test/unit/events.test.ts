@@ -89,7 +89,7 @@ describe('an event', () => {
     [checker('{'), 'detail: is text that is not JSON'],
     [{ ...checker({ instanceId: ID }), time: 'yesterday' }, 'time: must be a time'],
     [spot({}), 'detail.instance-id: must be an EC2 instance id'],
-    [[], 'top level: must be of type object'],
+    [[], 'top level: must be a set of keys and values'],
   ])('is refused with its cause: case %#', (event, cause) => {
     expect(() => read(event)).toThrow(cause);
   });
