@@ -9,15 +9,20 @@ import type { Admission } from './admission.js';
 import { MedicFunction } from './medic-function.js';
 import type { Setting } from './setting.js';
 
-/** Applies the manifests on every deployment that changes them, and uninstalls when the stack is deleted. */
+const PATIENCE = Duration.seconds(TIMEOUT_SECONDS.installer + 60);
+
+/** Applies the manifests when a deployment changes them or it is woken, and uninstalls when the stack is deleted. */
 export class Installer extends MedicFunction {
   readonly resource: CustomResource;
 
   constructor(scope: Construct, setting: Setting, admission: Admission | undefined) {
-    super(scope, 'installer', setting);
+    // A request that ran after CloudFormation gave up on it could install or uninstall behind the stack's back.
+    super(scope, 'installer', setting, { retryAttempts: 0, maxEventAge: PATIENCE });
     const { config, cluster } = setting;
     const policyArn = `arn:${Stack.of(this).partition}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy`;
     this.admit(installerActions(config), { accessPolicies: [{ policyArn, accessScope: { type: 'cluster' } }] });
+    this.runOnWake('installer');
+    this.keepActive({});
     if (admission)
       this.function
         .addEnvironment(ENV.webhookUrl, admission.url)
@@ -27,7 +32,7 @@ export class Installer extends MedicFunction {
     this.resource = new CustomResource(this, 'Installation', {
       resourceType: 'Custom::NodeMedicInstallation',
       serviceToken: this.function.functionArn,
-      serviceTimeout: Duration.seconds(TIMEOUT_SECONDS.installer + 60),
+      serviceTimeout: PATIENCE,
       // The function reads none of these. They make CloudFormation call it when something has changed.
       properties: {
         Cluster: cluster,
@@ -35,5 +40,6 @@ export class Installer extends MedicFunction {
         Digest: createHash('sha256').update(inputs).digest('hex'),
       },
     });
+    this.resource.node.addDependency(this.function);
   }
 }

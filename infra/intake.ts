@@ -1,7 +1,9 @@
 import { Duration } from 'aws-cdk-lib';
-import { type IEventBus, Rule, type RuleProps } from 'aws-cdk-lib/aws-events';
+import { Rule, type RuleProps } from 'aws-cdk-lib/aws-events';
 import { SqsQueue } from 'aws-cdk-lib/aws-events-targets';
 import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
+import type { Topic } from 'aws-cdk-lib/aws-sns';
+import { SqsSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { isEmpty } from '../shared/basics/collections.js';
@@ -10,14 +12,18 @@ import { TIMEOUT_SECONDS } from '../shared/names/functions.js';
 import { AWS_SIGNALS } from '../shared/signals/aws-signals.js';
 import { MedicFunction } from './medic-function.js';
 import type { Setting } from './setting.js';
+import { createTopic } from './topics.js';
 
 /** The queue of health events, the rules that fill it and the function that empties it. */
 export class Intake extends MedicFunction {
   readonly deadLetterQueue: Queue;
+  /** Where Alertmanager sends, if `health.alerts` has a rule. */
+  readonly alertmanagerTopic?: Topic;
 
-  constructor(scope: Construct, setting: Setting, bus: IEventBus) {
+  constructor(scope: Construct, setting: Setting) {
     super(scope, 'intake', setting);
     this.admitAs('intake');
+    this.keepActive({ Records: [] });
 
     const secure = { encryption: QueueEncryption.SQS_MANAGED, enforceSSL: true };
     this.deadLetterQueue = new Queue(this, 'DeadLetters', { ...secure, retentionPeriod: Duration.days(14) });
@@ -33,13 +39,18 @@ export class Intake extends MedicFunction {
 
     const subscribe = (id: string, props: RuleProps): Rule =>
       new Rule(this, id, { ...props, targets: [new SqsQueue(queue, { deadLetterQueue: this.deadLetterQueue })] });
-    subscribe('Checkers', { eventBus: bus, eventPattern: { detailType: [NODE_UNHEALTHY, NODE_HEALTHY] } });
+    subscribe('Checkers', { eventBus: setting.bus, eventPattern: { detailType: [NODE_UNHEALTHY, NODE_HEALTHY] } });
     for (const { id, source, detailType, filter } of AWS_SIGNALS) {
       const detail = filter(setting.config.health);
       if (detail)
         subscribe(id, {
           eventPattern: { source: [source], detailType: [detailType], detail: isEmpty(detail) ? undefined : detail },
         });
+    }
+    if (setting.config.health.alerts.length > 0) {
+      this.alertmanagerTopic = createTopic(this, 'AlertmanagerTopic');
+      // With raw delivery, whoever may publish could pose as AWS. SNS's envelope says where a message came from.
+      this.alertmanagerTopic.addSubscription(new SqsSubscription(queue, { deadLetterQueue: this.deadLetterQueue }));
     }
   }
 }

@@ -1,16 +1,32 @@
-import { fileURLToPath } from 'node:url';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
 import { Duration, RemovalPolicy, Validations } from 'aws-cdk-lib';
 import { CfnAccessEntry, type CfnAccessEntryProps } from 'aws-cdk-lib/aws-eks';
+import { Rule, type RuleProps, RuleTargetInput, Schedule } from 'aws-cdk-lib/aws-events';
+import { LambdaFunction as LambdaTarget } from 'aws-cdk-lib/aws-events-targets';
 import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
-import { Architecture, type CfnFunction, Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
-import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
+import {
+  Architecture,
+  type CfnFunction,
+  Code,
+  type FunctionOptions,
+  Function as LambdaFunction,
+  Runtime,
+} from 'aws-cdk-lib/aws-lambda';
+import { LogGroup } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
+import { DURATION_UNITS } from '../shared/basics/time.js';
 import { accessOf, type ClusterFunction, subjectOf } from '../shared/install/access.js';
+import { WAKE } from '../shared/names/events.js';
 import { TIMEOUT_SECONDS } from '../shared/names/functions.js';
+import { PRODUCT } from '../shared/names/keys.js';
 import { acknowledgeWildcards, statementsFor, vpcStatement } from './permissions.js';
 import type { Setting } from './setting.js';
 
 export type FunctionName = keyof typeof TIMEOUT_SECONDS;
+
+// The package finds itself by name, so this holds in a checkout and wherever the build puts this file.
+const BUNDLES = join(dirname(createRequire(import.meta.url).resolve('eks-node-medic/package.json')), 'dist/functions');
 
 /** More than twice the peak at 5,000 nodes (docs/performance.md), for the functions that list them. */
 const MEMORY_MB: Record<FunctionName, number> = {
@@ -30,18 +46,18 @@ export class MedicFunction extends Construct {
     scope: Construct,
     name: FunctionName,
     protected readonly setting: Setting,
+    options: FunctionOptions = {},
   ) {
     super(scope, name.charAt(0).toUpperCase() + name.slice(1));
     const logGroup = new LogGroup(this, 'Logs', {
-      retention: RetentionDays.ONE_MONTH,
+      retention: setting.config.logRetention / DURATION_UNITS.d,
       removalPolicy: RemovalPolicy.DESTROY,
     });
     this.role = new Role(this, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
     logGroup.grantWrite(this.role);
     this.function = new LambdaFunction(this, 'Function', {
       description: `node-medic ${name} for ${setting.cluster}`,
-      // This file runs from infra/ in a checkout and from dist/ in the package.
-      code: Code.fromAsset(fileURLToPath(new URL(`../dist/functions/${name}`, import.meta.url))),
+      code: Code.fromAsset(join(BUNDLES, name)),
       handler: 'index.handler',
       runtime: Runtime.NODEJS_24_X,
       architecture: Architecture.ARM_64,
@@ -51,6 +67,7 @@ export class MedicFunction extends Construct {
       layers: setting.layers,
       role: this.role,
       logGroup,
+      ...options,
     });
     Validations.of(this.function).acknowledge({
       id: 'AwsSolutions-L1',
@@ -61,7 +78,7 @@ export class MedicFunction extends Construct {
   /** Lets the function into the cluster and the AWS actions. */
   protected admit(actions: string[], entry: Partial<CfnAccessEntryProps>): void {
     const { cluster, vpcConfig } = this.setting;
-    for (const statement of statementsFor(this.node.scope ?? this, cluster, actions))
+    for (const statement of statementsFor(this.node.scope ?? this, this.setting, actions))
       this.role.addToPrincipalPolicy(statement);
     if (vpcConfig) {
       this.role.addToPrincipalPolicy(vpcStatement());
@@ -80,5 +97,20 @@ export class MedicFunction extends Construct {
 
   protected admitAs(name: ClusterFunction): void {
     this.admit(accessOf(name, this.setting.config).aws, { kubernetesGroups: [subjectOf(name)] });
+  }
+
+  protected runOn(id: string, props: RuleProps, input?: object): Rule {
+    const target = new LambdaTarget(this.function, { event: input && RuleTargetInput.fromObject(input) });
+    return new Rule(this, id, { ...props, targets: [target] });
+  }
+
+  protected runOnWake(target: FunctionName): void {
+    const eventPattern = { source: [PRODUCT], detailType: [WAKE], detail: { target: [target] } };
+    this.runOn('Wake', { eventBus: this.setting.bus, eventPattern });
+  }
+
+  /** In a VPC, Lambda deactivates a function after 14 idle days and fails the next call. `input` must ask for no work. */
+  protected keepActive(input: object): void {
+    if (this.setting.vpcConfig) this.runOn('KeepActive', { schedule: Schedule.rate(Duration.days(1)) }, input);
   }
 }

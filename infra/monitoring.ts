@@ -1,7 +1,8 @@
-import { Duration, Stack } from 'aws-cdk-lib';
+import { Duration } from 'aws-cdk-lib';
 import {
   Alarm,
   AlarmStatusWidget,
+  type CfnAlarm,
   ComparisonOperator,
   Dashboard,
   GraphWidget,
@@ -10,8 +11,7 @@ import {
   TreatMissingData,
 } from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
-import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
-import { type ITopic, Topic } from 'aws-cdk-lib/aws-sns';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
 import { MINUTE } from '../shared/basics/time.js';
 import { hasPoolsFunction } from '../shared/config/policy.js';
@@ -19,6 +19,7 @@ import { PRODUCT } from '../shared/names/keys.js';
 import { STALE_SWEEP } from '../shared/names/metrics.js';
 import type { MedicMetrics } from './metrics.js';
 import type { Setting } from './setting.js';
+import { admitAlarms, createAlarmTopic } from './topics.js';
 
 const PERIOD_MINUTES = 5;
 
@@ -36,13 +37,22 @@ const ANY = {
   treatMissingData: TreatMissingData.IGNORE,
 };
 
+/** A new alarm would take the time before the first sweep for silence. */
+function warmUp(alarm: Alarm): void {
+  const resource = alarm.node.defaultChild as CfnAlarm;
+  resource.warmUpConfiguration = { warmUpPeriodDurationInMinutes: STALE_SWEEP / MINUTE };
+  // cfn-lint 1.51 does not know the property, and would fail a pipeline that lints the template.
+  resource.addMetadata('cfn-lint', { config: { ignore_checks: ['E3002'] } });
+}
+
 /** The alarms, their topic and the dashboard. */
 export class Monitoring extends Construct {
   readonly topic: ITopic;
 
   constructor(scope: Construct, { cluster, config }: Setting, metrics: MedicMetrics, topic: ITopic | undefined) {
     super(scope, 'Monitoring');
-    this.topic = topic ?? this.ownTopic();
+    this.topic = topic ?? createAlarmTopic(this);
+    admitAlarms(this, this.topic);
     const options = { period: Duration.minutes(PERIOD_MINUTES) };
     const alarm = (id: string, metric: Metric, rule: typeof ANY, what: string, next: string): IAlarm => {
       const alarmName = `${PRODUCT}-${cluster}-${id}`;
@@ -52,11 +62,13 @@ export class Monitoring extends Construct {
         threshold: 1,
         alarmDescription: `node-medic, cluster ${cluster}: ${what} Next: ${next}`,
       });
+      if (rule === NO_SUCCESS) warmUp(created);
       created.addAlarmAction(new SnsAction(this.topic));
       created.addOkAction(new SnsAction(this.topic));
       // The dashboard goes by name, because AWS emulators cannot resolve a reference to an alarm.
       return Alarm.fromAlarmName(this, `${id}ByName`, alarmName);
     };
+    // Not medicCommand, which would put quotes around a cluster name that is still a token.
     const doctor = `node-medic doctor --cluster ${cluster}`;
     const status = `node-medic status --cluster ${cluster}`;
     const alarms = [
@@ -85,8 +97,8 @@ export class Monitoring extends Construct {
         'Paused',
         metrics.metricPausedGroups(),
         ANY,
-        'removals are paused, by hand or after failed replacements.',
-        `${status}, then node-medic resume`,
+        'removals are paused, by hand or after failed replacements. This command says why, and how to resume.',
+        status,
       ),
       alarm(
         'Outage',
@@ -120,19 +132,5 @@ export class Monitoring extends Construct {
         ],
       ],
     });
-  }
-
-  private ownTopic(): Topic {
-    const topic = new Topic(this, 'Topic', { enforceSSL: true });
-    // A topic policy replaces the default one, which is what let CloudWatch publish.
-    topic.addToResourcePolicy(
-      new PolicyStatement({
-        principals: [new ServicePrincipal('cloudwatch.amazonaws.com')],
-        actions: ['sns:Publish'],
-        resources: [topic.topicArn],
-        conditions: { StringEquals: { 'aws:SourceAccount': Stack.of(this).account } },
-      }),
-    );
-    return topic;
   }
 }

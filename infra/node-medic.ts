@@ -1,5 +1,6 @@
 import { Annotations, CfnOutput, Fn, Stack } from 'aws-cdk-lib';
-import { Connections, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
+import { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
+import type { Connections } from 'aws-cdk-lib/aws-ec2';
 import { EventBus, type IEventBus, Rule } from 'aws-cdk-lib/aws-events';
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import { EventSourceMapping } from 'aws-cdk-lib/aws-lambda';
@@ -15,10 +16,12 @@ import { Installer } from './installer.js';
 import { Intake } from './intake.js';
 import { MedicMetrics } from './metrics.js';
 import { Monitoring } from './monitoring.js';
+import { placeFunctions } from './placement.js';
 import { PoolGroup } from './pool-group.js';
 import { configOfProps, type NodeMedicProps } from './props.js';
 import type { Setting } from './setting.js';
 import { Sweeper } from './sweeper.js';
+import { createTopic } from './topics.js';
 
 /** The whole of node-medic for one existing EKS cluster. */
 export class NodeMedic extends MedicMetrics {
@@ -27,6 +30,10 @@ export class NodeMedic extends MedicMetrics {
   readonly bus: IEventBus;
   readonly deadLetterQueue: IQueue;
   readonly alarmTopic: ITopic;
+  /** Where notices go, if `notices` is on. */
+  readonly noticeTopic?: ITopic;
+  /** Where Alertmanager sends, if `health.alerts` has a rule. Whoever may publish to it can get nodes replaced. */
+  readonly alertmanagerTopic?: ITopic;
   /** The functions' security groups, if `vpc` is given. */
   readonly connections?: Connections;
   /** The installer's run, unless `installer` is false. Make it depend on whatever lets it reach the cluster. */
@@ -35,40 +42,35 @@ export class NodeMedic extends MedicMetrics {
   constructor(scope: Construct, id: string, props: NodeMedicProps) {
     super(scope, id);
     const config = configOfProps(props, () => this.node.path);
-    const { cluster, vpc } = props;
+    const { cluster } = props;
     this.clusterName = cluster;
     this.bus = new EventBus(this, 'Bus', { eventBusName: busName(cluster) });
 
-    const securityGroups =
-      vpc &&
-      (props.securityGroups ?? [
-        new SecurityGroup(this, 'SecurityGroup', { vpc, description: 'node-medic functions' }),
-      ]);
-    this.connections = securityGroups && new Connections({ securityGroups });
-    const subnets = vpc?.selectSubnets(props.vpcSubnets);
-    const subnetIds = subnets?.subnetIds ?? config.network?.subnets;
-    const securityGroupIds =
-      securityGroups?.map(({ securityGroupId }) => securityGroupId) ?? config.network?.securityGroups;
+    const { vpcConfig, connections, prerequisites = [] } = placeFunctions(this, props, config);
+    this.connections = connections;
+    if (config.notices === true) this.noticeTopic = createTopic(this, 'NoticeTopic');
+    else if (config.notices) this.noticeTopic = Topic.fromTopicArn(this, 'NoticeTopic', config.notices);
     const setting: Setting = {
       cluster,
       config,
-      vpcConfig: subnetIds && { subnetIds, securityGroupIds },
+      vpcConfig,
+      // AWS emulators cannot resolve a reference to a bus.
+      bus: EventBus.fromEventBusName(this, 'BusByName', busName(cluster)),
+      noticeTopicArn: this.noticeTopic?.topicArn,
       ...deliverConfig(this, cluster, config),
     };
 
-    // Rules name the bus in plain text, because AWS emulators cannot resolve a reference to one.
-    const bus = EventBus.fromEventBusName(this, 'BusByName', busName(cluster));
-    const intake = new Intake(this, setting, bus);
+    const intake = new Intake(this, setting);
     this.deadLetterQueue = intake.deadLetterQueue;
-    new Sweeper(this, 'reaper', setting, bus);
-    if (hasPoolsFunction(config)) new Sweeper(this, 'pools', setting, bus);
+    this.alertmanagerTopic = intake.alertmanagerTopic;
+    const sweepers = [new Sweeper(this, 'reaper', setting)];
+    if (hasPoolsFunction(config)) sweepers.push(new Sweeper(this, 'pools', setting));
     const admission = hasWebhook(config) ? new Admission(this, setting) : undefined;
+    this.installation = config.installer ? new Installer(this, setting, admission).resource : undefined;
+    this.installation?.node.addDependency(...prerequisites);
     this.startAfter(this.bus);
     // Nothing runs before its roles are in the cluster, and on deletion all stops before the installer releases nodes.
-    this.installation = config.installer ? new Installer(this, setting, admission).resource : undefined;
     if (this.installation) this.startAfter(this.installation);
-    if (subnets)
-      this.installation?.node.addDependency(subnets.internetConnectivityEstablished, ...(securityGroups ?? []));
 
     for (const pool of config.pools) {
       if (!pool.create) continue;
@@ -77,7 +79,7 @@ export class NodeMedic extends MedicMetrics {
           'node-medic:createInDryRun',
           `dryRun does not stop the stack from creating the group of pool ${pool.name}.`,
         );
-      const group = new PoolGroup(this, cluster, pool, pool.create, pool.create.subnets ?? subnetIds ?? []);
+      const group = new PoolGroup(this, cluster, pool, pool.create, pool.create.subnets ?? vpcConfig?.subnetIds ?? []);
       // A rollback keeps the group, so the step that is most likely to fail comes first.
       if (this.installation) group.node.addDependency(this.installation);
     }
@@ -85,15 +87,19 @@ export class NodeMedic extends MedicMetrics {
     const topic = config.alarmTopicArn
       ? Topic.fromTopicArn(this, 'AlarmTopic', config.alarmTopicArn)
       : props.alarmTopic;
-    this.alarmTopic = new Monitoring(this, setting, this, topic).topic;
+    const monitoring = new Monitoring(this, setting, this, topic);
+    this.alarmTopic = monitoring.topic;
+    // The alarms come last and go first, so that neither creating nor deleting the stack sets one off.
+    for (const child of monitoring.node.children)
+      if (child instanceof Alarm) child.node.addDependency(...sweepers.map(({ schedule }) => schedule));
     this.addOutputs({
       BusName: busName(cluster),
       AlarmTopicArn: this.alarmTopic.topicArn,
       DeadLetterQueueUrl: this.deadLetterQueue.queueUrl,
-      ...(admission && {
-        WebhookHost: Fn.parseDomainName(admission.url),
-        WebhookSecretArn: admission.secret.secretArn,
-      }),
+      NoticeTopicArn: this.noticeTopic?.topicArn,
+      AlertmanagerTopicArn: this.alertmanagerTopic?.topicArn,
+      WebhookHost: admission && Fn.parseDomainName(admission.url),
+      WebhookSecretArn: admission?.secret.secretArn,
     });
   }
 
@@ -115,9 +121,9 @@ export class NodeMedic extends MedicMetrics {
   }
 
   /** The first NodeMedic of a stack gets the plain names that the docs use. */
-  private addOutputs(outputs: Record<string, string>): void {
+  private addOutputs(outputs: Record<string, string | undefined>): void {
     const stack = Stack.of(this);
     for (const [name, value] of Object.entries(outputs))
-      new CfnOutput(stack.node.tryFindChild(name) ? this : stack, name, { value });
+      if (value) new CfnOutput(stack.node.tryFindChild(name) ? this : stack, name, { value });
   }
 }

@@ -4,12 +4,14 @@ import type { Construct } from 'constructs';
 import { groupBy } from '../shared/basics/collections.js';
 import { NODE_DECISION, POOL_DECISION, WAKE } from '../shared/names/events.js';
 import { busName, clusterTag, PRODUCT } from '../shared/names/keys.js';
+import type { Setting } from './setting.js';
 
-type Reach = 'cluster' | 'nodegroups' | 'bus' | 'account' | 'groupTags' | 'groups';
+type Reach = 'cluster' | 'nodegroups' | 'bus' | 'notices' | 'account' | 'groupTags' | 'groups';
 
 function reachOf(action: string): Reach {
   if (action.startsWith('eks:')) return action === 'eks:DescribeCluster' ? 'cluster' : 'nodegroups';
   if (action.startsWith('events:')) return 'bus';
+  if (action.startsWith('sns:')) return 'notices';
   if (action.startsWith('autoscaling:Describe')) return 'account';
   return action.endsWith('Tags') ? 'groupTags' : 'groups';
 }
@@ -23,7 +25,12 @@ function ownedByCluster(scope: Construct, cluster: string): unknown {
 }
 
 /** Each action with the narrowest resources and conditions that AWS offers for it. */
-export function statementsFor(scope: Construct, cluster: string, actions: readonly string[]): PolicyStatement[] {
+export function statementsFor(
+  scope: Construct,
+  setting: Pick<Setting, 'cluster' | 'config' | 'noticeTopicArn'>,
+  actions: readonly string[],
+): PolicyStatement[] {
+  const { cluster, noticeTopicArn } = setting;
   const arn = (
     service: string,
     resource: string,
@@ -46,6 +53,7 @@ export function statementsFor(scope: Construct, cluster: string, actions: readon
         },
       },
     }),
+    notices: () => ({ resources: noticeTopicArn ? [noticeTopicArn] : [] }),
     account: () => ({ resources: ['*'] }),
     groups,
     groupTags: () => ({
@@ -60,6 +68,14 @@ export function statementsFor(scope: Construct, cluster: string, actions: readon
     ([reach, members]) => new PolicyStatement({ actions: members, ...limits[reach]() }),
   );
 }
+
+/** A topic that we only know by its ARN may have any key, so the right is limited by what the key is used for. */
+export const topicKeyStatement = (topicArn: string): PolicyStatement =>
+  new PolicyStatement({
+    actions: ['kms:Decrypt', 'kms:GenerateDataKey'],
+    resources: ['*'],
+    conditions: { StringEquals: { 'kms:EncryptionContext:aws:sns:topicArn': topicArn } },
+  });
 
 /** What Lambda needs in order to attach a function to a VPC. None of it can be limited by resource. */
 export const vpcStatement = (): PolicyStatement =>
@@ -85,7 +101,7 @@ export function acknowledgeWildcards(role: Construct, cluster: string): void {
   const prefix = (service: string): string =>
     `arn:${spell(stack.partition)}:${service}:${spell(stack.region)}:${spell(stack.account)}`;
   const reasons = {
-    '*': 'Describe calls of Auto Scaling, and the network interfaces of a function in a VPC, cannot be limited by resource.',
+    '*': 'Describe calls of Auto Scaling, the network interfaces of a function in a VPC and the unknown key of a given topic cannot be limited by resource.',
     [`${prefix('autoscaling')}:autoScalingGroup:*:autoScalingGroupName/*`]:
       "Groups come and go, so they are limited by the cluster's tag.",
     [`${prefix('eks')}:nodegroup/${spell(cluster)}/*`]: 'Node groups come and go; all of these are in the one cluster.',

@@ -1,3 +1,4 @@
+import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import type { CfnFunction, ILayerVersion } from 'aws-cdk-lib/aws-lambda';
 import type { Config } from '../shared/config/schema.js';
 
@@ -10,4 +11,7 @@ export interface Setting {
   environment: Record<string, string>;
   layers: ILayerVersion[];
   vpcConfig?: CfnFunction.VpcConfigProperty;
+  /** By name, for rules. */
+  bus: IEventBus;
+  noticeTopicArn?: string;
 }

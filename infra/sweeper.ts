@@ -1,29 +1,35 @@
 import { Duration } from 'aws-cdk-lib';
-import { type IEventBus, Rule, type RuleProps, Schedule } from 'aws-cdk-lib/aws-events';
-import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
+import { type Rule, Schedule } from 'aws-cdk-lib/aws-events';
+import { RecursiveLoop } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
-import { WAKE } from '../shared/names/events.js';
-import { PRODUCT } from '../shared/names/keys.js';
+import { ENV } from '../shared/run/environment.js';
 import { MedicFunction } from './medic-function.js';
+import { topicKeyStatement } from './permissions.js';
 import type { Setting } from './setting.js';
 
 /** The reaper or the pools function: it runs every minute, and when it is woken. */
 export class Sweeper extends MedicFunction {
-  constructor(scope: Construct, name: 'reaper' | 'pools', setting: Setting, bus: IEventBus) {
-    super(scope, name, setting);
-    this.admitAs(name);
-    // The next minute's sweep is a better retry than an old event.
-    this.function.configureAsyncInvoke({ retryAttempts: 0, maxEventAge: Duration.minutes(2) });
+  readonly schedule: Rule;
 
-    const runOn = (id: string, props: RuleProps): Rule =>
-      new Rule(this, id, { ...props, targets: [new LambdaFunction(this.function)] });
-    runOn('Schedule', { schedule: Schedule.rate(Duration.minutes(1)) });
-    runOn('Wake', {
-      eventBus: bus,
-      eventPattern: { source: [PRODUCT], detailType: [WAKE], detail: { target: [name] } },
+  constructor(scope: Construct, name: 'reaper' | 'pools', setting: Setting) {
+    super(scope, name, setting, {
+      // The next minute's sweep is a better retry than an old event.
+      retryAttempts: 0,
+      maxEventAge: Duration.minutes(2),
+      // A run that is out of time wakes the next, and Lambda would stop such a chain after about 16.
+      recursiveLoop: RecursiveLoop.ALLOW,
     });
-    if (name === 'pools' && setting.config.pools.length > 0) {
-      runOn('Launches', {
+    const { config, noticeTopicArn } = setting;
+    this.admitAs(name);
+    this.schedule = this.runOn('Schedule', { schedule: Schedule.rate(Duration.minutes(1)) });
+    this.runOnWake(name);
+
+    if (name === 'reaper' && noticeTopicArn) {
+      this.function.addEnvironment(ENV.noticeTopic, noticeTopicArn);
+      if (typeof config.notices === 'string') this.role.addToPrincipalPolicy(topicKeyStatement(config.notices));
+    }
+    if (name === 'pools' && config.pools.length > 0) {
+      this.runOn('Launches', {
         eventPattern: {
           source: ['aws.autoscaling'],
           detailType: ['EC2 Instance Launch Successful', 'EC2 Instance Launch Unsuccessful'],

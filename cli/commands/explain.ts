@@ -24,14 +24,14 @@ async function explain(file: string, options: CommonOptions): Promise<void> {
   });
   const describe = ({ instanceId, node, healthy, mode, reason, source }: (typeof reports)[number]): string =>
     `${instanceId ?? node} ${healthy ? `is healthy: ${source} withdraws its report` : `is unhealthy (${reason}, from ${source}): mode ${mode}`}`;
-  print(options, { reports, ignored }, () => (ignored ? [`Ignored: ${ignored}`] : reports.map(describe)));
+  print(options, { reports, ignored }, () => [...reports.map(describe), ...(ignored ? [`Ignored: ${ignored}`] : [])]);
 }
 
 export function addExplain(program: Command): void {
   defineCommand(
     program,
     'explain <file>',
-    'say, offline, how one EventBridge event is read',
+    'say, offline, how one EventBridge event or Alertmanager message is read',
     'node-medic explain event.json',
   ).action((file: string, _, command: Command) => explain(file, command.optsWithGlobals()));
 }

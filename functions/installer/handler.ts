@@ -1,9 +1,11 @@
-import type { CloudFormationCustomResourceEvent, Context } from 'aws-lambda';
+import type { CloudFormationCustomResourceEvent, Context, EventBridgeEvent } from 'aws-lambda';
 import { isNotFound } from '../../shared/aws/nodegroups.js';
 import { messageOf } from '../../shared/basics/errors.js';
 import { plain } from '../../shared/basics/text.js';
 import { SECOND } from '../../shared/basics/time.js';
 import { hookUndos, runUndos, uninstall } from '../../shared/install/uninstall.js';
+import { medicCommand } from '../../shared/names/commands.js';
+import { WAKE } from '../../shared/names/events.js';
 import { type InstallerRuntime, install } from './apply.js';
 
 /** The physical id after a failed Create. Its Delete must succeed, or the rollback would fail for the same cause. */
@@ -46,32 +48,55 @@ async function answer(url: string, body: object, attempt = 1): Promise<void> {
   }
 }
 
-/** The event only says whether to install or to remove. What is applied comes from the bundle and the configuration. */
+/** The API server quotes a webhook's URL when it refuses one. */
+const withoutSecret = (failure: string): string => plain(failure.replace(/(https:\/\/[^/\s]+\/)[^\s"]+/g, '$1…'), 900);
+
+async function serveCloudFormation(
+  runtime: InstallerRuntime,
+  event: CloudFormationCustomResourceEvent,
+  context: Context,
+): Promise<void> {
+  const { StackId, RequestId, LogicalResourceId, ResponseURL } = event;
+  const knownId = event.RequestType === 'Create' ? NOT_INSTALLED : event.PhysicalResourceId;
+  const work = event.RequestType === 'Delete' ? remove(runtime, knownId) : install(runtime);
+  const timeout = AbortSignal.timeout(Math.max(0, context.getRemainingTimeInMillis() - ANSWER_MARGIN));
+  const timedOut = new Promise<string>((resolve) =>
+    timeout.addEventListener('abort', () => resolve('the installer ran out of time')),
+  );
+  const failure = await Promise.race([work.then(() => undefined, messageOf), timedOut]);
+  const Reason = failure && `${withoutSecret(failure)}. Next: ${medicCommand(runtime.config, 'doctor')}`;
+  if (Reason) runtime.log.error('The installer failed', { error: Reason });
+  const PhysicalResourceId = Reason || event.RequestType === 'Delete' ? knownId : runtime.config.cluster;
+  await answer(ResponseURL, {
+    Status: Reason ? 'FAILED' : 'SUCCESS',
+    Reason,
+    PhysicalResourceId,
+    StackId,
+    RequestId,
+    LogicalResourceId,
+  });
+}
+
+async function reinstall(runtime: InstallerRuntime): Promise<void> {
+  try {
+    await install(runtime);
+    runtime.log.info('Reinstalled');
+  } catch (error) {
+    throw new Error(withoutSecret(messageOf(error)));
+  }
+}
+
+type InstallerEvent = CloudFormationCustomResourceEvent | Partial<EventBridgeEvent<string, unknown>>;
+
+/**
+ * The event only says whether to install or to remove. What is applied comes from the bundle and the configuration.
+ * Any other event just keeps the function active.
+ */
 export function installerHandler(
   runtime: InstallerRuntime,
-): (event: CloudFormationCustomResourceEvent, context: Context) => Promise<void> {
+): (event: InstallerEvent, context: Context) => Promise<void> {
   return async (event, context) => {
-    const { StackId, RequestId, LogicalResourceId, ResponseURL } = event;
-    const knownId = event.RequestType === 'Create' ? NOT_INSTALLED : event.PhysicalResourceId;
-    const work = event.RequestType === 'Delete' ? remove(runtime, knownId) : install(runtime);
-    const timeout = AbortSignal.timeout(Math.max(0, context.getRemainingTimeInMillis() - ANSWER_MARGIN));
-    const timedOut = new Promise<string>((resolve) =>
-      timeout.addEventListener('abort', () => resolve('the installer ran out of time')),
-    );
-    const failure = await Promise.race([work.then(() => undefined, messageOf), timedOut]);
-    // The API server quotes a webhook's URL when it refuses one.
-    const Reason =
-      failure &&
-      plain(`${failure.replace(/(https:\/\/[^/\s]+\/)[^\s"]+/g, '$1…')}. node-medic doctor checks the cluster.`);
-    if (Reason) runtime.log.error('The installer failed', { error: Reason });
-    const PhysicalResourceId = Reason || event.RequestType === 'Delete' ? knownId : runtime.config.cluster;
-    await answer(ResponseURL, {
-      Status: Reason ? 'FAILED' : 'SUCCESS',
-      Reason,
-      PhysicalResourceId,
-      StackId,
-      RequestId,
-      LogicalResourceId,
-    });
+    if ('RequestType' in event) await serveCloudFormation(runtime, event, context);
+    else if (event['detail-type'] === WAKE) await reinstall(runtime);
   };
 }

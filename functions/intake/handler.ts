@@ -5,7 +5,7 @@ import pMap from 'p-map';
 import { InputError, messageOf } from '../../shared/basics/errors.js';
 import { formatBytes, MAX_BYTES } from '../../shared/input/limits.js';
 import { bestEffort } from '../../shared/run/runtime.js';
-import { readEvent } from '../../shared/signals/read.js';
+import { parseMessage, readEvent } from '../../shared/signals/read.js';
 import type { Reading } from '../../shared/signals/reading.js';
 import { type IntakeRuntime, recordReport } from './apply.js';
 import { NodeFinder } from './node-finder.js';
@@ -13,7 +13,8 @@ import { NodeFinder } from './node-finder.js';
 function readRecord({ config, clock }: IntakeRuntime, { body, messageId }: SQSRecord): Reading {
   if (Buffer.byteLength(body) > MAX_BYTES.event)
     throw new InputError(`the event is larger than ${formatBytes(MAX_BYTES.event)}`);
-  return readEvent(JSON.parse(body), config, clock.now(), () => `message ${messageId}`);
+  const locate = (): string => `message ${messageId}`;
+  return readEvent(parseMessage(body, locate), config, clock.now(), locate);
 }
 
 export function intakeHandler(runtime: IntakeRuntime): (event: SQSEvent, context: Context) => Promise<unknown> {

@@ -14,7 +14,7 @@ export class Bus {
     private readonly cluster: string,
   ) {}
 
-  wake(target: 'reaper' | 'pools'): Promise<void> {
+  wake(target: 'reaper' | 'pools' | 'installer'): Promise<void> {
     return this.put([{ 'detail-type': WAKE, detail: { target } }]);
   }
 

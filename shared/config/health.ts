@@ -19,6 +19,12 @@ const conditionRule = z.strictObject({
   exceptReasons: z.array(z.string()).default([]),
 });
 
+const alertRule = z.strictObject({
+  name: z.string().min(1).max(255).describe("The alert's name, with * and ?."),
+  nodeLabel: z.string().min(1).default('node').describe("The alert's label that holds the node's name or instance id."),
+  mode: mode.optional(),
+});
+
 const modeOrIgnore = z.enum([...MODES, 'ignore']);
 
 export const health = z.strictObject({
@@ -32,5 +38,6 @@ export const health = z.strictObject({
     .max(20)
     .default([])
     .describe('CloudWatch alarms with an InstanceId dimension, by the start of their name.'),
+  alerts: z.array(alertRule).max(100).default([]).describe('Prometheus alerts that count as reports.'),
   drainOnScaleIn: z.boolean().default(false).describe('Put a termination hook on self-managed groups.'),
 });

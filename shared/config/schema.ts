@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { logRetention, notices } from './deployment.js';
 import { namedList } from './fields.js';
 import { health } from './health.js';
 import { needsWebhook, podRule } from './pods.js';
@@ -28,6 +29,8 @@ export const configSchema = z
       .optional()
       .describe('Run the functions in a VPC, for a private cluster endpoint.'),
     alarmTopicArn: z.string().regex(/^arn:/, 'must be the ARN of an SNS topic').optional(),
+    notices,
+    logRetention,
   })
   .superRefine(
     ({ webhook, pods }, context) => {

@@ -57,6 +57,7 @@ function reaper(config: Config): Access {
         'autoscaling:EnterStandby',
         'autoscaling:ExitStandby',
       ),
+      ...when(config.notices && !dryRun, 'sns:Publish'),
       ...when(health.drainOnScaleIn, 'autoscaling:DescribeLifecycleHooks'),
       ...when(
         health.drainOnScaleIn && !dryRun,

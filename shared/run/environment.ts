@@ -6,6 +6,8 @@ export const ENV = {
   cluster: 'NODE_MEDIC_CLUSTER',
   /** The configuration as JSON or, when that outgrows the environment, the path of a file in a layer. */
   config: 'NODE_MEDIC_CONFIG',
+  /** The reaper has it when `notices` is on. */
+  noticeTopic: 'NODE_MEDIC_NOTICE_TOPIC_ARN',
   webhookUrl: 'NODE_MEDIC_WEBHOOK_URL',
   webhookSecret: 'NODE_MEDIC_WEBHOOK_SECRET',
 } as const;

@@ -1,13 +1,11 @@
 import * as z from 'zod/mini';
 import { NODE_HEALTHY } from '../names/events.js';
 import { MODES, parseMode } from '../names/modes.js';
-import { instanceIdIn, type Reader, reported } from './reading.js';
+import { instanceIdIn, isNodeName, type Reader, reported } from './reading.js';
 
 const text = z.nullish(z.string());
 const words = z.nullish(z.union([z.string(), z.number()], 'must be text'));
 const detailSchema = z.object({ node: text, instanceId: text, reason: words, message: words, mode: text });
-
-const NODE_NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
 
 /** `Node Unhealthy` and `Node Healthy`. */
 export const readCheckerEvent: Reader = (event) => {
@@ -17,7 +15,7 @@ export const readCheckerEvent: Reader = (event) => {
   const mode = parseMode(detail.mode?.trim());
   if (detail.instanceId && !instanceId)
     event.refuse('instanceId', 'must be an EC2 instance id, such as i-0123456789abcdef0');
-  if (node && !NODE_NAME.test(node)) event.refuse('node', 'must be the name of a Kubernetes node');
+  if (node && !isNodeName(node)) event.refuse('node', 'must be the name of a Kubernetes node');
   if (!node && !instanceId) event.refuse('instanceId', 'is missing; detail needs node or instanceId');
   if (detail.mode && !mode) event.refuse('mode', `must be one of ${MODES.join(', ')}`);
   const healthy = event.detailType === NODE_HEALTHY;

@@ -1,21 +1,19 @@
 import * as z from 'zod/mini';
-import { messageOf } from '../basics/errors.js';
+import { isObject } from '../basics/collections.js';
+import { InputError, messageOf } from '../basics/errors.js';
 import { plain } from '../basics/text.js';
-import { MINUTE, wholeSecond } from '../basics/time.js';
 import type { Config } from '../config/schema.js';
 import { type Locate, parseOrRefuse, refuse } from '../input/problems.js';
 import { NODE_HEALTHY, NODE_UNHEALTHY } from '../names/events.js';
+import { ALERTMANAGER_CURE, readAlerts } from './alerts.js';
 import { AWS_SIGNALS } from './aws-signals.js';
 import { readCheckerEvent } from './checker.js';
-import { type AddressedReport, ignore, type Reader, type Reading } from './reading.js';
-
-/** An event dated further ahead counts from its arrival, or no later one could withdraw it. */
-const CLOCK_SKEW = MINUTE;
+import { type AddressedReport, eventTime, ignore, isoTime, type Reader, type Reading } from './reading.js';
 
 const envelopeSchema = z.object({
   source: z.string().check(z.minLength(1, 'is empty'), z.maxLength(256, 'is longer than 256 characters')),
   'detail-type': z.string(),
-  time: z.nullish(z.iso.datetime({ offset: true, error: 'must be a time such as 2026-01-31T12:00:00Z' })),
+  time: z.nullish(isoTime),
   region: z.nullish(z.string()),
   resources: z.nullish(z.array(z.string())),
   detail: z.optional(z.unknown()),
@@ -44,8 +42,7 @@ const tidy = (report: AddressedReport): AddressedReport => ({
   message: report.message && plain(report.message, 300),
 });
 
-/** What an EventBridge event means. Throws an InputError if it is malformed. */
-export function readEvent(event: unknown, config: Config, now: number, locate: Locate): Reading {
+function readBusEvent(event: unknown, config: Config, now: number, locate: Locate): Reading {
   const {
     source,
     'detail-type': detailType,
@@ -55,11 +52,11 @@ export function readEvent(event: unknown, config: Config, now: number, locate: L
     detail,
   } = parseOrRefuse(envelopeSchema, event, locate);
   const read = readerOf(source, detailType) ?? (() => ignore(`"${detailType}" from ${source} is not a health signal`));
-  const { reports, ignored } = read(
+  return read(
     {
       source,
       detailType,
-      time: time && Date.parse(time) < now + CLOCK_SKEW ? Date.parse(time) : wholeSecond(now),
+      time: eventTime(time, now),
       region: region ?? undefined,
       resources: resources ?? [],
       detail: (schema) => parseOrRefuse(schema, decodeDetail(detail, locate), locate, ['detail']),
@@ -67,5 +64,29 @@ export function readEvent(event: unknown, config: Config, now: number, locate: L
     },
     config,
   );
+}
+
+/** EventBridge sends only JSON, so other text is most likely Alertmanager's. */
+export function parseMessage(text: string, locate: Locate): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new InputError(`${locate([])}: the message is not JSON. ${ALERTMANAGER_CURE}`);
+  }
+}
+
+function readByShape(event: unknown, config: Config, now: number, locate: Locate): Reading {
+  const fields = isObject(event) ? event : {};
+  // What came through the topic can only be alerts, whatever it looks like.
+  if (fields.Type === 'Notification') {
+    const inMessage = (): string => locate(['Message']);
+    return readAlerts(parseMessage(String(fields.Message), inMessage), config, now, inMessage);
+  }
+  return 'alerts' in fields ? readAlerts(event, config, now, locate) : readBusEvent(event, config, now, locate);
+}
+
+/** What an EventBridge event or Alertmanager's JSON, bare or from SNS, means. Throws an InputError if it is malformed. */
+export function readEvent(event: unknown, config: Config, now: number, locate: Locate): Reading {
+  const { reports, ignored } = readByShape(event, config, now, locate);
   return { reports: reports.map(tidy), ignored: ignored && plain(ignored) };
 }

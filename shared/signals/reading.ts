@@ -1,4 +1,6 @@
+import * as z from 'zod/mini';
 import type { $ZodType } from 'zod/v4/core';
+import { MINUTE, wholeSecond } from '../basics/time.js';
 import type { Config } from '../config/schema.js';
 import type { Report } from '../state/reports.js';
 
@@ -8,7 +10,7 @@ export interface AddressedReport extends Report {
   node?: string;
 }
 
-/** What one event means. `ignored` says why there is no report. */
+/** What one event means. `ignored` says why it, or a part of it, gave no report. */
 export interface Reading {
   reports: AddressedReport[];
   ignored: string | null;
@@ -31,6 +33,16 @@ export type Reader = (event: Envelope, config: Config) => Reading;
 export const ignore = (why: string): Reading => ({ reports: [], ignored: why });
 
 export const reported = (...reports: AddressedReport[]): Reading => ({ reports, ignored: null });
+
+export const isoTime = z.iso.datetime({ offset: true, error: 'must be a time such as 2026-01-31T12:00:00Z' });
+
+const CLOCK_SKEW = MINUTE;
+
+/** An event with no time counts from its arrival. So does one dated ahead, or no later one could withdraw it. */
+export const eventTime = (time: string | null | undefined, now: number): number =>
+  time && Date.parse(time) < now + CLOCK_SKEW ? Date.parse(time) : wholeSecond(now);
+
+export const isNodeName = (text: string): boolean => /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/.test(text);
 
 /** The id in a bare instance id or an instance's ARN. */
 export const instanceIdIn = (text: string | null | undefined): string | undefined =>

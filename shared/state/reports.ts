@@ -7,7 +7,7 @@ import { nodeAnnotation } from './stored.js';
 
 const report = z.object({
   source: z.string(),
-  signal: z.enum(['checker', 'alarm', 'condition', 'maintenance', 'rebalance', 'spot', 'hook']),
+  signal: z.enum(['checker', 'alarm', 'alert', 'condition', 'maintenance', 'rebalance', 'spot', 'hook']),
   time: z.number(),
   /** A withdrawal is kept, so that a late copy of the report that it withdrew changes nothing. */
   healthy: z.boolean(),

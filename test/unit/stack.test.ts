@@ -15,7 +15,7 @@ describe('the stack', () => {
   it('deploys nothing of pools, the webhook or signals that are off', () => {
     const stack = synth({ health: { spotInterruption: 'ignore' } });
     expect(namesOf(stack.all('Lambda::Function'))).toEqual(['installer', 'intake', 'reaper']);
-    expect(detailTypes(stack)).toEqual(['Node Unhealthy', 'Node Healthy', 'AWS Health Event', 'Wake']);
+    expect(detailTypes(stack)).toEqual(['Node Unhealthy', 'Node Healthy', 'AWS Health Event', 'Wake', 'Wake']);
     expect(JSON.stringify(stack.template)).not.toMatch(/MedicPools|PoolSweep|Admission|Secret/);
   });
 
