@@ -12,6 +12,7 @@ import { addPlan } from './commands/plan.js';
 import { addResume } from './commands/resume.js';
 import { addStatus } from './commands/status.js';
 import { addSweep } from './commands/sweep.js';
+import { addTemplate } from './commands/template.js';
 import { addUninstall } from './commands/uninstall.js';
 import { addUnmark } from './commands/unmark.js';
 import { tell } from './output.js';
@@ -21,6 +22,10 @@ const EXIT = { done: 0, failed: 1, badInput: 2 } as const;
 const HINTS: [RegExp, string][] = [
   [/Region is missing/, 'Set AWS_REGION. With Kubernetes access alone, pass --kubeconfig.'],
   [/Could not load credentials/, 'Sign in to AWS. With Kubernetes access alone, pass --kubeconfig.'],
+  [
+    /Cannot find package '(aws-cdk-lib|constructs)'/,
+    'Install it beside node-medic: npm install aws-cdk-lib constructs',
+  ],
   [/answered 401/, 'The cluster does not know you: you need an access entry, or pass --kubeconfig.'],
 ];
 
@@ -57,6 +62,7 @@ const commands = [
   addExplain,
   addAdmit,
   addManifests,
+  addTemplate,
   addUninstall,
 ];
 for (const add of commands) add(program);

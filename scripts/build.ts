@@ -1,23 +1,12 @@
 // Builds dist/: a bundle for each function, the command line, the construct and the configuration's JSON Schema.
 import { execSync } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { type BuildOptions, build } from 'esbuild';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { build } from 'esbuild';
 import * as z from 'zod';
 import { configSchema } from '../shared/config/schema.js';
 import { TIMEOUT_SECONDS } from '../shared/names/functions.js';
-
-const common: BuildOptions = {
-  bundle: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20.20',
-  mainFields: ['module', 'main'],
-  logLevel: 'warning',
-  write: false,
-};
-// Some dependencies still call require.
-const banner = { js: "import{createRequire as __cr}from'node:module';const require=__cr(import.meta.url);" };
+import { cliBundle, functionBundle, libraryBundle } from './bundles.js';
 
 /** An unchanged file is left alone, because `cdk synth` builds while other programs may be reading it. */
 function save(path: string, text: string): void {
@@ -26,35 +15,16 @@ function save(path: string, text: string): void {
   writeFileSync(path, text, { mode: text.startsWith('#!') ? 0o755 : 0o644 });
 }
 
-const results = await Promise.all([
-  ...Object.keys(TIMEOUT_SECONDS).map((name) =>
-    build({
-      ...common,
-      banner,
-      minify: true,
-      entryPoints: [`functions/${name}/index.ts`],
-      outfile: `dist/functions/${name}/index.mjs`,
-    }),
-  ),
-  // Split, so that a library which one command imports late is not even parsed for the others.
-  build({
-    ...common,
-    banner,
-    entryPoints: { cli: 'cli/main.ts' },
-    outdir: 'dist',
-    outExtension: { '.js': '.mjs' },
-    splitting: true,
-    chunkNames: 'cli/[name]-[hash]',
-  }),
-  build({
-    ...common,
-    entryPoints: { index: 'infra/index.ts', events: 'shared/names/events.ts' },
-    outdir: 'dist',
-    external: ['aws-cdk-lib', 'constructs', 'zod'],
-  }),
-]);
+const bundles = [...Object.keys(TIMEOUT_SECONDS).map(functionBundle), cliBundle, libraryBundle];
+const files = (await Promise.all(bundles.map(build))).flatMap(({ outputFiles = [] }) => outputFiles);
+for (const { path, text } of files) save(path, text);
 
-for (const { path, text } of results.flatMap(({ outputFiles = [] }) => outputFiles)) save(path, text);
+// Split files are named after their content, so those of an earlier build would stay, and be deployed.
+const built = new Set(files.map(({ path }) => path));
+for (const name of readdirSync('dist', { recursive: true, encoding: 'utf8' })) {
+  const path = resolve('dist', name);
+  if (name.endsWith('.mjs') && !built.has(path)) rmSync(path, { force: true });
+}
 
 const schema = { ...z.toJSONSchema(configSchema, { io: 'input', target: 'draft-7' }), title: 'node-medic.yaml' };
 save('dist/schema.json', `${JSON.stringify(schema, null, 2)}\n`);
