@@ -1,7 +1,5 @@
 import pMap from 'p-map';
-import { offlineSnapshot } from '../functions/reaper/offline.js';
-import { attentionTest } from '../functions/reaper/plan/case.js';
-import { type Plan, planRemovals } from '../functions/reaper/plan.js';
+import { attentionTest, offlineSnapshot, type Plan, planRemovals } from '../functions/reaper/api.js';
 import type { Config } from '../shared/config/schema.js';
 import { podsOn } from '../shared/kube/api.js';
 import type { KubeClient } from '../shared/kube/client.js';

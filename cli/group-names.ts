@@ -3,9 +3,9 @@ import { nameSome } from '../shared/basics/text.js';
 import { listNodes } from '../shared/kube/api.js';
 import { type KubeClient, unlessStatus } from '../shared/kube/client.js';
 import { labelledGroup, type NodeView, otherManager } from '../shared/kube/node.js';
+import { removalAnnotation } from '../shared/lifecycle/record.js';
 import type { Ledger } from '../shared/state/ledger.js';
 import { poolsStore } from '../shared/state/pools.js';
-import { removalAnnotation } from '../shared/state/removal.js';
 import { peek } from '../shared/state/stored.js';
 import { tell } from './output.js';
 

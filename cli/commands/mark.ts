@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline/promises';
 import type { Command } from 'commander';
 import pMap from 'p-map';
-import { decisionsOf } from '../../functions/reaper/plan.js';
+import { decisionsOf } from '../../functions/reaper/api.js';
 import { groupBy } from '../../shared/basics/collections.js';
 import { InputError } from '../../shared/basics/errors.js';
 import { count, nameSome, plain } from '../../shared/basics/text.js';

@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
 import * as z from 'zod/mini';
-import { offlineSnapshot } from '../../functions/reaper/offline.js';
-import { decisionsOf, planRemovals } from '../../functions/reaper/plan.js';
+import { decisionsOf, offlineSnapshot, planRemovals } from '../../functions/reaper/api.js';
 import { InputError } from '../../shared/basics/errors.js';
 import { type CommonOptions, configOf, defineCommand } from '../command.js';
 import { readDump } from '../dump.js';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import pMap from 'p-map';
-import { standingReports } from '../../functions/reaper/plan/signals.js';
+import { standingReports } from '../../functions/reaper/api.js';
 import { nameSome } from '../../shared/basics/text.js';
 import { allMarkKeys } from '../../shared/config/policy.js';
 import { updateNode } from '../../shared/kube/api.js';

@@ -4,10 +4,10 @@ import { poolOf } from '../../shared/config/policy.js';
 import { likelyLabels, poolShape } from '../../shared/config/pool-shape.js';
 import { formatTaint, otherManager } from '../../shared/kube/node.js';
 import { daemonSetsKeptOff } from '../../shared/kube/selectors.js';
+import { removalAnnotation } from '../../shared/lifecycle/record.js';
 import { groupFinder } from '../../shared/machines/group.js';
 import { isStandby } from '../../shared/machines/machine.js';
 import { clusterTag } from '../../shared/names/keys.js';
-import { removalAnnotation } from '../../shared/state/removal.js';
 import { peek } from '../../shared/state/stored.js';
 import { type Check, error, warning } from './check.js';
 

@@ -1,6 +1,5 @@
-import { UNLABELLED_GROUP } from '../../functions/reaper/offline.js';
-import type { NodePlan } from '../../functions/reaper/plan/node-plan.js';
-import { runningPods } from '../../functions/reaper/plan/workload.js';
+import type { NodePlan } from '../../functions/reaper/api.js';
+import { runningPods, UNLABELLED_GROUP } from '../../functions/reaper/api.js';
 import { groupBy } from '../../shared/basics/collections.js';
 import { byText } from '../../shared/basics/text.js';
 import { timestamp } from '../../shared/basics/time.js';
@@ -60,7 +59,7 @@ const sweepStatus = (ledger: Lockable, now: number): SweepStatus => ({
 });
 
 function nodeStatus(
-  { subject, verdict, record: planned }: NodePlan,
+  { subject, decision, record: planned }: NodePlan,
   pods: readonly PodView[],
   now: number,
 ): NodeStatus {
@@ -68,7 +67,7 @@ function nodeStatus(
   const firstReport = reports.length > 0 ? Math.min(...reports.map(({ time }) => time)) : undefined;
   return {
     name: node.name,
-    ...(record.status ?? verdict),
+    ...(record.status ?? decision),
     group: groupNameOf(node) ?? UNLABELLED_GROUP,
     mode: record.mode ?? planned?.mode,
     since: optionalTime(record.markedAt ?? firstReport ?? planned?.markedAt),

@@ -2,15 +2,17 @@ import pMap from 'p-map';
 import { refusalOf } from '../../shared/aws/refusal.js';
 import { messageOf } from '../../shared/basics/errors.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
+import { wasEndedByUs } from '../../shared/lifecycle/life.js';
 import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
 import { RunOverError } from '../../shared/state/lock.js';
 import type { Announcer } from './apply/announcer.js';
 import type { Gate } from './apply/gate.js';
 import { isNews, NodeChangedError, NodeWriter } from './apply/node-writer.js';
 import { type StepResult, takeStep } from './apply/steps.js';
+import { isOwn } from './plan/case.js';
 import type { HookStep } from './plan/hooks.js';
 import type { NodePlan } from './plan/node-plan.js';
-import { type Verdict, verdict } from './plan/reasons.js';
+import { type Decision, decide } from './plan/reasons.js';
 import type { Plan } from './plan.js';
 
 const NODES_AT_ONCE = 16;
@@ -19,7 +21,7 @@ const TRIES = 3;
 
 export interface PassResult {
   /** What became of each plan, by node name. */
-  verdicts: Map<string, Verdict>;
+  decided: Map<string, Decision>;
   progressed: boolean;
   /** When a plan that could not be carried out is worth making again. */
   retryAt?: number;
@@ -28,7 +30,7 @@ export interface PassResult {
 /** Carries out the plans of one run. One node's failure goes to `errors` and does not stop the others. */
 export class Applier {
   private readonly refusedAt = new Map<string, number>();
-  private readonly setbacks = new Map<string, { tries: number; restUntil: number; verdict?: Verdict }>();
+  private readonly setbacks = new Map<string, { tries: number; restUntil: number; decision?: Decision }>();
   private readonly hookStepAt = new Map<string, number>();
 
   constructor(
@@ -39,7 +41,7 @@ export class Applier {
   ) {}
 
   async apply({ nodes, hooks }: Plan): Promise<PassResult> {
-    const result: PassResult = { verdicts: new Map(), progressed: false };
+    const result: PassResult = { decided: new Map(), progressed: false };
     const stops: unknown[] = [];
     const carryOut = async (work: () => Promise<void>): Promise<void> => {
       if (stops.length > 0) return;
@@ -56,21 +58,21 @@ export class Applier {
     const { kube, clock, log } = this.runtime;
     const { node, record, unreadable } = plan.subject;
     const setback = this.setbacks.get(node.uid);
-    result.verdicts.set(node.name, plan.verdict);
-    if (unreadable) return this.announcer.add(plan, plan.verdict);
+    result.decided.set(node.name, plan.decision);
+    if (unreadable) return this.announcer.add(plan, plan.decision);
     // The record already says how the node ended.
-    if (plan.verdict.reason === 'Terminating' && (record.terminatedAt ?? record.hookCompletedAt)) return;
+    if (plan.subject.phase === 'leaving' && wasEndedByUs(plan.subject)) return;
     if (setback && clock.now() < setback.restUntil) {
-      if (setback.verdict) result.verdicts.set(node.name, setback.verdict);
+      if (setback.decision) result.decided.set(node.name, setback.decision);
       else if (setback.tries < TRIES) result.retryAt = Math.min(result.retryAt ?? setback.restUntil, setback.restUntil);
       return;
     }
 
     const writer = new NodeWriter(kube, plan, clock);
-    let said: Verdict | undefined;
+    let said: Decision | undefined;
     try {
       const outcome = await this.carryOutPlan(plan, writer);
-      said = outcome.verdict;
+      said = outcome.decision;
       result.progressed ||= outcome.progressed;
       if (outcome.progressed || outcome.replan) result.retryAt = clock.now();
       this.setbacks.delete(node.uid);
@@ -85,26 +87,26 @@ export class Applier {
       } else if (isChange) {
         this.setbacks.set(node.uid, { tries, restUntil: clock.now() + SECOND });
       } else {
-        said = verdict(
+        said = decide(
           'CallFailed',
           `${messageOf(error)}. The next sweep tries again; node-medic doctor checks access.`,
         );
-        this.setbacks.set(node.uid, { tries, restUntil: clock.now() + MINUTE, verdict: said });
+        this.setbacks.set(node.uid, { tries, restUntil: clock.now() + MINUTE, decision: said });
         this.errors.push(new Error(`node ${node.name}: ${messageOf(error)}`, { cause: error }));
         await bestEffort(log, 'note a failure on the node', writer.write(writer.record ?? {}, said));
       }
     }
-    if (said) result.verdicts.set(node.name, said);
-    said ??= writer.record?.status?.reason === plan.verdict.reason ? plan.verdict : undefined;
+    if (said) result.decided.set(node.name, said);
+    said ??= writer.record?.status?.reason === plan.decision.reason ? plan.decision : undefined;
     if (said && isNews(record.status, said)) this.announcer.add(plan, said, node.resourceVersion);
   }
 
   private async carryOutPlan(plan: NodePlan, writer: NodeWriter): Promise<StepResult> {
     const { runtime, gate, refusedAt, errors } = this;
-    const { group } = plan.subject;
-    if (plan.step && group) return takeStep({ runtime, gate, plan, group, writer, refusedAt, errors }, plan.step);
-    await writer.write(plan.record, plan.verdict);
-    return { verdict: plan.verdict, progressed: false };
+    const { subject, step } = plan;
+    if (step && isOwn(subject)) return takeStep({ runtime, gate, plan, subject, writer, refusedAt, errors }, step);
+    await writer.write(plan.record, plan.decision);
+    return { decision: plan.decision, progressed: false };
   }
 
   private async applyHook(step: HookStep): Promise<void> {

@@ -5,11 +5,10 @@ import { SECOND } from '../../shared/basics/time.js';
 import { listNodes, podsOn } from '../../shared/kube/api.js';
 import { type NodeView, otherManager } from '../../shared/kube/node.js';
 import { type PodView, viewPod } from '../../shared/kube/pod.js';
+import { lifeOf } from '../../shared/lifecycle/life.js';
 import { machineOf } from '../../shared/machines/group.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import type { Ledger } from '../../shared/state/ledger.js';
-import { removalAnnotation } from '../../shared/state/removal.js';
-import { peek } from '../../shared/state/stored.js';
 import { attentionTest, markTest } from './plan/case.js';
 import { wantsHook } from './plan/hooks.js';
 import type { ObservedGroup, Snapshot } from './snapshot.js';
@@ -59,10 +58,10 @@ export class Observer {
   }
 
   private needsFreshPods(node: NodeView, now: number): boolean {
-    const record = peek(removalAnnotation, node);
     const known = this.pods.get(node.uid);
     if (!known || now - known.at > REUSE) return true;
-    return record?.terminatedAt === undefined && record?.status?.action !== 'hold' && record?.status?.action !== 'skip';
+    const { record, phase } = lifeOf(node, undefined, now);
+    return phase !== 'leaving' && record.status?.action !== 'hold' && record.status?.action !== 'skip';
   }
 
   private podsOf(nodes: readonly NodeView[]): Snapshot['pods'] {

@@ -3,19 +3,20 @@ import { byText, plain } from '../../shared/basics/text.js';
 import { policyOf, poolOf } from '../../shared/config/policy.js';
 import type { Config } from '../../shared/config/schema.js';
 import type { Taint } from '../../shared/kube/node.js';
-import type { Decision, NodeAction } from '../../shared/names/events.js';
+import { holdsSlot } from '../../shared/lifecycle/life.js';
+import type { Decision as NamedDecision, NodeAction } from '../../shared/names/events.js';
 import { BAD_TAINT } from '../../shared/names/keys.js';
 import { parseMode } from '../../shared/names/modes.js';
 import type { Ledger } from '../../shared/state/ledger.js';
-import { assess, type Candidate } from './plan/assess.js';
-import { type Case, type GroupCase, inGroup, needsDecision, openCases } from './plan/case.js';
+import { takeCensus } from './guards/census.js';
+import { assess } from './plan/assess.js';
+import { type Case, isOwn, needsDecision, type OwnCase, openCases } from './plan/case.js';
 import { type HookStep, planHooks } from './plan/hooks.js';
 import { markedSince } from './plan/marking.js';
-import type { NodePlan } from './plan/node-plan.js';
-import { reportGuard } from './plan/outage.js';
-import { Pacer, withoutIdleSlots } from './plan/pacing.js';
-import type { Verdict } from './plan/reasons.js';
-import { blankHistory, type Fleet, isWorthKeeping, rebuildSlots, settle } from './plan/slots.js';
+import type { Candidate, NodePlan } from './plan/node-plan.js';
+import { Pacer } from './plan/pacing.js';
+import type { Decision } from './plan/reasons.js';
+import { blankEntry, type GroupCase, isWorthKeeping, rebuildSlots, settle, withoutIdleSlots } from './plan/slots.js';
 import { triage } from './plan/triage.js';
 import type { Snapshot } from './snapshot.js';
 
@@ -28,16 +29,16 @@ export interface Plan {
   settlesAt: number[];
 }
 
-function gatherFleets({ groups, ledger, now }: Snapshot, cases: readonly GroupCase[], config: Config): Fleet[] {
+function openGroupCases({ groups, ledger, now }: Snapshot, cases: readonly OwnCase[], config: Config): GroupCase[] {
   const byGroup = groupBy(cases, ({ group }) => group);
   // A first installation has no ledger either, but then no node has a record.
   const wasLost = ledger.rebuild && cases.some(({ record }) => record.markedAt !== undefined);
   return groups.map((group) => {
-    const members = new Map(byGroup.get(group)?.map((member) => [member.node.instanceId, member]));
-    const history = lookUp(ledger.groups, group.id) ?? blankHistory(group);
-    const fleet = { group, members, history, policy: policyOf(config, poolOf(config, group)) };
-    if (wasLost) fleet.history = { ...history, slots: rebuildSlots(fleet, now) };
-    return { ...fleet, history: settle(fleet, now) };
+    const members = new Map(byGroup.get(group)?.map((member) => [member.machine.id, member]));
+    const entry = lookUp(ledger.groups, group.id) ?? blankEntry(group);
+    const groupCase = { group, members, entry, policy: policyOf(config, poolOf(config, group)) };
+    if (wasLost) groupCase.entry = { ...entry, slots: rebuildSlots(groupCase, now) };
+    return { ...groupCase, entry: settle(groupCase, now) };
   });
 }
 
@@ -53,17 +54,17 @@ function warningsAbout({ key, value, effect }: Taint): string[] {
 
 function withWarnings(plan: NodePlan): NodePlan {
   // First, because a sentence may end with a command.
-  const message = [...new Set(plan.subject.marks.flatMap(warningsAbout)), plan.verdict.message].join(' ');
-  return { ...plan, verdict: { ...plan.verdict, message } };
+  const message = [...new Set(plan.subject.marks.flatMap(warningsAbout)), plan.decision.message].join(' ');
+  return { ...plan, decision: { ...plan.decision, message } };
 }
 
 /** What to do with every marked or suspect node, and the ledger that allows it. Pure. */
 export function planRemovals(snapshot: Snapshot, config: Config): Plan {
   const { now, ledger, groups } = snapshot;
   const cases = openCases(snapshot, config);
-  const ours = cases.filter(inGroup);
-  const guard = reportGuard(ours, config.health, now);
-  const fleets = gatherFleets(snapshot, ours, config);
+  const ours = cases.filter(isOwn);
+  const scene = { now, config, ledger, census: takeCensus(ours, config.health, now) };
+  const groupCases = openGroupCases(snapshot, ours, config);
 
   const decided: NodePlan[] = [];
   const candidates: Candidate[] = [];
@@ -73,50 +74,44 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
     .filter(needsDecision)
     .sort((a, b) => firstSeen(a) - firstSeen(b) || byText(a.node.name, b.node.name));
   for (const subject of oldestFirst) {
-    const triaged = triage(subject, snapshot, config, guard);
-    const assessed = 'verdict' in triaged ? triaged : assess(triaged, snapshot);
-    if ('verdict' in assessed) decided.push(assessed);
+    const triaged = triage(subject, scene);
+    const assessed = 'decision' in triaged ? triaged : assess(triaged, snapshot);
+    if ('decision' in assessed) decided.push(assessed);
     else candidates.push(assessed);
   }
 
   const needSlots = new Set<Case>(
-    [...candidates, ...decided.filter(({ record }) => record?.startedAt !== undefined)].map(({ subject }) => subject),
+    [...candidates, ...decided.filter(({ record }) => holdsSlot(record))].map(({ subject }) => subject),
   );
-  for (const fleet of fleets)
-    fleet.history = { ...fleet.history, slots: withoutIdleSlots(fleet, (member) => needSlots.has(member)) };
+  for (const groupCase of groupCases)
+    groupCase.entry = { ...groupCase.entry, slots: withoutIdleSlots(groupCase, (member) => needSlots.has(member)) };
 
-  const fleetsByGroup = new Map(fleets.map((fleet) => [fleet.group, fleet]));
-  const pacer = new Pacer(
-    ({ group }) => fleetsByGroup.get(group) as Fleet,
-    fleets,
-    config.removal.maxInFlightTotal,
-    now,
-  );
-  for (const plan of decided) if (inGroup(plan.subject)) pacer.notice(plan.subject, plan);
+  const pacer = new Pacer(groupCases, scene);
+  for (const plan of decided) pacer.notice(plan);
   const nodes = [...pacer.planAll(candidates), ...decided].map(withWarnings);
 
-  const kept = fleets.filter(({ history }) => isWorthKeeping(history));
+  const kept = groupCases.filter(({ entry }) => isWorthKeeping(entry));
   return {
     nodes,
     hooks: planHooks(groups, nodes, config),
     ledger: {
       ...ledger,
       rebuild: undefined,
-      groups: Object.fromEntries(kept.map(({ group, history }) => [group.id, history])),
+      groups: Object.fromEntries(kept.map(({ group, entry }) => [group.id, entry])),
     },
-    settlesAt: kept.flatMap(({ history, policy }) =>
-      history.slots.flatMap(({ replacedAt }) =>
+    settlesAt: kept.flatMap(({ entry, policy }) =>
+      entry.slots.flatMap(({ replacedAt }) =>
         replacedAt !== undefined && replacedAt + policy.settleTime > now ? replacedAt + policy.settleTime : [],
       ),
     ),
   };
 }
 
-export type NodeDecision = Decision<NodeAction>;
+export type NodeDecision = NamedDecision<NodeAction>;
 
-/** Decisions by node name, from each node's name and verdict. */
-export const toDecisions = (verdicts: Iterable<[string, Verdict]>): NodeDecision[] =>
-  [...verdicts].map(([name, verdict]) => ({ name, ...verdict })).sort((a, b) => byText(a.name, b.name));
+/** Decisions by node name, from each node's name and decision. */
+export const toDecisions = (decided: Iterable<[string, Decision]>): NodeDecision[] =>
+  [...decided].map(([name, decision]) => ({ name, ...decision })).sort((a, b) => byText(a.name, b.name));
 
 export const decisionsOf = ({ nodes }: Plan): NodeDecision[] =>
-  toDecisions(nodes.map(({ subject, verdict }) => [subject.node.name, verdict]));
+  toDecisions(nodes.map(({ subject, decision }) => [subject.node.name, decision]));

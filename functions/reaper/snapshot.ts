@@ -8,8 +8,6 @@ export interface ObservedGroup extends Group {
   busyWith?: string;
   /** Some fact about it could not be read. */
   readError?: string;
-  /** Whether our termination hook is on it. Undefined if nobody asked. */
-  hooked?: boolean;
 }
 
 /** All that one plan is made from. */

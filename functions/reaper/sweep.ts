@@ -1,6 +1,6 @@
 import { sameData } from '../../shared/basics/collections.js';
 import { MINUTE } from '../../shared/basics/time.js';
-import type { NodeView } from '../../shared/kube/node.js';
+import { type NodeView, protectedBy } from '../../shared/kube/node.js';
 import { REPORTS_ANNOTATION } from '../../shared/names/keys.js';
 import type { MetricValues } from '../../shared/names/metrics.js';
 import { type Job, type NextPass, type RunEnd, runLocked } from '../../shared/run/run-loop.js';
@@ -12,9 +12,8 @@ import { Gate } from './apply/gate.js';
 import { Applier } from './apply.js';
 import { type Observation, Observer } from './observe.js';
 import { markTest } from './plan/case.js';
-import { protectedBy } from './plan/eligibility.js';
 import { nextPassAt } from './plan/next-pass.js';
-import { isOverdue, type Verdict } from './plan/reasons.js';
+import { type Decision, traitsOf } from './plan/reasons.js';
 import { decisionsOf, type NodeDecision, type Plan, planRemovals, toDecisions } from './plan.js';
 
 /** What a sweep would do first. Writes nothing. */
@@ -30,7 +29,7 @@ export class Sweep implements Job {
   private readonly observer: Observer;
   private readonly announcer: Announcer;
   private readonly applier: Applier;
-  private readonly verdicts = new Map<string, Verdict>();
+  private readonly decided = new Map<string, Decision>();
   private lastPlan?: Plan;
   private progressAt = 0;
 
@@ -54,7 +53,7 @@ export class Sweep implements Job {
 
   /** The last word on every node that the run looked at. */
   decisions(): NodeDecision[] {
-    return toDecisions(this.verdicts);
+    return toDecisions(this.decided);
   }
 
   metrics(succeeded: boolean): MetricValues {
@@ -63,11 +62,10 @@ export class Sweep implements Job {
     const { nodes, ledger } = this.lastPlan;
     return {
       SweepSucceeded,
-      MarkedNodes: nodes.filter(({ subject, verdict }) => subject.marks.length > 0 && verdict.reason !== 'Terminating')
-        .length,
-      TerminatedNodes: [...this.verdicts.values()].filter(({ reason }) => reason === 'Terminated').length,
-      OverdueNodes: nodes.filter(({ verdict }) => isOverdue(verdict.reason)).length,
-      OutageHeldNodes: nodes.filter(({ verdict }) => verdict.reason === 'Outage').length,
+      MarkedNodes: nodes.filter(({ subject }) => subject.marks.length > 0 && subject.phase !== 'leaving').length,
+      TerminatedNodes: [...this.decided.values()].filter(({ reason }) => reason === 'Terminated').length,
+      OverdueNodes: nodes.filter(({ decision }) => traitsOf(decision).concern === 'overdue').length,
+      OutageHeldNodes: nodes.filter(({ decision }) => traitsOf(decision).concern === 'outage').length,
       PausedGroups: Object.values(ledger.groups).filter(isFailing).length + ledger.pauses.length,
     };
   }
@@ -77,19 +75,19 @@ export class Sweep implements Job {
     const { plan, snapshot } = await this.observeAndPlan();
     this.lastPlan = plan;
     if (config.dryRun) {
-      for (const node of plan.nodes) this.announcer.add(node, node.verdict);
+      for (const node of plan.nodes) this.announcer.add(node, node.decision);
       return undefined;
     }
 
-    const { verdicts, progressed, retryAt } = await this.applier.apply(plan);
+    const { decided, progressed, retryAt } = await this.applier.apply(plan);
     void this.announcer.flush();
-    for (const [name, verdict] of verdicts) {
-      if (verdict.reason !== 'Terminating' || this.verdicts.get(name)?.action !== 'terminate')
-        this.verdicts.set(name, verdict);
+    for (const [name, decision] of decided) {
+      if (traitsOf(decision).awaits !== 'shutdown' || this.decided.get(name)?.action !== 'terminate')
+        this.decided.set(name, decision);
     }
     if (progressed) this.progressAt = clock.now();
 
-    const failed = (name: string): boolean => verdicts.get(name)?.reason === 'CallFailed';
+    const failed = (name: string): boolean => decided.get(name)?.reason === 'CallFailed';
     const pending = { ...plan, nodes: plan.nodes.filter(({ subject }) => !failed(subject.node.name)) };
     const times = [retryAt, nextPassAt(pending, this.progressAt, clock.now())].filter((at) => at !== undefined);
     if (!config.removal.watch) return times.length > 0 ? { at: Math.min(...times) } : undefined;

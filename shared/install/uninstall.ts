@@ -3,6 +3,7 @@ import { expectingRefusal } from '../aws/refusal.js';
 import { messageOf } from '../basics/errors.js';
 import { listNodes, updateNode } from '../kube/api.js';
 import type { NodeEdit, NodeView } from '../kube/node.js';
+import { removalAnnotation, removalEdit } from '../lifecycle/record.js';
 import { type Group, groupFinder, machineOf } from '../machines/group.js';
 import { isLeaving, isStandby } from '../machines/machine.js';
 import {
@@ -16,7 +17,6 @@ import {
   WORKLOAD_TAINT,
 } from '../names/keys.js';
 import type { Runtime } from '../run/runtime.js';
-import { removalAnnotation, removalEdit } from '../state/removal.js';
 import { peek } from '../state/stored.js';
 import { everyManifest, type Manifest, manifestPath, namespaceManifest } from './manifests.js';
 

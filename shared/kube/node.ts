@@ -1,7 +1,7 @@
 import type { Node } from 'kubernetes-types/core/v1.js';
 import type { StringMap } from '../basics/collections.js';
 import { timeOf } from '../basics/time.js';
-import { ESCALATOR_PROTECT_ANNOTATION, ZONE_LABEL } from '../names/keys.js';
+import { ESCALATOR_PROTECT_ANNOTATION, PROTECT_ANNOTATION, ZONE_LABEL } from '../names/keys.js';
 
 export interface Taint {
   key: string;
@@ -77,6 +77,13 @@ export const repelsPods = ({ effect }: Taint): boolean => effect !== 'PreferNoSc
 export const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
 
 export const formatTaint = ({ key, value, effect }: Taint): string => `${key}${value ? `=${value}` : ''}:${effect}`;
+
+/** The annotation by which someone keeps the node. */
+export function protectedBy({ annotations }: NodeView): string | undefined {
+  const protect = annotations[PROTECT_ANNOTATION];
+  if (protect !== undefined && protect !== 'false') return PROTECT_ANNOTATION;
+  return ESCALATOR_PROTECT_ANNOTATION in annotations ? ESCALATOR_PROTECT_ANNOTATION : undefined;
+}
 
 /** Who else manages this node's machine, if anyone. */
 export function otherManager({ labels, providerId = '' }: NodeView): string | undefined {

@@ -35,6 +35,8 @@ export interface Group {
   zones: string[];
   /** Changes whenever the group may launch another kind of machine. */
   launchSource: string;
+  /** Whether our termination hook is on it. Undefined if nobody asked. */
+  hooked?: boolean;
   /** Present only after it was asked for. */
   nodegroup?: Nodegroup;
 }

@@ -19,7 +19,7 @@ const slot = z.object({
   replacedAt: time,
 });
 
-const groupHistory = z.object({
+const groupEntry = z.object({
   name: z.string(),
   limit: z.number(),
   slots: z.array(slot),
@@ -41,11 +41,11 @@ const ledger = z.object({
   rebuild: z.optional(z.boolean()),
   pauses: z.array(pause),
   /** By Auto Scaling group name, and only for groups with something to remember. */
-  groups: z.record(z.string(), groupHistory),
+  groups: z.record(z.string(), groupEntry),
 });
 
 export type Slot = z.infer<typeof slot>;
-export type GroupHistory = z.infer<typeof groupHistory>;
+export type GroupEntry = z.infer<typeof groupEntry>;
 export type Pause = z.infer<typeof pause>;
 export type Ledger = z.infer<typeof ledger>;
 
@@ -57,13 +57,13 @@ export const pauseOf = ({ pauses }: Ledger, group: Pick<Group, 'id' | 'name'>): 
   pauses.find((each) => each.group === undefined || each.group === group.name || each.group === group.id);
 
 /** Whether failed replacements have paused the group, or limit it to one node at a time. */
-export const isFailing = (history: GroupHistory): boolean => history.failures?.retryAt !== undefined;
+export const isFailing = (entry: GroupEntry): boolean => entry.failures?.retryAt !== undefined;
 
 /** The ledger with the pauses and failures of one group forgotten, or with no group, all of them. */
 export function resumed(current: Ledger, group: string | undefined): Ledger {
-  const groups = Object.entries(current.groups).map(([id, history]) => {
-    const isMeant = group === undefined || group === id || group === history.name;
-    return [id, isMeant ? { ...history, failures: undefined } : history];
+  const groups = Object.entries(current.groups).map(([id, entry]) => {
+    const isMeant = group === undefined || group === id || group === entry.name;
+    return [id, isMeant ? { ...entry, failures: undefined } : entry];
   });
   const pauses = current.pauses.filter((each) => group !== undefined && each.group !== group);
   return { ...current, pauses, groups: Object.fromEntries(groups) };

@@ -18,13 +18,13 @@ export const GUARDS = {
   ],
   'the record of a decrement': [
     'functions/reaper/plan/advance.ts',
-    'record.decrementTried && !record.idle',
+    'mayHaveShrunk(subject) && !record.idle',
     'false',
     /capacity dropped 2 times/,
   ],
   'the wait for a replacement': [
     'functions/reaper/plan/slots.ts',
-    'lacking(fleet) - shortfall',
+    'lacking(groupCase) - shortfall',
     '0',
     /removals at once/,
   ],

@@ -76,12 +76,9 @@ describe('the examples', () => {
 describe('the reference', () => {
   it('has every reason code with its action, and no other', () => {
     const [, nodes, pools] = read('docs/reasons.md').split(/^## /m);
-    expect(Object.fromEntries(rowsOf(nodes))).toEqual(NODE_REASONS);
-    expect(rowsOf(pools).sort()).toEqual(
-      Object.entries(POOL_REASONS)
-        .map(([reason, { action }]) => [reason, action])
-        .sort(),
-    );
+    const actionsOf = (reasons) => Object.entries<any>(reasons).map(([reason, { action }]) => [reason, action]);
+    expect(rowsOf(nodes).sort()).toEqual(actionsOf(NODE_REASONS).sort());
+    expect(rowsOf(pools).sort()).toEqual(actionsOf(POOL_REASONS).sort());
   });
 
   it('has every key of the configuration', () => {

@@ -4,11 +4,11 @@ import { likelyLabels, sharedTaints } from '../../../shared/config/pool-shape.js
 import type { Pool } from '../../../shared/config/schema.js';
 import { hasTaint, type NodeView, type Taint } from '../../../shared/kube/node.js';
 import { isUnfinishedWorkload } from '../../../shared/kube/pod.js';
+import { removalAnnotation } from '../../../shared/lifecycle/record.js';
 import { machineOf } from '../../../shared/machines/group.js';
 import { isMember } from '../../../shared/machines/machine.js';
 import { HOSTNAME_LABEL, IDLE_TAINT, UNCLAIMED, WORKLOAD_TAINT } from '../../../shared/names/keys.js';
 import type { GroupMemory, Template } from '../../../shared/state/pools.js';
-import { removalAnnotation } from '../../../shared/state/removal.js';
 import { peek } from '../../../shared/state/stored.js';
 import type { GroupView, SizedPod } from '../snapshot.js';
 import { lacksTaint } from './diff.js';

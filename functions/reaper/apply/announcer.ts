@@ -3,19 +3,14 @@ import { postEvent } from '../../../shared/kube/events.js';
 import { NODE_DECISION, type NodeDecisionEvent } from '../../../shared/names/events.js';
 import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
 import type { NodePlan } from '../plan/node-plan.js';
-import { isOverdue, type Verdict } from '../plan/reasons.js';
+import { type Decision, traitsOf } from '../plan/reasons.js';
 
-const ROUTINE_HOLDS = ['MaxInFlight', 'MaxInFlightTotal', 'MaxPerHour'];
-
-const isWarning = ({ action, reason }: Verdict, { subject }: NodePlan): boolean =>
-  (action === 'hold' && !ROUTINE_HOLDS.includes(reason)) ||
-  isOverdue(reason) ||
-  reason === 'EvictionRefused' ||
-  subject.marks.some(({ effect }) => effect === 'NoExecute');
+const isWarning = (decision: Decision, { subject }: NodePlan): boolean =>
+  traitsOf(decision).concern !== 'routine' || subject.marks.some(({ effect }) => effect === 'NoExecute');
 
 interface Announcement {
   plan: NodePlan;
-  verdict: Verdict;
+  decision: Decision;
   /** Undefined when the node keeps no record of what was said: then the Event's name prevents repeats. */
   occasion?: string;
 }
@@ -27,8 +22,8 @@ export class Announcer {
 
   constructor(private readonly runtime: Runtime) {}
 
-  add(plan: NodePlan, verdict: Verdict, occasion?: string): void {
-    this.queue.push({ plan, verdict, occasion });
+  add(plan: NodePlan, decision: Decision, occasion?: string): void {
+    this.queue.push({ plan, decision, occasion });
   }
 
   /** Sends what is queued, in order, while the run goes on. The result settles when all so far has been sent. */
@@ -44,14 +39,14 @@ export class Announcer {
     await bestEffort(this.runtime.log, 'publish decisions', this.runtime.bus.publish(events));
   }
 
-  private async post({ plan, verdict, occasion }: Announcement): Promise<NodeDecisionEvent['detail'] | undefined> {
+  private async post({ plan, decision, occasion }: Announcement): Promise<NodeDecisionEvent['detail'] | undefined> {
     const { kube, clock, log, config } = this.runtime;
     const { node, group } = plan.subject;
     const notice = {
       about: { kind: 'Node', name: node.name, uid: node.uid } as const,
-      reason: verdict.reason,
-      message: config.dryRun ? `Dry run, would ${verdict.action}: ${verdict.message}` : verdict.message,
-      warning: isWarning(verdict, plan),
+      reason: decision.reason,
+      message: config.dryRun ? `Dry run, would ${decision.action}: ${decision.message}` : decision.message,
+      warning: isWarning(decision, plan),
       occasion,
     };
     const isNew = await bestEffort(log, 'post an Event', postEvent(kube, notice, clock.now()));
@@ -59,7 +54,7 @@ export class Announcer {
     const { cluster, dryRun } = config;
     const detail = {
       name: node.name,
-      ...verdict,
+      ...decision,
       cluster,
       dryRun,
       group: group?.name,

@@ -3,12 +3,11 @@ import type { Clock } from '../../../shared/basics/time.js';
 import { editNode, getNode, SLOW_WRITE } from '../../../shared/kube/api.js';
 import type { KubeClient } from '../../../shared/kube/client.js';
 import type { NodeEdit, NodeView } from '../../../shared/kube/node.js';
+import { NO_RECORD, type RemovalRecord, removalEdit } from '../../../shared/lifecycle/record.js';
 import { IDLE_TAINT } from '../../../shared/names/keys.js';
-import { type RemovalRecord, removalEdit } from '../../../shared/state/removal.js';
 import { dismissAll, reportsAnnotation } from '../../../shared/state/reports.js';
-import { NO_RECORD } from '../plan/case.js';
 import type { NodePlan } from '../plan/node-plan.js';
-import type { Verdict } from '../plan/reasons.js';
+import { type Decision, traitsOf } from '../plan/reasons.js';
 
 /** The node is no longer as the plan saw it, so the plan is void. */
 export class NodeChangedError extends Error {
@@ -32,9 +31,9 @@ export class NodeWriter {
     this.record = record === NO_RECORD ? undefined : record;
   }
 
-  /** Gives whether anything had to be written. Without a verdict, the published status stays as it is. */
-  async write(next: RemovalRecord | undefined, verdict?: Verdict): Promise<boolean> {
-    const record = next && { ...next, cordon: this.stamped(next.cordon), status: verdict ?? this.record?.status };
+  /** Gives whether anything had to be written. Without a decision, the published status stays as it is. */
+  async write(next: RemovalRecord | undefined, decision?: Decision): Promise<boolean> {
+    const record = next && { ...next, cordon: this.stamped(next.cordon), status: decision ?? this.record?.status };
     const isNewCordon = record?.cordon && !sameData(record.cordon, this.record?.cordon) && this.isFirstWrite;
     const edit = this.withExtras(removalEdit(this.node, this.record, record));
     if (isEmpty(edit)) return false;
@@ -45,21 +44,21 @@ export class NodeWriter {
     this.isFirstWrite = false;
     if (isNewCordon && this.clock.now() - (this.cordonedAt ?? 0) > SLOW_WRITE) {
       this.cordonedAt = undefined;
-      await this.write(next, verdict);
+      await this.write(next, decision);
     }
     return true;
   }
 
   /** For the outcome of a call to AWS, which is worth keeping even if the node has changed meanwhile. */
-  async writeOutcome(next: RemovalRecord | undefined, verdict?: Verdict): Promise<void> {
+  async writeOutcome(next: RemovalRecord | undefined, decision?: Decision): Promise<void> {
     try {
-      await this.write(next, verdict);
+      await this.write(next, decision);
     } catch (error) {
       if (!(error instanceof NodeChangedError)) throw error;
       const node = await getNode(this.kube, this.node.name);
       if (node?.uid !== this.node.uid) return;
       this.node = node;
-      await this.write(next, verdict);
+      await this.write(next, decision);
     }
   }
 
@@ -83,6 +82,6 @@ export class NodeWriter {
   }
 }
 
-export const isNews = (known: RemovalRecord['status'], verdict: Verdict): boolean =>
+export const isNews = (known: RemovalRecord['status'], decision: Decision): boolean =>
   // A drain's sentence changes with every pod that exits.
-  verdict.reason === 'Draining' ? known?.reason !== verdict.reason : !sameData(known, verdict);
+  traitsOf(decision).awaits === 'exits' ? known?.reason !== decision.reason : !sameData(known, decision);

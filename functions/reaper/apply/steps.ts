@@ -4,14 +4,16 @@ import { messageOf } from '../../../shared/basics/errors.js';
 import { plain } from '../../../shared/basics/text.js';
 import { SECOND } from '../../../shared/basics/time.js';
 import { getNode, podsOn } from '../../../shared/kube/api.js';
+import { protectedBy } from '../../../shared/kube/node.js';
 import { type PodView, podName, viewPod } from '../../../shared/kube/pod.js';
-import type { Group } from '../../../shared/machines/group.js';
+import { after } from '../../../shared/lifecycle/lifecycle.js';
+import { withRefusals } from '../../../shared/lifecycle/notes.js';
+import { type EvictionRefusal, NO_RECORD } from '../../../shared/lifecycle/record.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import { RunOverError } from '../../../shared/state/lock.js';
-import type { EvictionRefusal } from '../../../shared/state/removal.js';
-import { protectedBy } from '../plan/eligibility.js';
+import type { OwnCase } from '../plan/case.js';
 import type { NodePlan, Step } from '../plan/node-plan.js';
-import { type Verdict, verdict } from '../plan/reasons.js';
+import { type Decision, decide } from '../plan/reasons.js';
 import { runningPods } from '../plan/workload.js';
 import { deletePod, evictPod } from './evict.js';
 import type { Gate } from './gate.js';
@@ -26,7 +28,7 @@ export interface StepContext {
   runtime: Runtime;
   gate: Gate;
   plan: NodePlan;
-  group: Group;
+  subject: OwnCase;
   writer: NodeWriter;
   /** When each pod's eviction was last refused in this run, by UID. */
   refusedAt: Map<string, number>;
@@ -34,7 +36,7 @@ export interface StepContext {
 }
 
 export interface StepResult {
-  verdict: Verdict;
+  decision: Decision;
   /** Pods were evicted or a group changed. */
   progressed: boolean;
   /** The next plan will differ even though nothing progressed. */
@@ -50,10 +52,10 @@ async function assertStillMarked({ runtime, writer }: StepContext): Promise<void
 }
 
 async function removePods(context: StepContext, kind: 'evict' | 'delete', pods: PodView[]): Promise<StepResult> {
-  const { runtime, gate, plan, group, writer, refusedAt, errors } = context;
+  const { runtime, gate, plan, subject, writer, refusedAt, errors } = context;
   const { kube, clock } = runtime;
   // A conditional write that succeeds shows that the mark is still on.
-  let isConfirmed = await writer.write(plan.record, plan.verdict);
+  let isConfirmed = await writer.write(plan.record, plan.decision);
   const refusals = new Map(plan.record?.refusals?.map((refusal) => [refusal.uid, refusal]));
   let progressed = false;
 
@@ -69,30 +71,27 @@ async function removePods(context: StepContext, kind: 'evict' | 'delete', pods: 
   };
   const due = pods.filter(({ uid }) => clock.now() - (refusedAt.get(uid) ?? 0) >= EVICTION_RETRY);
   for (const batch of chunks(due, EVICTIONS_AT_ONCE)) {
-    await Promise.all([gate.pass(group), isConfirmed || assertStillMarked(context)]);
+    await Promise.all([gate.pass(subject.group), isConfirmed || assertStillMarked(context)]);
     await Promise.all(batch.map(remove));
     isConfirmed = false;
   }
 
   const kept: EvictionRefusal[] = pods.flatMap(({ uid }) => refusals.get(uid) ?? []).slice(0, MOST_REFUSALS_KEPT);
-  const replan = await writer.write({ ...plan.record, refusals: kept.length > 0 ? kept : undefined }, plan.verdict);
-  return { verdict: plan.verdict, progressed, replan };
+  const replan = await writer.write(withRefusals(plan.record ?? NO_RECORD, kept), plan.decision);
+  return { decision: plan.decision, progressed, replan };
 }
 
 async function terminate(context: StepContext, step: Extract<Step, { kind: 'terminate' }>): Promise<StepResult> {
-  const { runtime, gate, plan, group, writer } = context;
+  const { runtime, gate, plan, subject, writer } = context;
   const { kube, clock, autoScaling } = runtime;
-  const { name, ready, instanceId = '' } = writer.node;
+  const { name, ready } = writer.node;
+  const instanceId = subject.machine.id;
   // With no quiet period the cordon is new, and the last look must come after it.
   if (!writer.node.cordoned) await writer.write(plan.record);
-  const [pods] = await Promise.all([podsOn(kube, name, viewPod), gate.pass(group)]);
+  const [pods] = await Promise.all([podsOn(kube, name, viewPod), gate.pass(subject.group)]);
   if (runningPods(pods, ready && !step.idle, clock.now()).length > 0) throw new NodeChangedError('a pod arrived');
 
-  const asked = {
-    ...plan.record,
-    terminateAskedAt: clock.now(),
-    decrementTried: step.shrink || plan.record?.decrementTried,
-  };
+  const asked = after.askTermination(plan.record ?? NO_RECORD, step.shrink, clock.now());
   if (!(await writer.write(asked))) await assertStillMarked(context);
   let { done } = step;
   try {
@@ -104,9 +103,9 @@ async function terminate(context: StepContext, step: Extract<Step, { kind: 'term
     );
     if (refusal === 'atMinimum') {
       await expectingRefusal(autoScaling.terminate(instanceId, false), 'gone');
-      done = verdict(
+      done = decide(
         'Terminated',
-        `Terminated ${instanceId}; group ${group.name} is at its minimum size, so it is replaced instead.`,
+        `Terminated ${instanceId}; group ${subject.group.name} is at its minimum size, so it is replaced instead.`,
       );
     }
   } catch (error) {
@@ -114,39 +113,39 @@ async function terminate(context: StepContext, step: Extract<Step, { kind: 'term
     if (refusalOf(error) || error instanceof RunOverError) await writer.writeOutcome(plan.record);
     throw error;
   }
-  await writer.writeOutcome({ ...asked, terminatedAt: clock.now() }, done);
-  return { verdict: done, progressed: true };
+  await writer.writeOutcome(after.terminate(asked, clock.now()), done);
+  return { decision: done, progressed: true };
 }
 
 async function enterStandby(context: StepContext): Promise<StepResult> {
-  const { runtime, gate, plan, group, writer } = context;
-  await gate.pass(group);
-  const asked = { ...plan.record, standbyAskedAt: runtime.clock.now() };
+  const { runtime, gate, plan, subject, writer } = context;
+  await gate.pass(subject.group);
+  const asked = after.askStandby(plan.record ?? NO_RECORD, runtime.clock.now());
   if (!(await writer.write(asked))) await assertStillMarked(context);
   gate.assertTimeLeft();
   // "Wrong state" is a Describe that has not yet caught up with our last call.
   const refusal = await expectingRefusal(
-    runtime.autoScaling.enterStandby(group, writer.node.instanceId ?? ''),
+    runtime.autoScaling.enterStandby(subject.group, subject.machine.id),
     'wrongState',
   );
-  await writer.writeOutcome(asked, plan.verdict);
-  return { verdict: plan.verdict, progressed: !refusal };
+  await writer.writeOutcome(asked, plan.decision);
+  return { decision: plan.decision, progressed: !refusal };
 }
 
 /** Undoing and letting go are allowed during a pause, so these two pass the gate with no group. */
-async function exitStandby({ runtime, gate, plan, group, writer }: StepContext): Promise<StepResult> {
+async function exitStandby({ runtime, gate, plan, subject, writer }: StepContext): Promise<StepResult> {
   await writer.write(plan.record);
   await gate.pass(undefined);
-  await expectingRefusal(runtime.autoScaling.exitStandby(group, writer.node.instanceId ?? ''), 'wrongState');
+  await expectingRefusal(runtime.autoScaling.exitStandby(subject.group, subject.machine.id), 'wrongState');
   await writer.writeOutcome(undefined);
-  return { verdict: plan.verdict, progressed: false };
+  return { decision: plan.decision, progressed: false };
 }
 
-async function completeHook({ runtime, gate, plan, group, writer }: StepContext): Promise<StepResult> {
+async function completeHook({ runtime, gate, plan, subject, writer }: StepContext): Promise<StepResult> {
   await gate.pass(undefined);
-  await runtime.autoScaling.completeHook(group, writer.node.instanceId ?? '');
-  await writer.writeOutcome({ ...plan.record, hookCompletedAt: runtime.clock.now() }, plan.verdict);
-  return { verdict: plan.verdict, progressed: true };
+  await runtime.autoScaling.completeHook(subject.group, subject.machine.id);
+  await writer.writeOutcome(after.completeHook(plan.record ?? NO_RECORD, runtime.clock.now()), plan.decision);
+  return { decision: plan.decision, progressed: true };
 }
 
 export function takeStep(context: StepContext, step: Step): Promise<StepResult> {

@@ -1,32 +1,24 @@
 import { count } from '../../../shared/basics/text.js';
 import { formatDuration } from '../../../shared/basics/time.js';
+import { holdsSlot, isInOurStandby } from '../../../shared/lifecycle/life.js';
+import { after } from '../../../shared/lifecycle/lifecycle.js';
+import { withDrainClock, withRefusals } from '../../../shared/lifecycle/notes.js';
 import { atMost, type Mode } from '../../../shared/names/modes.js';
 import type { Snapshot } from '../snapshot.js';
 import type { Case } from './case.js';
-import { isInOurStandby } from './case.js';
-import type { NodePlan } from './node-plan.js';
-import { type Verdict, verdict } from './reasons.js';
-import { mayBeTerminating, outcomeUnknown, release } from './release.js';
-import { type Marked, stopped } from './triage.js';
-import { namePods, nameProtectedPods, runningPods, sortWorkload, type Workload } from './workload.js';
-
-/** A node that needs a slot, or has one. */
-export interface Candidate extends Marked {
-  /** After timeouts, and after the cases in which a surge is a plain drain. */
-  mode: Mode;
-  workload: Workload;
-  empty: boolean;
-  shrink: boolean;
-}
+import { type Candidate, type Marked, type NodePlan, stopped } from './node-plan.js';
+import { type Decision, decide } from './reasons.js';
+import { outcomeUnknown, releaseIdle } from './release.js';
+import { namePods, nameProtectedPods, runningPods, sortWorkload } from './workload.js';
 
 export const isPast = (since: number | undefined, timeout: number, now: number): boolean =>
   since !== undefined && now - since > timeout;
 
-function effectiveMode({ subject, record }: Marked, shrink: boolean, now: number): Mode {
+function effectiveMode({ subject, record, asked }: Marked, shrink: boolean, now: number): Mode {
   const { policy, urgent } = subject;
   const escalatesTo = (harsher: Mode): boolean =>
     policy.onTimeout === 'escalate' && !urgent && atMost(harsher, policy.maxMode) === harsher;
-  let mode = record.mode === 'surge' && (shrink || urgent) ? 'drain' : record.mode;
+  let mode = asked === 'surge' && (shrink || urgent) ? 'drain' : asked;
   if (mode === 'wait' && escalatesTo('drain') && isPast(record.markedAt, policy.waitTimeout, now)) mode = 'drain';
   if (mode !== 'wait' && escalatesTo('force') && isPast(record.drainingSince, policy.drainTimeout, now)) mode = 'force';
   return mode;
@@ -36,7 +28,7 @@ function effectiveMode({ subject, record }: Marked, shrink: boolean, now: number
 export const byMarking = ({ node, policy }: Case, mode: Mode): string =>
   `${atMost(mode, policy.maxMode) === mode ? '' : `, raise removal.maxMode from ${policy.maxMode}, then`}: node-medic mark ${node.name} --mode ${mode}`;
 
-function waiting({ subject, record, mode, workload }: Candidate, now: number): Verdict {
+function waiting({ subject, record, mode, workload }: Candidate, now: number): Decision {
   const { policy } = subject;
   const { awaited } = workload;
   const allProtected = awaited.every(({ protection }) => protection);
@@ -55,8 +47,8 @@ function waiting({ subject, record, mode, workload }: Candidate, now: number): V
     mode === 'wait'
       ? `${count(awaited.length, 'pod')} to end: ${namePods(awaited)}`
       : `${count(awaited.length, 'protected pod')} to end: ${nameProtectedPods(awaited)}`;
-  if (isLate) return verdict('WaitTimeout', `Past ${deadline}, still waiting for ${holders}. ${wayOut}`);
-  return verdict(mode === 'wait' ? 'PodsRunning' : 'PodProtected', `Waiting for ${holders}. ${wayOut}`);
+  if (isLate) return decide('WaitTimeout', `Past ${deadline}, still waiting for ${holders}. ${wayOut}`);
+  return decide(mode === 'wait' ? 'PodsRunning' : 'PodProtected', `Waiting for ${holders}. ${wayOut}`);
 }
 
 /** Why an idle node stays after all. */
@@ -74,31 +66,28 @@ export function assess(marked: Marked, { now, pods }: Snapshot): NodePlan | Cand
     return stopped(
       subject,
       record,
-      verdict('ReadFailed', `Its pods are unknown (${observed}); the next sweep tries again.`),
+      decide('ReadFailed', `Its pods are unknown (${observed}); the next sweep tries again.`),
     );
   }
   const running = runningPods(observed, node.ready && !record.idle, now);
   if (record.idle) {
     const cause = stillNeeded(marked, running.length);
-    if (cause) return release(subject, now, 'IdleReleased', cause);
+    if (cause) return releaseIdle(subject, now, cause);
     // Without the decrement it would be replaced, so wait until the last call is known to have failed.
-    if (mayBeTerminating(subject, now)) return outcomeUnknown(subject);
+    if (subject.phase === 'outcomeUnknown') return outcomeUnknown(subject);
   }
 
   const shrink = !urgent && (policy.shrink || (idle && pool?.onDemand !== undefined));
   const mode = effectiveMode(marked, shrink, now);
   // Only a person's own force, or the end of the machine, overrides a pod's protection; a timeout never does.
-  const workload = sortWorkload(running, policy, mode, record.mode !== 'force' && !urgent);
-  const candidate = { subject, record, mode, workload, empty: running.length === 0, shrink };
+  const workload = sortWorkload(running, policy, mode, marked.asked !== 'force' && !urgent);
+  const candidate = { ...marked, mode, workload, empty: running.length === 0, shrink };
   if (workload.awaited.length === 0 || workload.removable.length > 0) return candidate;
 
-  const isDraining = mode !== 'wait' && record.startedAt !== undefined;
-  const keepsSlot = isDraining || isInOurStandby(subject) || mayBeTerminating(subject, now);
+  const isDraining = mode !== 'wait' && holdsSlot(record);
+  const keepsSlot = isDraining || isInOurStandby(subject) || subject.phase === 'outcomeUnknown';
   if (isDraining && workload.exiting.length > 0) return candidate;
   const drainingSince = mode === 'wait' ? undefined : (record.drainingSince ?? now);
-  return {
-    subject,
-    verdict: waiting(candidate, now),
-    record: { ...record, drainingSince, startedAt: keepsSlot ? record.startedAt : undefined, refusals: undefined },
-  };
+  const waits = withRefusals(withDrainClock(record, drainingSince), []);
+  return { subject, decision: waiting(candidate, now), record: keepsSlot ? waits : after.giveSlotBack(waits) };
 }

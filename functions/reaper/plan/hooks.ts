@@ -1,8 +1,9 @@
 import { policyOf, poolOf } from '../../../shared/config/policy.js';
 import type { Config } from '../../../shared/config/schema.js';
+import { wasEndedByUs } from '../../../shared/lifecycle/life.js';
 import type { ObservedGroup } from '../snapshot.js';
-import { awaitsOurHook } from './case.js';
 import type { NodePlan } from './node-plan.js';
+import { traitsOf } from './reasons.js';
 
 export type HookStep =
   { kind: 'put'; group: ObservedGroup } | { kind: 'heartbeat' | 'complete'; group: ObservedGroup; instanceId: string };
@@ -14,7 +15,7 @@ export const wantsHook = (config: Config, group: ObservedGroup): boolean =>
 /** Keeps a waiting instance alive while its node drains, and lets any other go at once. */
 export function planHooks(groups: readonly ObservedGroup[], plans: readonly NodePlan[], config: Config): HookStep[] {
   const planOf = new Map(
-    plans.filter(({ subject }) => awaitsOurHook(subject)).map((plan) => [plan.subject.node.instanceId, plan]),
+    plans.filter(({ subject }) => subject.awaitsDrain).map((plan) => [plan.subject.node.instanceId, plan]),
   );
   return groups.flatMap((group): HookStep[] => {
     if (!group.hooked)
@@ -22,8 +23,8 @@ export function planHooks(groups: readonly ObservedGroup[], plans: readonly Node
     const waiting = [...group.machines.values()].filter((machine) => machine?.state === 'awaitingDrain');
     return waiting.flatMap(({ id: instanceId }): HookStep[] => {
       const plan = planOf.get(instanceId);
-      if (plan?.step?.kind === 'completeHook' || plan?.record?.hookCompletedAt) return [];
-      const isOurs = plan && plan.verdict.action !== 'skip' && plan.verdict.reason !== 'RemovalDisabled';
+      if (plan?.step?.kind === 'completeHook' || (plan && wasEndedByUs(plan.subject))) return [];
+      const isOurs = plan && traitsOf(plan.decision).awaits !== 'anotherOwner';
       return [{ kind: isOurs ? 'heartbeat' : 'complete', group, instanceId }];
     });
   });

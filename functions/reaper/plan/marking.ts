@@ -1,11 +1,14 @@
 import { timeOf, timestamp } from '../../../shared/basics/time.js';
 import type { Config } from '../../../shared/config/schema.js';
 import { type NodeView, repelsPods } from '../../../shared/kube/node.js';
+import { after } from '../../../shared/lifecycle/lifecycle.js';
+import { withHookClock } from '../../../shared/lifecycle/notes.js';
+import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { BAD_TAINT } from '../../../shared/names/keys.js';
 import { atMost, harshest, type Mode, parseMode } from '../../../shared/names/modes.js';
-import type { RemovalRecord } from '../../../shared/state/removal.js';
 import { isUrgent, modeOfReport } from '../../../shared/state/reports.js';
-import { awaitsOurHook, type Case, foreignMarks } from './case.js';
+import { type Case, foreignMarks, type OwnCase } from './case.js';
+import type { Marked } from './node-plan.js';
 
 /** The mode before any timeout. Someone else's taint outranks reports, unless the machine is going anyway. */
 function askedMode(subject: Case, health: Config['health']): Mode {
@@ -38,25 +41,20 @@ function ownTaint(subject: Case, mode: Mode, now: number): RemovalRecord['taint'
 export const markedSince = ({ record, marks }: Case, now: number): number =>
   record.markedAt ?? Math.min(now, ...marks.map(({ timeAdded }) => timeOf(timeAdded) ?? now));
 
-export interface MarkedRecord extends RemovalRecord {
-  mode: Mode;
-  markedAt: number;
-}
-
-/** The record of a node that is marked, or about to be, before anything is known of its pods. */
-export function markedRecord(subject: Case, health: Config['health'], now: number): MarkedRecord {
-  const { node, record, marks, reports, group, idle, urgent } = subject;
-  const mode = askedMode(subject, health);
-  const taint = ownTaint(subject, mode, now);
-  const cordonsOnSight = taint !== undefined || idle || urgent || marks.some(repelsPods) || record.cordon !== undefined;
-  return {
-    ...record,
-    group: group?.name,
-    mode,
-    markedAt: markedSince(subject, now),
+/** A node that is marked, or about to be, before anything is known of its pods. */
+export function asMarked(subject: OwnCase, health: Config['health'], now: number): Marked {
+  const { node, marks, reports, group, idle, urgent, awaitsDrain } = subject;
+  const [asked, markedAt] = [askedMode(subject, health), markedSince(subject, now)];
+  const taint = ownTaint(subject, asked, now);
+  const known = subject.record.cordon;
+  const cordonsOnSight = taint !== undefined || idle || urgent || marks.some(repelsPods) || known !== undefined;
+  const record = after.mark(subject.record, {
+    group: group.name,
+    mode: asked,
+    markedAt,
     idle: marks.length === 0 && reports.length === 0 ? true : undefined,
     taint,
-    cordon: cordonsOnSight ? cordon(node, record.cordon, now) : undefined,
-    hookSeenAt: awaitsOurHook(subject) ? (record.hookSeenAt ?? now) : undefined,
-  };
+    cordon: cordonsOnSight ? cordon(node, known, now) : undefined,
+  });
+  return { subject, record: withHookClock(record, awaitsDrain, now), asked, markedAt };
 }

@@ -2,6 +2,7 @@ import { MINUTE, SECOND } from '../../../shared/basics/time.js';
 import { DELETION_SLACK, type PodView } from '../../../shared/kube/pod.js';
 import type { Plan } from '../plan.js';
 import type { NodePlan } from './node-plan.js';
+import { traitsOf } from './reasons.js';
 
 /** What is due later than this is left to a later sweep. */
 const LONGEST_WAIT = MINUTE;
@@ -16,22 +17,20 @@ const URGENT_BUDGET_PATIENCE = 30 * SECOND;
 const SHORTEST_POLL = 20;
 const LONGEST_POLL = 2 * SECOND;
 
-const WAITS_FOR_CAPACITY = ['MaxInFlight', 'MaxInFlightTotal', 'AwaitingReplacement'];
-
 /** Until when it is worth looking again and again for this node. */
-function patience({ verdict, exiting = [], subject }: NodePlan, progressAt: number, now: number): number {
+function patience({ decision, exiting = [], subject }: NodePlan, progressAt: number, now: number): number {
   const exitsBy = ({ deadline = now }: PodView): number =>
     deadline - now <= EXIT_PATIENCE ? deadline + AFTER_PROGRESS : progressAt + AFTER_PROGRESS;
   const ends = exiting.map(exitsBy);
-  if (verdict.reason === 'EvictionRefused')
+  if (traitsOf(decision).awaits === 'budget')
     ends.push(progressAt + (subject.urgent ? URGENT_BUDGET_PATIENCE : BUDGET_PATIENCE));
-  if (WAITS_FOR_CAPACITY.includes(verdict.reason)) ends.push(progressAt + AFTER_PROGRESS);
+  if (traitsOf(decision).awaits === 'capacity') ends.push(progressAt + AFTER_PROGRESS);
   return Math.max(0, ...ends);
 }
 
 /** When to look again, or undefined if no progress is seconds away. `progressAt` is the run's last disruptive step. */
 export function nextPassAt(plan: Plan, progressAt: number, now: number): number | undefined {
-  const someoneWaits = plan.nodes.some(({ verdict }) => WAITS_FOR_CAPACITY.includes(verdict.reason));
+  const someoneWaits = plan.nodes.some(({ decision }) => traitsOf(decision).awaits === 'capacity');
   const overdueExits = plan.nodes.flatMap(({ exiting = [] }) =>
     exiting.map(({ deadline = now }) => deadline + DELETION_SLACK + 1),
   );

@@ -1,14 +1,21 @@
-import { byText, count } from '../../../shared/basics/text.js';
-import { HOUR, timestamp } from '../../../shared/basics/time.js';
-import { isFailing, type Slot } from '../../../shared/state/ledger.js';
+import { byText } from '../../../shared/basics/text.js';
+import {
+  holdsSlot,
+  isGoing,
+  isInOurStandby,
+  mayHaveShrunk,
+  wasAskedToTerminate,
+} from '../../../shared/lifecycle/life.js';
+import { withSlotSince } from '../../../shared/lifecycle/notes.js';
+import type { Group } from '../../../shared/machines/group.js';
+import type { Slot } from '../../../shared/state/ledger.js';
+import type { Scene, TurnFacts } from '../guards/guard.js';
+import { firstHold } from '../guards/guards.js';
 import { advance } from './advance.js';
-import type { Candidate } from './assess.js';
-import { awaitsOurHook, type GroupCase, isInOurStandby } from './case.js';
-import type { NodePlan } from './node-plan.js';
-import { isOverdue, type Verdict, verdict } from './reasons.js';
-import { release } from './release.js';
-import { type Fleet, hasLeft } from './slots.js';
-import { stopped } from './triage.js';
+import { type Candidate, type NodePlan, stopped } from './node-plan.js';
+import { traitsOf } from './reasons.js';
+import { releaseIdle } from './release.js';
+import type { GroupCase } from './slots.js';
 
 /** Keeps the ledger small whatever the limits say. */
 const MOST_SLOTS = 1000;
@@ -17,181 +24,146 @@ const MOST_SLOTS = 1000;
 const turnOrder = (a: Candidate, b: Candidate): number =>
   Number(b.subject.urgent) - Number(a.subject.urgent) ||
   Number(b.empty) - Number(a.empty) ||
-  a.record.markedAt - b.record.markedAt ||
+  a.markedAt - b.markedAt ||
   byText(a.subject.node.name, b.subject.node.name);
 
-const isStuck = ({ verdict: { reason } }: NodePlan): boolean =>
-  reason === 'EvictionRefused' || reason === 'PodProtected' || isOverdue(reason);
+const isStuck = ({ decision }: NodePlan): boolean => ['budget', 'stubbornPods'].includes(traitsOf(decision).awaits);
 
 const isQuick = ({ empty, mode }: Candidate): boolean => empty && mode !== 'surge';
 
 /** A stuck drain keeps its slot, but lets empty nodes pass one at a time. */
 const hasRoom = (used: number, limit: number, mayPass: boolean): boolean => used < limit || (mayPass && used === limit);
 
-function failingGroup({ group, history }: Fleet, now: number): Verdict | undefined {
-  const retryAt = history.failures?.retryAt;
-  if (retryAt === undefined || now >= retryAt) return undefined;
-  return verdict(
-    'ReplacementsFailing',
-    `Replacements in group ${group.name} keep failing; one node is retried at ${timestamp(retryAt)}. Fix the group, then: node-medic resume ${group.name}`,
-  );
-}
+/** A Describe can still show the size from before these decrements. */
+const unseenShrinks = ({ members }: GroupCase): number =>
+  [...members.values()].filter(
+    (member) => mayHaveShrunk(member) && isGoing(member) && member.machine.state === 'serving',
+  ).length;
 
-/** Hands out slots, in place in each fleet's history, and plans the next step of every candidate. */
+/** Hands out slots, in place in each group's entry, and plans the next step of every candidate. */
 export class Pacer {
-  private used: number;
-  private readonly stuckIn = new Set<Fleet>();
-  private readonly shrinking = new Map<Fleet, number>();
+  private used = 0;
+  private readonly clusterLimit: number;
+  private readonly groupCases = new Map<Group, GroupCase>();
+  private readonly stuckIn = new Set<Group>();
+  private readonly shrinking = new Map<Group, number>();
 
   constructor(
-    private readonly fleetOf: (subject: GroupCase) => Fleet,
-    fleets: readonly Fleet[],
-    private readonly maxInFlightTotal: number | undefined,
-    private readonly now: number,
+    groupCases: readonly GroupCase[],
+    private readonly scene: Scene,
   ) {
-    this.used = fleets.reduce((sum, { history }) => sum + history.slots.length, 0);
-    for (const fleet of fleets) {
-      // A Describe can still show the size from before these decrements.
-      const unseen = [...fleet.members.values()].filter(
-        ({ record, machine }) => record.decrementTried && record.terminatedAt && machine?.state === 'serving',
-      );
-      this.shrinking.set(fleet, unseen.length);
+    this.clusterLimit = Math.min(scene.config.removal.maxInFlightTotal ?? MOST_SLOTS, MOST_SLOTS);
+    for (const groupCase of groupCases) {
+      this.used += groupCase.entry.slots.length;
+      this.groupCases.set(groupCase.group, groupCase);
+      this.shrinking.set(groupCase.group, unseenShrinks(groupCase));
     }
   }
 
-  /** Tells the pacer about a node that holds a slot but is no candidate. */
-  notice(subject: GroupCase, plan: NodePlan): void {
-    if (plan.record?.startedAt !== undefined && isStuck(plan)) this.stuckIn.add(this.fleetOf(subject));
+  /** Tells the pacer about a plan that is made, so that others may pass it if it is stuck. */
+  notice(plan: NodePlan): void {
+    const { group } = plan.subject;
+    if (group && holdsSlot(plan.record) && isStuck(plan)) this.stuckIn.add(group);
   }
 
   planAll(candidates: readonly Candidate[]): NodePlan[] {
-    // Removals under way come first, and of those the ones that others may be passing.
-    const rank = (candidate: Candidate): number =>
-      candidate.record.startedAt === undefined ? 2 : Number(this.slotOf(candidate)?.passing === true);
-    const inTurn = candidates.toSorted((a, b) => rank(a) - rank(b) || turnOrder(a, b));
-    return inTurn.map((candidate) => {
+    const ranked = candidates.map((candidate) => ({ candidate, rank: this.rank(candidate) }));
+    ranked.sort((a, b) => a.rank - b.rank || turnOrder(a.candidate, b.candidate));
+    return ranked.map(({ candidate }) => {
       const plan = this.plan(candidate);
-      this.notice(candidate.subject, plan);
+      this.notice(plan);
       return plan;
     });
   }
 
+  /** Removals under way come first, and of those the ones that others may be passing. */
+  private rank(candidate: Candidate): number {
+    if (!holdsSlot(candidate.record)) return 2;
+    return this.slotOf(candidate)?.passing ? 1 : 0;
+  }
+
   private plan(candidate: Candidate): NodePlan {
     const { subject, record } = candidate;
-    const { now } = this;
-    if (awaitsOurHook(subject)) return advance(candidate, undefined, false, now);
+    const { group, pool } = subject;
+    const { now } = this.scene;
+    if (subject.awaitsDrain) return advance(candidate, undefined, false, now);
 
-    const fleet = this.fleetOf(subject);
-    const minimum = Math.max(fleet.group.min, subject.pool?.onDemand?.min ?? 0);
-    const shrinking = this.shrinking.get(fleet) ?? 0;
-    const aboveMinimum = fleet.group.desired - shrinking > minimum;
+    const minimum = Math.max(group.min, pool?.onDemand?.min ?? 0);
+    const shrinking = this.shrinking.get(group) ?? 0;
+    const aboveMinimum = group.desired - shrinking > minimum;
     if (record.idle && !aboveMinimum)
-      return release(
-        subject,
-        now,
-        'IdleReleased',
-        `Group ${fleet.group.name} is at its minimum of ${minimum}, so the node stays.`,
-      );
+      return releaseIdle(subject, now, `Group ${group.name} is at its minimum of ${minimum}, so the node stays.`);
 
-    const held = this.heldSlot(candidate, fleet);
-    const hold = subject.urgent
-      ? undefined
-      : ((record.idle ? undefined : failingGroup(fleet, now)) ?? (held ? undefined : this.noSlot(candidate, fleet)));
-    if (hold) return stopped(subject, { ...record, startedAt: held?.startedAt }, hold);
+    const held = this.heldSlot(candidate);
+    const facts = this.factsFor(candidate);
+    let hold = firstHold('progress', facts);
+    if (!held) hold ??= firstHold('starting', facts);
+    if (hold) return stopped(subject, withSlotSince(record, held?.startedAt), hold.decision);
 
-    if (candidate.shrink && aboveMinimum && !isInOurStandby(subject)) this.shrinking.set(fleet, shrinking + 1);
-    return advance(candidate, held ?? this.open(candidate, fleet), aboveMinimum, now);
+    if (candidate.shrink && aboveMinimum && !isInOurStandby(subject)) this.shrinking.set(group, shrinking + 1);
+    return advance(candidate, held ?? this.open(candidate), aboveMinimum, now);
   }
 
-  private slotOf({ subject }: Candidate): Slot | undefined {
-    return this.fleetOf(subject).history.slots.find((slot) => slot.instanceId === subject.node.instanceId);
+  private groupCaseOf({ subject }: Candidate): GroupCase {
+    return this.groupCases.get(subject.group) as GroupCase;
   }
 
-  private heldSlot(candidate: Candidate, fleet: Fleet): Slot | undefined {
-    const { slots, limit } = fleet.history;
+  private slotOf(candidate: Candidate): Slot | undefined {
+    return this.groupCaseOf(candidate).entry.slots.find(
+      ({ instanceId }) => instanceId === candidate.subject.machine.id,
+    );
+  }
+
+  /** `ownSlots` is 1 to ask whether a node would be given the slot that it has. */
+  private factsFor(candidate: Candidate, ownSlots = 0): TurnFacts {
+    const { subject } = candidate;
+    const { entry } = this.groupCaseOf(candidate);
+    const { clusterLimit, stuckIn } = this;
+    const passes = isQuick(candidate);
+    return {
+      ...this.scene,
+      subject,
+      candidate,
+      entry,
+      groupHasRoom: (limit) => hasRoom(entry.slots.length - ownSlots, limit, passes && stuckIn.has(subject.group)),
+      clusterHasRoom: hasRoom(this.used - ownSlots, clusterLimit, passes && stuckIn.size > 0),
+      clusterLimit,
+    };
+  }
+
+  /** A node that was let past a stuck drain loses its slot if a pod has arrived since, or the drain has moved on. */
+  private heldSlot(candidate: Candidate): Slot | undefined {
     const held = this.slotOf(candidate);
     if (!held?.passing) return held;
-    const mayPass =
-      hasRoom(slots.length - 1, limit, this.stuckIn.has(fleet)) &&
-      hasRoom(this.used - 1, this.totalLimit, this.stuckIn.size > 0);
-    if (isQuick(candidate) && (mayPass || candidate.record.terminateAskedAt !== undefined)) return held;
-    // It was let past a stuck drain because it was empty. Since then a pod has arrived, or the drain has moved on.
-    fleet.history = { ...fleet.history, slots: slots.filter((slot) => slot !== held) };
+    const { entry, groupHasRoom, clusterHasRoom } = this.factsFor(candidate, 1);
+    const mayStillPass = groupHasRoom(entry.limit) && clusterHasRoom;
+    if (isQuick(candidate) && (mayStillPass || wasAskedToTerminate(candidate.subject))) return held;
+    this.groupCaseOf(candidate).entry = { ...entry, slots: entry.slots.filter((slot) => slot !== held) };
     this.used--;
     return undefined;
   }
 
-  private get totalLimit(): number {
-    return Math.min(this.maxInFlightTotal ?? MOST_SLOTS, MOST_SLOTS);
-  }
-
-  private noSlot(candidate: Candidate, fleet: Fleet): Verdict | undefined {
-    const { subject, record } = candidate;
-    const { group, policy } = subject;
-    const { slots, starts, limit } = fleet.history;
-    if (group.readError)
-      return verdict(
-        'ReadFailed',
-        `Group ${group.name} could not be read (${group.readError}); the next sweep tries again.`,
-      );
-    if (group.busyWith)
-      return verdict('GroupBusy', `Group ${group.name} ${group.busyWith}; removals start when that ends.`);
-
-    const isRetrying = isFailing(fleet.history) && !record.idle;
-    if (!hasRoom(slots.length, isRetrying ? 1 : limit, isQuick(candidate) && this.stuckIn.has(fleet))) {
-      return isRetrying
-        ? verdict(
-            'ReplacementsFailing',
-            `Group ${group.name} retries one node at a time after failed replacements; to lift that: node-medic resume ${group.name}`,
-          )
-        : verdict(
-            'MaxInFlight',
-            `Group ${group.name} is at its limit of ${count(limit, 'removal')} at a time. A slot frees when a replacement is Ready; or raise removal.maxInFlight.`,
-          );
-    }
-    const total = this.totalLimit;
-    if (!hasRoom(this.used, total, isQuick(candidate) && this.stuckIn.size > 0)) {
-      return verdict(
-        'MaxInFlightTotal',
-        `The cluster is at its limit of ${count(total, 'removal')} at a time. A slot frees when a replacement is Ready; or raise removal.maxInFlightTotal.`,
-      );
-    }
-    if (policy.maxPerHour !== undefined && starts.length >= policy.maxPerHour) {
-      const next = timestamp(Math.min(...starts) + HOUR);
-      return verdict(
-        'MaxPerHour',
-        `Group ${group.name} has started its ${count(policy.maxPerHour, 'removal')} for this hour; the next may start at ${next}, or raise removal.maxPerHour.`,
-      );
-    }
-    return undefined;
-  }
-
-  private open({ subject, shrink }: Candidate, fleet: Fleet): Slot {
-    const { history } = fleet;
+  private open(candidate: Candidate): Slot {
+    const { node, machine, policy, urgent } = candidate.subject;
+    const { now } = this.scene;
+    const groupCase = this.groupCaseOf(candidate);
+    const { slots, limit, shortfall, starts } = groupCase.entry;
+    const isOverLimit = slots.length >= limit || this.used >= this.clusterLimit;
     const slot = {
-      instanceId: subject.node.instanceId ?? '',
-      startedAt: this.now,
-      uncounted: subject.urgent || shrink || undefined,
-      passing:
-        (!subject.urgent && (history.slots.length >= history.limit || this.used >= this.totalLimit)) || undefined,
+      instanceId: machine.id,
+      startedAt: now,
+      uncounted: urgent || candidate.shrink || undefined,
+      passing: (isOverLimit && !urgent) || undefined,
     };
-    fleet.history = {
-      ...history,
-      slots: [...history.slots, slot],
+    const wasLacking = !node.ready || machine.state !== 'serving';
+    groupCase.entry = {
+      ...groupCase.entry,
+      slots: [...slots, slot],
       // From here on its own slot answers for an unready node.
-      shortfall: Math.max(0, history.shortfall - Number(!subject.node.ready || subject.machine?.state !== 'serving')),
-      starts:
-        subject.policy.maxPerHour === undefined || subject.urgent ? history.starts : [...history.starts, this.now],
+      shortfall: Math.max(0, shortfall - Number(wasLacking)),
+      starts: policy.maxPerHour === undefined || urgent ? starts : [...starts, now],
     };
     this.used++;
     return slot;
   }
-}
-
-/** Takes back the slots of nodes that stay and no longer need one. */
-export function withoutIdleSlots(fleet: Fleet, needsSlot: (member: GroupCase) => boolean): Slot[] {
-  return fleet.history.slots.filter((slot) => {
-    const member = fleet.members.get(slot.instanceId);
-    return !member || hasLeft(fleet, slot) || needsSlot(member);
-  });
 }

@@ -1,101 +1,72 @@
-import type { Config } from '../../../shared/config/schema.js';
-import { DESCRIBE_LAG } from '../../../shared/machines/group.js';
-import { isLeaving } from '../../../shared/machines/machine.js';
+import { hookSeenAt, standbyAskedAt, wasAskedToTerminate } from '../../../shared/lifecycle/life.js';
+import { after } from '../../../shared/lifecycle/lifecycle.js';
+import { withHookClock, withSighting } from '../../../shared/lifecycle/notes.js';
 import { BAD_TAINT } from '../../../shared/names/keys.js';
-import type { RemovalRecord } from '../../../shared/state/removal.js';
-
-import type { Snapshot } from '../snapshot.js';
-import { awaitsOurHook, type Case, foreignMarks, type GroupCase, inGroup } from './case.js';
-import { handsOff, neverOurs, notInCluster } from './eligibility.js';
-import { type MarkedRecord, markedRecord, markedSince } from './marking.js';
-import type { NodePlan } from './node-plan.js';
-import type { ReportGuard } from './outage.js';
-import { type Verdict, verdict } from './reasons.js';
+import { countTaint } from '../guards/census.js';
+import type { NodeFacts, Scene } from '../guards/guard.js';
+import { firstHold, type Hold } from '../guards/guards.js';
+import { type Case, type OwnCase, restsOnReports } from './case.js';
+import { asMarked, markedSince } from './marking.js';
+import { type Marked, type NodePlan, stopped } from './node-plan.js';
+import { decide } from './reasons.js';
 import { releaseIfUnwanted } from './release.js';
 import { describeReports } from './signals.js';
 
-/** A node that is ours, marked and not held, so its pods decide what happens next. */
-export interface Marked {
-  subject: GroupCase;
-  record: MarkedRecord;
+function untouched(subject: Case, { decision, keepsSlot }: Hold, now: number): NodePlan {
+  const { marks, group, awaitsDrain } = subject;
+  const markedAt = marks.length > 0 ? markedSince(subject, now) : subject.record.markedAt;
+  const record = withHookClock(withSighting(subject.record, group?.name, markedAt), awaitsDrain, now);
+  const needsSlot = keepsSlot || standbyAskedAt(subject) !== undefined || wasAskedToTerminate(subject);
+  return stopped(subject, needsSlot ? record : after.giveSlotBack(record), decision);
 }
 
-/** The drain's deadline must not run out while something else stops the drain. */
-export const stopped = (subject: Case, record: RemovalRecord, why: Verdict): NodePlan => ({
-  subject,
-  verdict: why,
-  record: { ...record, drainingSince: undefined },
-});
-
-/** Only notes that the node is marked, so that taking the mark off can be told from never having had one. */
-function untouched(subject: Case, now: number, why: Verdict): NodePlan {
-  const { record, marks, group } = subject;
-  const markedAt = marks.length > 0 ? markedSince(subject, now) : record.markedAt;
-  const keepsSlot =
-    why.reason === 'Paused' || record.standbyAskedAt !== undefined || record.terminateAskedAt !== undefined;
-  const startedAt = keepsSlot ? record.startedAt : undefined;
-  return stopped(subject, { ...record, group: group?.name ?? record.group, markedAt, startedAt }, why);
-}
-
-function onItsWayOut(subject: Case, now: number): NodePlan | undefined {
-  const { node, record, machine } = subject;
-  // An accepted call can still fail later; if the instance outlives the lag, it is asked again.
-  const justTerminated =
-    record.terminatedAt !== undefined && (machine === undefined || now - record.terminatedAt < DESCRIBE_LAG);
-  const leavesByItself = isLeaving(machine) && (!awaitsOurHook(subject) || record.hookCompletedAt !== undefined);
-  if (!justTerminated && !leavesByItself) return undefined;
-  return {
-    subject,
-    record,
-    verdict: verdict('Terminating', `${node.instanceId} is already terminating; the node goes with it.`),
-  };
+function onItsWayOut(subject: Case): NodePlan | undefined {
+  const { node, record, phase } = subject;
+  if (phase !== 'leaving') return undefined;
+  const decision = decide('Terminating', `${node.instanceId} is already terminating; the node goes with it.`);
+  return { subject, record, decision };
 }
 
 /** Auto Scaling has decided to end the instance, so even a pause cannot keep it past the deadline. */
 function hookDeadline(subject: Case, now: number): NodePlan | undefined {
-  const { record, policy } = subject;
-  if (!awaitsOurHook(subject) || now - (record.hookSeenAt ?? now) < policy.drainTimeout) return undefined;
-  const why = verdict(
+  const { record, policy, awaitsDrain } = subject;
+  if (!awaitsDrain || now - (hookSeenAt(subject) ?? now) < policy.drainTimeout) return undefined;
+  const decision = decide(
     'HookCompleted',
     'drainTimeout has passed, so Auto Scaling may now end the instance with the pods that remain.',
   );
-  return { subject, record, verdict: why, step: { kind: 'completeHook' } };
+  return { subject, record, decision, step: { kind: 'completeHook' } };
+}
+
+function triageOwn(facts: NodeFacts): NodePlan | Marked {
+  const { subject, config, census, now } = facts;
+  const { node, marks, reports } = subject;
+  const handsOff = firstHold('everything', facts);
+  if (handsOff) return untouched(subject, handsOff, now);
+
+  const marked = asMarked(subject, config.health, now);
+  const distrust = restsOnReports(subject) ? firstHold('reports', facts) : undefined;
+  const needsOurTaint = marks.length === 0 && reports.length > 0;
+  if (!needsOurTaint) return distrust ? stopped(subject, marked.record, distrust.decision) : marked;
+
+  const hold = distrust ?? firstHold('marking', facts);
+  if (hold) return untouched(subject, hold, now);
+  countTaint(census, subject);
+  const message = `Marked for ${marked.asked}: ${describeReports(reports)}. To cancel: kubectl taint node ${node.name} ${BAD_TAINT}-`;
+  return { subject, record: marked.record, decision: decide('Reported', message), dueAt: now };
 }
 
 /** Everything that can be decided without looking at the node's pods. */
-export function triage(
-  subject: Case,
-  { now, ledger }: Snapshot,
-  config: Config,
-  guard: ReportGuard,
-): NodePlan | Marked {
-  const { node, marks, reports, urgent, unreadable } = subject;
-  if (unreadable) {
-    return {
-      subject,
-      record: undefined,
-      verdict: verdict('UnreadableRecord', `Cannot go on: ${unreadable}. Removing the annotation starts afresh.`),
-    };
+export function triage(subject: Case, scene: Scene): NodePlan | Marked {
+  const { now } = scene;
+  if (subject.unreadable) {
+    const message = `Cannot go on: ${subject.unreadable}. Removing the annotation starts afresh.`;
+    return { subject, record: undefined, decision: decide('UnreadableRecord', message) };
   }
-  const settled = onItsWayOut(subject, now) ?? hookDeadline(subject, now) ?? releaseIfUnwanted(subject, now);
+  const settled = onItsWayOut(subject) ?? hookDeadline(subject, now) ?? releaseIfUnwanted(subject, now);
   if (settled) return settled;
 
-  const skip = neverOurs(subject);
-  if (skip || !inGroup(subject)) return untouched(subject, now, skip ?? notInCluster(subject));
-
-  const record = { ...markedRecord(subject, config.health, now), terminatedAt: undefined };
-  const hold = handsOff(subject, ledger);
-  if (hold) {
-    const plan = untouched(subject, now, hold);
-    return { ...plan, record: { ...plan.record, hookSeenAt: record.hookSeenAt } };
-  }
-
-  const restsOnReports = reports.length > 0 && !urgent && foreignMarks(subject).length === 0;
-  const outage = restsOnReports ? guard.outage(subject) : undefined;
-  if (marks.length > 0 || reports.length === 0) return outage ? stopped(subject, record, outage) : { subject, record };
-
-  const refusal = outage ?? (urgent ? undefined : guard.reserveTaint(subject));
-  if (refusal) return untouched(subject, now, refusal);
-  const message = `Marked for ${record.mode}: ${describeReports(reports)}. To cancel: kubectl taint node ${node.name} ${BAD_TAINT}-`;
-  return { subject, record, verdict: verdict('Reported', message), dueAt: now };
+  const notOurs = firstHold('ownership', { ...scene, subject });
+  // One of those guards holds every node that is in no group.
+  return notOurs ? untouched(subject, notOurs, now) : triageOwn({ ...scene, subject: subject as OwnCase });
 }

@@ -9,7 +9,7 @@ import {
   STATUS_ANNOTATION,
 } from '../names/keys.js';
 import { MODES } from '../names/modes.js';
-import { nodeAnnotation } from './stored.js';
+import { nodeAnnotation } from '../state/stored.js';
 
 const time = z.optional(z.number());
 const flag = z.optional(z.boolean());
@@ -49,11 +49,20 @@ const removalRecord = z.object({
   ),
 });
 
-/** What the reaper has seen of one node and done to it. */
-export type RemovalRecord = z.infer<typeof removalRecord>;
+/** What the reaper has seen of one node and done to it. Only this folder uses the whole of it. */
+export type StoredRecord = z.infer<typeof removalRecord>;
+/** The part that others may read. For the rest they ask life.ts, and they change it through lifecycle.ts. */
+export type RemovalRecord = Readonly<
+  Pick<
+    StoredRecord,
+    'group' | 'mode' | 'markedAt' | 'idle' | 'taint' | 'cordon' | 'drainingSince' | 'refusals' | 'status'
+  >
+>;
 export type EvictionRefusal = z.infer<typeof refusal>;
 
 export const removalAnnotation = nodeAnnotation(REMOVAL_ANNOTATION, removalRecord);
+
+export const NO_RECORD: RemovalRecord = {};
 
 /** A taint that someone has overwritten, or taken off and put on again, is theirs. */
 export const isOwnTaint = (taint: Taint, record: RemovalRecord | undefined): boolean =>
@@ -69,8 +78,8 @@ export const isOwnTaint = (taint: Taint, record: RemovalRecord | undefined): boo
  */
 export function removalEdit(
   node: NodeView,
-  before: RemovalRecord | undefined,
-  after: RemovalRecord | undefined,
+  before: StoredRecord | undefined,
+  after: StoredRecord | undefined,
 ): NodeEdit {
   const edit: NodeEdit = {};
   const status = after?.status && `${after.status.reason}: ${after.status.message}`;

@@ -1,0 +1,57 @@
+import type { Config } from '../../../shared/config/schema.js';
+import type { GroupEntry, Ledger } from '../../../shared/state/ledger.js';
+import type { Case, OwnCase } from '../plan/case.js';
+import type { Candidate } from '../plan/node-plan.js';
+import type { NodeReason } from '../plan/reasons.js';
+import type { Census } from './census.js';
+
+/** What is the same for every node of one plan. */
+export interface Scene {
+  now: number;
+  config: Config;
+  ledger: Ledger;
+  census: Census;
+}
+
+export interface NodeFacts<Subject extends Case = OwnCase> extends Scene {
+  subject: Subject;
+}
+
+/** A node whose turn it is to be given a slot. */
+export interface TurnFacts extends NodeFacts {
+  candidate: Candidate;
+  entry: GroupEntry;
+  /** Whether there is a slot for it within this limit of its group. */
+  groupHasRoom(limit: number): boolean;
+  clusterHasRoom: boolean;
+  clusterLimit: number;
+}
+
+/** What a guard can stop, from the most to the least, and what it is told. */
+export interface FactsByStop {
+  /** The node is not ours to remove. */
+  ownership: NodeFacts<Case>;
+  /** Nothing is done to it, not even a cordon. */
+  everything: NodeFacts;
+  /** Reports put no taint on it, and a removal that rests on them stands still. */
+  reports: NodeFacts;
+  /** Reports put no taint on it. */
+  marking: NodeFacts;
+  /** Its removal stands still, even if it has a slot. */
+  progress: TurnFacts;
+  /** It gets no slot. A removal that has one goes on. */
+  starting: TurnFacts;
+}
+
+export type Stop = keyof FactsByStop;
+
+export interface Guard<Stops extends Stop> {
+  reason: NodeReason;
+  stops: Stops;
+  /** Whether a machine that goes whatever we do is drained all the same. */
+  urgentPasses: boolean;
+  /** For a guard that stops everything: the node keeps its slot meanwhile. */
+  keepsSlot?: boolean;
+  /** Gives the sentence that says why, if the guard holds the node. */
+  check(facts: FactsByStop[Stops]): string | undefined;
+}

@@ -1,0 +1,30 @@
+import { protectedBy } from '../../../shared/kube/node.js';
+import { isInOurStandby } from '../../../shared/lifecycle/life.js';
+import { pauseOf } from '../../../shared/state/ledger.js';
+import { describeReports } from '../plan/signals.js';
+import type { NodeFacts } from './guard.js';
+
+export function removalDisabled({ subject: { group, policy, pool } }: NodeFacts): string | undefined {
+  if (policy.enabled) return undefined;
+  return `Removal is off for group ${group.name}; set removal.enabled: true${pool ? ` in pool ${pool.name}` : ''}.`;
+}
+
+export function nodeProtected({ subject: { node, reports } }: NodeFacts): string | undefined {
+  const protection = protectedBy(node);
+  if (!protection) return undefined;
+  const reported = reports.length > 0 ? `Reported: ${describeReports(reports)}. ` : '';
+  return `${reported}The annotation ${protection} protects it; to let it go: kubectl annotate node ${node.name} ${protection}-`;
+}
+
+export function paused({ subject: { group }, ledger }: NodeFacts): string | undefined {
+  const pause = pauseOf(ledger, group);
+  if (!pause) return undefined;
+  const why = pause.reason ? ` (${pause.reason})` : '';
+  return `Removals are paused${why}; to go on: node-medic resume${pause.group ? ` ${pause.group}` : ''}`;
+}
+
+export function notInService({ subject }: NodeFacts): string | undefined {
+  const { machine, awaitsDrain } = subject;
+  if (machine.state === 'serving' || isInOurStandby(subject) || awaitsDrain) return undefined;
+  return `The instance is in state ${machine.stateName}, which is not our doing; it is handled once it is InService.`;
+}

@@ -1,0 +1,40 @@
+import { count } from '../../../shared/basics/text.js';
+import { HOUR, timestamp } from '../../../shared/basics/time.js';
+import { isFailing } from '../../../shared/state/ledger.js';
+import type { TurnFacts } from './guard.js';
+
+export function replacementsFailing({ subject: { group }, candidate, entry, now }: TurnFacts): string | undefined {
+  const retryAt = entry.failures?.retryAt;
+  // An idle node gets no replacement.
+  if (candidate.record.idle || retryAt === undefined || now >= retryAt) return undefined;
+  return `Replacements in group ${group.name} keep failing; one node is retried at ${timestamp(retryAt)}. Fix the group, then: node-medic resume ${group.name}`;
+}
+
+export function groupUnread({ subject: { group } }: TurnFacts): string | undefined {
+  return group.readError && `Group ${group.name} could not be read (${group.readError}); the next sweep tries again.`;
+}
+
+export function groupBusy({ subject: { group } }: TurnFacts): string | undefined {
+  return group.busyWith && `Group ${group.name} ${group.busyWith}; removals start when that ends.`;
+}
+
+export function retryingOneNode({ subject: { group }, candidate, entry, groupHasRoom }: TurnFacts): string | undefined {
+  if (!isFailing(entry) || candidate.record.idle || groupHasRoom(1)) return undefined;
+  return `Group ${group.name} retries one node at a time after failed replacements; to lift that: node-medic resume ${group.name}`;
+}
+
+export function maxInFlight({ subject: { group }, entry: { limit }, groupHasRoom }: TurnFacts): string | undefined {
+  if (groupHasRoom(limit)) return undefined;
+  return `Group ${group.name} is at its limit of ${count(limit, 'removal')} at a time. A slot frees when a replacement is Ready; or raise removal.maxInFlight.`;
+}
+
+export function maxInFlightTotal({ clusterHasRoom, clusterLimit }: TurnFacts): string | undefined {
+  if (clusterHasRoom) return undefined;
+  return `The cluster is at its limit of ${count(clusterLimit, 'removal')} at a time. A slot frees when a replacement is Ready; or raise removal.maxInFlightTotal.`;
+}
+
+export function maxPerHour({ subject: { group, policy }, entry: { starts } }: TurnFacts): string | undefined {
+  if (policy.maxPerHour === undefined || starts.length < policy.maxPerHour) return undefined;
+  const next = timestamp(Math.min(...starts) + HOUR);
+  return `Group ${group.name} has started its ${count(policy.maxPerHour, 'removal')} for this hour; the next may start at ${next}, or raise removal.maxPerHour.`;
+}

@@ -1,0 +1,27 @@
+import { hasTaint, otherManager } from '../../../shared/kube/node.js';
+import { AUTOSCALER_DELETING_TAINT } from '../../../shared/names/keys.js';
+import type { Case } from '../plan/case.js';
+import type { NodeFacts } from './guard.js';
+
+export function managedElsewhere({ subject: { node } }: NodeFacts<Case>): string | undefined {
+  const manager = otherManager(node);
+  return manager && `${manager} manages this node; remove it there, or take the mark off.`;
+}
+
+export function noInstanceId({ subject: { node } }: NodeFacts<Case>): string | undefined {
+  if (node.instanceId) return undefined;
+  return `Its providerID (${node.providerId || 'empty'}) names no EC2 instance; a new node gets one shortly.`;
+}
+
+export function duplicateInstance({ subject: { node, duplicated } }: NodeFacts<Case>): string | undefined {
+  return duplicated ? `Another node also claims ${node.instanceId}; delete the stale Node object.` : undefined;
+}
+
+export function autoscalerDeleting({ subject: { node } }: NodeFacts<Case>): string | undefined {
+  return hasTaint(node, AUTOSCALER_DELETING_TAINT) ? 'Cluster Autoscaler is already deleting this node.' : undefined;
+}
+
+export function notInCluster({ subject: { node, group } }: NodeFacts<Case>): string | undefined {
+  if (group) return undefined;
+  return `${node.instanceId} is in none of this cluster's Auto Scaling groups: it is gone or belongs elsewhere. If it should be ours, run node-medic doctor.`;
+}
