@@ -1,8 +1,10 @@
 import pMap from 'p-map';
 import { refusalOf } from '../../shared/aws/refusal.js';
+import { sameData } from '../../shared/basics/collections.js';
 import { messageOf } from '../../shared/basics/errors.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { wasEndedByUs } from '../../shared/lifecycle/life.js';
+import { medicCommand } from '../../shared/names/commands.js';
 import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
 import { RunOverError } from '../../shared/state/lock.js';
 import type { Announcer } from './apply/announcer.js';
@@ -12,6 +14,7 @@ import { type StepResult, takeStep } from './apply/steps.js';
 import { isOwn } from './plan/case.js';
 import type { HookStep } from './plan/hooks.js';
 import type { NodePlan } from './plan/node-plan.js';
+import type { Outcome } from './plan/outcome.js';
 import { type Decision, decide } from './plan/reasons.js';
 import type { Plan } from './plan.js';
 
@@ -20,17 +23,24 @@ const NODES_AT_ONCE = 16;
 const TRIES = 3;
 
 export interface PassResult {
-  /** What became of each plan, by node name. */
-  decided: Map<string, Decision>;
+  outcomes: Outcome[];
   progressed: boolean;
   /** When a plan that could not be carried out is worth making again. */
   retryAt?: number;
 }
 
+/** A node whose plan could not be carried out is left alone for a while. */
+interface Rest {
+  tries: number;
+  until: number;
+  /** The failure, if it was one. */
+  decision?: Decision;
+}
+
 /** Carries out the plans of one run. One node's failure goes to `errors` and does not stop the others. */
 export class Applier {
   private readonly refusedAt = new Map<string, number>();
-  private readonly setbacks = new Map<string, { tries: number; restUntil: number; decision?: Decision }>();
+  private readonly rests = new Map<string, Rest>();
   private readonly hookStepAt = new Map<string, number>();
 
   constructor(
@@ -41,7 +51,7 @@ export class Applier {
   ) {}
 
   async apply({ nodes, hooks }: Plan): Promise<PassResult> {
-    const result: PassResult = { decided: new Map(), progressed: false };
+    const result: PassResult = { outcomes: [], progressed: false };
     const stops: unknown[] = [];
     const carryOut = async (work: () => Promise<void>): Promise<void> => {
       if (stops.length > 0) return;
@@ -49,56 +59,69 @@ export class Applier {
     };
     await pMap(hooks, (step) => carryOut(() => this.applyHook(step)), { concurrency: 4 });
     const urgentFirst = nodes.toSorted((a, b) => Number(b.subject.urgent) - Number(a.subject.urgent));
-    await pMap(urgentFirst, (plan) => carryOut(() => this.applyNode(plan, result)), { concurrency: NODES_AT_ONCE });
+    await pMap(
+      urgentFirst,
+      (plan) => carryOut(async () => void result.outcomes.push(await this.applyNode(plan, result))),
+      { concurrency: NODES_AT_ONCE },
+    );
     if (stops.length > 0) throw stops[0];
     return result;
   }
 
-  private async applyNode(plan: NodePlan, result: PassResult): Promise<void> {
-    const { kube, clock, log } = this.runtime;
-    const { node, record, unreadable } = plan.subject;
-    const setback = this.setbacks.get(node.uid);
-    result.decided.set(node.name, plan.decision);
-    if (unreadable) return this.announcer.add(plan, plan.decision);
+  private async applyNode(plan: NodePlan, pass: PassResult): Promise<Outcome> {
+    const { kube, clock } = this.runtime;
+    const { subject, decision } = plan;
+    const { node, record } = subject;
+    if (subject.unreadable) this.announcer.add(plan, decision);
     // The record already says how the node ended.
-    if (plan.subject.phase === 'leaving' && wasEndedByUs(plan.subject)) return;
-    if (setback && clock.now() < setback.restUntil) {
-      if (setback.decision) result.decided.set(node.name, setback.decision);
-      else if (setback.tries < TRIES) result.retryAt = Math.min(result.retryAt ?? setback.restUntil, setback.restUntil);
-      return;
+    const isOver = subject.phase === 'leaving' && wasEndedByUs(subject);
+    if (subject.unreadable || isOver) return { plan, decision, result: 'done' };
+
+    const rest = this.rests.get(node.uid);
+    if (rest && clock.now() < rest.until) {
+      if (!rest.decision && rest.tries < TRIES) pass.retryAt = Math.min(pass.retryAt ?? rest.until, rest.until);
+      return { plan, decision: rest.decision ?? decision, result: 'untried' };
     }
 
     const writer = new NodeWriter(kube, plan, clock);
-    let said: Decision | undefined;
+    let outcome: Outcome;
     try {
-      const outcome = await this.carryOutPlan(plan, writer);
-      said = outcome.decision;
-      result.progressed ||= outcome.progressed;
-      if (outcome.progressed || outcome.replan) result.retryAt = clock.now();
-      this.setbacks.delete(node.uid);
+      const step = await this.carryOutPlan(plan, writer);
+      pass.progressed ||= step.progressed;
+      if (step.progressed || step.replan) pass.retryAt = clock.now();
+      this.rests.delete(node.uid);
+      outcome = { plan, decision: step.decision, result: 'done' };
     } catch (error) {
       if (error instanceof RunOverError) throw error;
-      const tries = (setback?.tries ?? 0) + 1;
-      const isChange = error instanceof NodeChangedError;
-      if (tries < TRIES && (isChange || refusalOf(error) === 'busy')) {
-        const restUntil = clock.now() + (isChange ? 0 : tries * SECOND);
-        this.setbacks.set(node.uid, { tries, restUntil });
-        result.retryAt = Math.min(result.retryAt ?? restUntil, restUntil);
-      } else if (isChange) {
-        this.setbacks.set(node.uid, { tries, restUntil: clock.now() + SECOND });
-      } else {
-        said = decide(
-          'CallFailed',
-          `${messageOf(error)}. The next sweep tries again; node-medic doctor checks access.`,
-        );
-        this.setbacks.set(node.uid, { tries, restUntil: clock.now() + MINUTE, decision: said });
-        this.errors.push(new Error(`node ${node.name}: ${messageOf(error)}`, { cause: error }));
-        await bestEffort(log, 'note a failure on the node', writer.write(writer.record ?? {}, said));
-      }
+      outcome = await this.afterError(plan, writer, error, pass);
     }
-    if (said) result.decided.set(node.name, said);
-    said ??= writer.record?.status?.reason === plan.decision.reason ? plan.decision : undefined;
-    if (said && isNews(record.status, said)) this.announcer.add(plan, said, node.resourceVersion);
+    const isOnNode = outcome.result !== 'raced' || sameData(writer.record?.status, decision);
+    if (isOnNode && isNews(record.status, outcome.decision))
+      this.announcer.add(plan, outcome.decision, node.resourceVersion);
+    return outcome;
+  }
+
+  private async afterError(plan: NodePlan, writer: NodeWriter, error: unknown, pass: PassResult): Promise<Outcome> {
+    const { clock, log, config } = this.runtime;
+    const { node } = plan.subject;
+    const tries = (this.rests.get(node.uid)?.tries ?? 0) + 1;
+    const isChange = error instanceof NodeChangedError;
+    if (tries < TRIES && (isChange || refusalOf(error) === 'busy')) {
+      const until = clock.now() + (isChange ? 0 : tries * SECOND);
+      this.rests.set(node.uid, { tries, until });
+      pass.retryAt = Math.min(pass.retryAt ?? until, until);
+      return { plan, decision: plan.decision, result: 'raced' };
+    }
+    if (isChange) {
+      this.rests.set(node.uid, { tries, until: clock.now() + SECOND });
+      return { plan, decision: plan.decision, result: 'raced' };
+    }
+    const message = `${messageOf(error)}. The next sweep tries again. To check access: ${medicCommand(config, 'doctor')}`;
+    const decision = decide('CallFailed', message);
+    this.rests.set(node.uid, { tries, until: clock.now() + MINUTE, decision });
+    this.errors.push(new Error(`node ${node.name}: ${messageOf(error)}`, { cause: error }));
+    await bestEffort(log, 'note a failure on the node', writer.write(writer.record ?? {}, decision));
+    return { plan, decision, result: 'failed' };
   }
 
   private async carryOutPlan(plan: NodePlan, writer: NodeWriter): Promise<StepResult> {

@@ -43,7 +43,7 @@ export class Observer {
     const marked = flagged.filter(markTest(config)).filter((node) => !otherManager(node));
     const needsGroups = flagged.length > 0 || !isEmpty(ledger.groups) || config.health.drainOnScaleIn;
     const [groups] = await Promise.all([
-      needsGroups ? this.readGroups(flagged, now) : [],
+      needsGroups ? this.readGroups(flagged, ledger, now) : [],
       this.readPods(marked.filter((node) => this.needsFreshPods(node, now))),
     ]);
     return { now, nodes, resourceVersion, ledger, groups, pods: this.podsOf(marked) };
@@ -77,10 +77,10 @@ export class Observer {
     await pMap(nodes, read, { concurrency: READS_AT_ONCE });
   }
 
-  private async readGroups(flagged: readonly NodeView[], now: number): Promise<ObservedGroup[]> {
+  private async readGroups(flagged: readonly NodeView[], ledger: Ledger, now: number): Promise<ObservedGroup[]> {
     const groups = await this.runtime.autoScaling.clusterGroups();
     const complete = async (group: ObservedGroup): Promise<ObservedGroup> => {
-      const detailed = flagged.some((node) => machineOf(group, node));
+      const detailed = Object.hasOwn(ledger.groups, group.id) || flagged.some((node) => machineOf(group, node));
       let known = this.groupFacts.get(group.id);
       if (!known || now - known.at > REUSE || (detailed && !known.detailed)) {
         const value = await this.readGroupFacts(group, detailed).catch((error: unknown) => ({

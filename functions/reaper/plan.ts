@@ -1,6 +1,6 @@
 import { groupBy, lookUp } from '../../shared/basics/collections.js';
 import { byText, plain } from '../../shared/basics/text.js';
-import { policyOf, poolOf } from '../../shared/config/policy.js';
+import { rulesOf } from '../../shared/config/policy.js';
 import type { Config } from '../../shared/config/schema.js';
 import type { Taint } from '../../shared/kube/node.js';
 import { holdsSlot } from '../../shared/lifecycle/life.js';
@@ -10,7 +10,7 @@ import { parseMode } from '../../shared/names/modes.js';
 import type { Ledger } from '../../shared/state/ledger.js';
 import { takeCensus } from './guards/census.js';
 import { assess } from './plan/assess.js';
-import { type Case, isOwn, needsDecision, type OwnCase, openCases } from './plan/case.js';
+import { type Case, isInGroup, isOwn, needsDecision, type OwnCase, openCases } from './plan/case.js';
 import { type HookStep, planHooks } from './plan/hooks.js';
 import { markedSince } from './plan/marking.js';
 import type { Candidate, NodePlan } from './plan/node-plan.js';
@@ -33,11 +33,14 @@ function openGroupCases({ groups, ledger, now }: Snapshot, cases: readonly OwnCa
   const byGroup = groupBy(cases, ({ group }) => group);
   // A first installation has no ledger either, but then no node has a record.
   const wasLost = ledger.rebuild && cases.some(({ record }) => record.markedAt !== undefined);
-  return groups.map((group) => {
+  return groups.flatMap((group) => {
+    const rules = rulesOf(config, group);
+    if (!rules.known) return [];
     const members = new Map(byGroup.get(group)?.map((member) => [member.machine.id, member]));
-    const entry = lookUp(ledger.groups, group.id) ?? blankEntry(group);
-    const groupCase = { group, members, entry, policy: policyOf(config, poolOf(config, group)) };
-    if (wasLost) groupCase.entry = { ...entry, slots: rebuildSlots(groupCase, now) };
+    const known = lookUp(ledger.groups, group.id);
+    const entry = known ?? blankEntry(group);
+    const groupCase = { group, members, entry, policy: rules.policy };
+    if (wasLost && !known) groupCase.entry = { ...entry, slots: rebuildSlots(groupCase, now) };
     return { ...groupCase, entry: settle(groupCase, now) };
   });
 }
@@ -63,7 +66,7 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
   const { now, ledger, groups } = snapshot;
   const cases = openCases(snapshot, config);
   const ours = cases.filter(isOwn);
-  const scene = { now, config, ledger, census: takeCensus(ours, config.health, now) };
+  const scene = { now, config, ledger, census: takeCensus(cases.filter(isInGroup), config.health, now) };
   const groupCases = openGroupCases(snapshot, ours, config);
 
   const decided: NodePlan[] = [];
@@ -86,7 +89,14 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
   for (const groupCase of groupCases)
     groupCase.entry = { ...groupCase.entry, slots: withoutIdleSlots(groupCase, (member) => needSlots.has(member)) };
 
-  const pacer = new Pacer(groupCases, scene);
+  // Nothing can be judged of a group whose policy is unknown, so its entry stays as it is.
+  const unknown = groups.filter((group) => !rulesOf(config, group).known);
+  const frozen = Object.entries(ledger.groups).filter(([id]) => unknown.some((group) => group.id === id));
+  const pacer = new Pacer(
+    groupCases,
+    frozen.map(([, entry]) => entry),
+    scene,
+  );
   for (const plan of decided) pacer.notice(plan);
   const nodes = [...pacer.planAll(candidates), ...decided].map(withWarnings);
 
@@ -96,8 +106,10 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
     hooks: planHooks(groups, nodes, config),
     ledger: {
       ...ledger,
-      rebuild: undefined,
-      groups: Object.fromEntries(kept.map(({ group, entry }) => [group.id, entry])),
+      rebuild:
+        (ledger.rebuild && cases.some((subject) => subject.group && !subject.policy && needsDecision(subject))) ||
+        undefined,
+      groups: Object.fromEntries([...frozen, ...kept.map(({ group, entry }) => [group.id, entry])]),
     },
     settlesAt: kept.flatMap(({ entry, policy }) =>
       entry.slots.flatMap(({ replacedAt }) =>

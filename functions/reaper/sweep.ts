@@ -5,15 +5,16 @@ import { REPORTS_ANNOTATION } from '../../shared/names/keys.js';
 import type { MetricValues } from '../../shared/names/metrics.js';
 import { type Job, type NextPass, type RunEnd, runLocked } from '../../shared/run/run-loop.js';
 import type { Runtime } from '../../shared/run/runtime.js';
-import { isFailing, type Ledger, ledgerStore } from '../../shared/state/ledger.js';
+import { type Ledger, ledgerStore } from '../../shared/state/ledger.js';
 import { Lock } from '../../shared/state/lock.js';
 import { Announcer } from './apply/announcer.js';
 import { Gate } from './apply/gate.js';
 import { Applier } from './apply.js';
+import { runMetrics, standingMetrics } from './metrics.js';
 import { type Observation, Observer } from './observe.js';
 import { markTest } from './plan/case.js';
 import { nextPassAt } from './plan/next-pass.js';
-import { type Decision, traitsOf } from './plan/reasons.js';
+import { type Outcome, withSetbacks } from './plan/outcome.js';
 import { decisionsOf, type NodeDecision, type Plan, planRemovals, toDecisions } from './plan.js';
 
 /** What a sweep would do first. Writes nothing. */
@@ -29,8 +30,9 @@ export class Sweep implements Job {
   private readonly observer: Observer;
   private readonly announcer: Announcer;
   private readonly applier: Applier;
-  private readonly decided = new Map<string, Decision>();
-  private lastPlan?: Plan;
+  /** The last word on each node, by name. */
+  private readonly outcomes = new Map<string, Outcome>();
+  private standing?: MetricValues;
   private progressAt = 0;
 
   constructor(
@@ -53,45 +55,45 @@ export class Sweep implements Job {
 
   /** The last word on every node that the run looked at. */
   decisions(): NodeDecision[] {
-    return toDecisions(this.decided);
+    return toDecisions([...this.outcomes].map(([name, { decision }]) => [name, decision]));
   }
 
   metrics(succeeded: boolean): MetricValues {
     const SweepSucceeded = Number(succeeded);
-    if (!this.lastPlan) return { SweepSucceeded };
-    const { nodes, ledger } = this.lastPlan;
-    return {
-      SweepSucceeded,
-      MarkedNodes: nodes.filter(({ subject }) => subject.marks.length > 0 && subject.phase !== 'leaving').length,
-      TerminatedNodes: [...this.decided.values()].filter(({ reason }) => reason === 'Terminated').length,
-      OverdueNodes: nodes.filter(({ decision }) => traitsOf(decision).concern === 'overdue').length,
-      OutageHeldNodes: nodes.filter(({ decision }) => traitsOf(decision).concern === 'outage').length,
-      PausedGroups: Object.values(ledger.groups).filter(isFailing).length + ledger.pauses.length,
-    };
+    if (!this.standing) return { SweepSucceeded };
+    return { SweepSucceeded, ...this.standing, ...runMetrics([...this.outcomes.values()]) };
   }
 
   async pass(): Promise<NextPass | undefined> {
     const { config, clock } = this.runtime;
     const { plan, snapshot } = await this.observeAndPlan();
-    this.lastPlan = plan;
     if (config.dryRun) {
       for (const node of plan.nodes) this.announcer.add(node, node.decision);
+      const untried = plan.nodes.map((node): Outcome => ({ plan: node, decision: node.decision, result: 'untried' }));
+      this.standing = standingMetrics(untried, plan.ledger);
       return undefined;
     }
 
-    const { decided, progressed, retryAt } = await this.applier.apply(plan);
+    const { outcomes, progressed, retryAt } = await this.applier.apply(plan);
     void this.announcer.flush();
-    for (const [name, decision] of decided) {
-      if (traitsOf(decision).awaits !== 'shutdown' || this.decided.get(name)?.action !== 'terminate')
-        this.decided.set(name, decision);
-    }
+    for (const outcome of outcomes) this.keep(outcome);
     if (progressed) this.progressAt = clock.now();
+    const ledger = await this.lock.update((current) => withSetbacks(current, outcomes, clock.now()));
+    this.standing = standingMetrics(outcomes, ledger);
 
-    const failed = (name: string): boolean => decided.get(name)?.reason === 'CallFailed';
-    const pending = { ...plan, nodes: plan.nodes.filter(({ subject }) => !failed(subject.node.name)) };
+    // A node whose call has failed is held, whatever its plan was waiting for.
+    const going = outcomes.filter((outcome) => outcome.decision.action === outcome.plan.decision.action);
+    const pending = { ...plan, nodes: going.map((outcome) => outcome.plan) };
     const times = [retryAt, nextPassAt(pending, this.progressAt, clock.now())].filter((at) => at !== undefined);
     if (!config.removal.watch) return times.length > 0 ? { at: Math.min(...times) } : undefined;
     return { at: Math.min(clock.now() + MINUTE, ...times), watch: this.watchFor(snapshot) };
+  }
+
+  /** That we ended a machine says more than that it is shutting down. */
+  private keep(outcome: Outcome): void {
+    const { node, phase } = outcome.plan.subject;
+    if (phase !== 'leaving' || this.outcomes.get(node.name)?.decision.action !== 'terminate')
+      this.outcomes.set(node.name, outcome);
   }
 
   private async observeAndPlan(): Promise<{ plan: Plan; snapshot: Observation }> {

@@ -3,20 +3,34 @@ import { fitsPattern } from '../basics/text.js';
 import type { Group } from '../machines/group.js';
 import type { Config, GroupPolicy, Pool } from './schema.js';
 
-function selects({ name, match = { name } }: Pool, group: Group): boolean {
-  const { name: pattern = '*', tags = {} } = match;
-  const hasTag = ([key, value]: [string, string]): boolean =>
-    lookUp(group.tags, key) === value || lookUp(group.nodegroup?.tags, key) === value;
-  return (fitsPattern(pattern, group.name) || fitsPattern(pattern, group.id)) && Object.entries(tags).every(hasTag);
+function fitsName({ name, match = { name } }: Pool, group: Group): boolean {
+  const { name: pattern = '*' } = match;
+  return fitsPattern(pattern, group.name) || fitsPattern(pattern, group.id);
 }
 
+const hasTags = ({ match }: Pool, group: Group): boolean =>
+  Object.entries(match?.tags ?? {}).every(
+    ([key, value]) => lookUp(group.tags, key) === value || lookUp(group.nodegroup?.tags, key) === value,
+  );
+
 export const poolOf = (config: Config, group: Group): Pool | undefined =>
-  config.pools.find((pool) => selects(pool, group));
+  config.pools.find((pool) => fitsName(pool, group) && hasTags(pool, group));
 
 export const policyOf = (config: Config, pool: Pool | undefined): GroupPolicy => ({
   ...config.removal,
   ...pool?.removal,
 });
+
+/** A group whose pool cannot be told has no policy. The global one may be harsher than its pool's. */
+export type Rules = { known: true; pool?: Pool; policy: GroupPolicy } | { known: false };
+
+export function rulesOf(config: Config, group: Group): Rules {
+  const first = config.pools.find((each) => fitsName(each, group));
+  const lacksEksTags = group.managed && !group.nodegroup;
+  if (lacksEksTags && first && !hasTags(first, group)) return { known: false };
+  const pool = poolOf(config, group);
+  return { known: true, pool, policy: policyOf(config, pool) };
+}
 
 /** The policy outside any pool, and that of each pool. */
 export const allPolicies = (config: Config): GroupPolicy[] =>

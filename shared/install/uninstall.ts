@@ -3,9 +3,9 @@ import { expectingRefusal } from '../aws/refusal.js';
 import { messageOf } from '../basics/errors.js';
 import { listNodes, updateNode } from '../kube/api.js';
 import type { NodeEdit, NodeView } from '../kube/node.js';
+import { isInOurStandby, lifeOf, mayBeGoing } from '../lifecycle/life.js';
 import { removalAnnotation, removalEdit } from '../lifecycle/record.js';
-import { type Group, groupFinder, machineOf } from '../machines/group.js';
-import { isLeaving, isStandby } from '../machines/machine.js';
+import { type Group, groupFinder } from '../machines/group.js';
 import {
   IDLE_TAINT,
   NOTE_ANNOTATION,
@@ -20,7 +20,7 @@ import type { Runtime } from '../run/runtime.js';
 import { peek } from '../state/stored.js';
 import { everyManifest, type Manifest, manifestPath, namespaceManifest } from './manifests.js';
 
-type Services = Pick<Runtime, 'kube' | 'autoScaling' | 'nodegroups'>;
+type Services = Pick<Runtime, 'kube' | 'clock' | 'autoScaling' | 'nodegroups'>;
 
 /** One thing to take back. */
 export interface Undo {
@@ -40,14 +40,12 @@ function releaseEdit(node: NodeView): NodeEdit | undefined {
   return { ...edit, taints, annotations: Object.fromEntries(annotations.map((key) => [key, null])) };
 }
 
-function nodeUndos({ kube, autoScaling }: Services, node: NodeView, group: Group | undefined): Undo[] {
+function nodeUndos({ kube, autoScaling, clock }: Services, node: NodeView, group: Group | undefined): Undo[] {
   const { name, instanceId = '' } = node;
   const edit = releaseEdit(node);
-  const record = peek(removalAnnotation, node);
-  const machine = machineOf(group, node);
-  // Uncordoning a machine that is shutting down would let pods land on it.
-  if (!edit || record?.terminatedAt || isLeaving(machine)) return [];
-  const inStandby = group && record?.standbyAskedAt !== undefined && isStandby(machine);
+  const life = lifeOf(node, group, clock.now());
+  if (!edit || mayBeGoing(life)) return [];
+  const inStandby = group && isInOurStandby(life);
   const parts = [
     inStandby && `take it out of Standby, which makes group ${group.name} one larger`,
     edit.cordoned === false && 'uncordon it',
@@ -98,7 +96,7 @@ async function objectUndos({ kube }: Services, objects: readonly Manifest[]): Pr
   }));
 }
 
-async function fleetUndos(services: Services): Promise<Undo[]> {
+async function clusterUndos(services: Services): Promise<Undo[]> {
   const [{ items: nodes }, bare] = await Promise.all([listNodes(services.kube), services.autoScaling.clusterGroups()]);
   const groups = await pMap(bare, (group) => services.nodegroups.describe(group), { concurrency: 4 });
   const groupOf = groupFinder(groups);
@@ -125,7 +123,7 @@ export async function uninstall(services: Services, dryRun: boolean): Promise<st
   const stages = [
     // Without their roles the functions cannot redo what the next stage undoes.
     () => objectUndos(services, everyManifest()),
-    () => fleetUndos(services),
+    () => clusterUndos(services),
     () => objectUndos(services, [namespaceManifest()]),
   ];
   const lines: string[] = [];

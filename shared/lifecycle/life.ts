@@ -53,9 +53,13 @@ export function mayBeInOurStandby(life: Life, now: number): boolean {
   return askedAt !== undefined && (isStandby(life.machine) || now - askedAt < DESCRIBE_LAG);
 }
 
+/** Its group has lost something by it already: pods were asked to leave, or the machine may not be serving. */
+export const hasBeenDisrupted = (life: Life): boolean =>
+  stored(life).excluded === true || life.record.drainingSince !== undefined || isInOurStandby(life) || mayBeGoing(life);
+
 export const slotTakenAt = ({ startedAt }: StoredRecord): number | undefined => startedAt;
 
-export const holdsSlot = (record: RemovalRecord | undefined): boolean => slotTakenAt(record ?? {}) !== undefined;
+export const holdsSlot = (record: RemovalRecord): boolean => slotTakenAt(record) !== undefined;
 
 export const hookSeenAt = (life: Life): number | undefined => stored(life).hookSeenAt;
 

@@ -1,7 +1,7 @@
 // Every phase that a node can be in, and every way from one to the next. docs/architecture.md draws them.
 import { DESCRIBE_LAG } from '../machines/group.js';
 import { isLeaving, type Machine } from '../machines/machine.js';
-import type { StoredRecord } from './record.js';
+import { NO_RECORD, type StoredRecord } from './record.js';
 
 export type Phase =
   /** No removal has begun. A report may stand, held by a guard. */
@@ -75,5 +75,5 @@ export const after = {
     group,
     standbyAskedAt,
   })),
-  release: transition(['marked', 'emptying', 'releasing'], 'unmarked', () => ({})),
+  release: transition(['marked', 'emptying', 'releasing'], 'unmarked', () => NO_RECORD),
 };

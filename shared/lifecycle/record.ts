@@ -62,6 +62,7 @@ export type EvictionRefusal = z.infer<typeof refusal>;
 
 export const removalAnnotation = nodeAnnotation(REMOVAL_ANNOTATION, removalRecord);
 
+/** Stands for a node with no annotation. */
 export const NO_RECORD: RemovalRecord = {};
 
 /** A taint that someone has overwritten, or taken off and put on again, is theirs. */

@@ -35,6 +35,9 @@ const groupEntry = z.object({
 /** With no group, it stops everything. */
 const pause = z.object({ group: z.optional(z.string()), at: z.number(), reason: z.optional(z.string()) });
 
+/** Our calls for one node fail. It is here because the node itself may be what refuses to be written. */
+const setback = z.object({ since: z.number(), lasting: z.boolean() });
+
 const ledger = z.object({
   ...lockFields,
   /** The ledger is new, so slots that an earlier one held must be found again from the nodes. */
@@ -42,6 +45,8 @@ const ledger = z.object({
   pauses: z.array(pause),
   /** By Auto Scaling group name, and only for groups with something to remember. */
   groups: z.record(z.string(), groupEntry),
+  /** By node UID. */
+  setbacks: z.optional(z.record(z.string(), setback)),
 });
 
 export type Slot = z.infer<typeof slot>;

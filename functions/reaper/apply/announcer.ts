@@ -59,7 +59,7 @@ export class Announcer {
       dryRun,
       group: group?.name,
       instanceId: node.instanceId,
-      mode: plan.record?.mode,
+      mode: plan.record.mode,
     };
     log.info('Node decision', detail);
     return detail;

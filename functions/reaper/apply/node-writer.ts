@@ -32,8 +32,11 @@ export class NodeWriter {
   }
 
   /** Gives whether anything had to be written. Without a decision, the published status stays as it is. */
-  async write(next: RemovalRecord | undefined, decision?: Decision): Promise<boolean> {
-    const record = next && { ...next, cordon: this.stamped(next.cordon), status: decision ?? this.record?.status };
+  async write(next: RemovalRecord, decision?: Decision): Promise<boolean> {
+    const record =
+      next === NO_RECORD
+        ? undefined
+        : { ...next, cordon: this.stamped(next.cordon), status: decision ?? this.record?.status };
     const isNewCordon = record?.cordon && !sameData(record.cordon, this.record?.cordon) && this.isFirstWrite;
     const edit = this.withExtras(removalEdit(this.node, this.record, record));
     if (isEmpty(edit)) return false;
@@ -50,7 +53,7 @@ export class NodeWriter {
   }
 
   /** For the outcome of a call to AWS, which is worth keeping even if the node has changed meanwhile. */
-  async writeOutcome(next: RemovalRecord | undefined, decision?: Decision): Promise<void> {
+  async writeOutcome(next: RemovalRecord, decision?: Decision): Promise<void> {
     try {
       await this.write(next, decision);
     } catch (error) {

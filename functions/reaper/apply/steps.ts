@@ -8,7 +8,7 @@ import { protectedBy } from '../../../shared/kube/node.js';
 import { type PodView, podName, viewPod } from '../../../shared/kube/pod.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import { withRefusals } from '../../../shared/lifecycle/notes.js';
-import { type EvictionRefusal, NO_RECORD } from '../../../shared/lifecycle/record.js';
+import type { EvictionRefusal } from '../../../shared/lifecycle/record.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import { RunOverError } from '../../../shared/state/lock.js';
 import type { OwnCase } from '../plan/case.js';
@@ -56,7 +56,7 @@ async function removePods(context: StepContext, kind: 'evict' | 'delete', pods: 
   const { kube, clock } = runtime;
   // A conditional write that succeeds shows that the mark is still on.
   let isConfirmed = await writer.write(plan.record, plan.decision);
-  const refusals = new Map(plan.record?.refusals?.map((refusal) => [refusal.uid, refusal]));
+  const refusals = new Map(plan.record.refusals?.map((refusal) => [refusal.uid, refusal]));
   let progressed = false;
 
   const remove = async (pod: PodView): Promise<void> => {
@@ -77,7 +77,7 @@ async function removePods(context: StepContext, kind: 'evict' | 'delete', pods: 
   }
 
   const kept: EvictionRefusal[] = pods.flatMap(({ uid }) => refusals.get(uid) ?? []).slice(0, MOST_REFUSALS_KEPT);
-  const replan = await writer.write(withRefusals(plan.record ?? NO_RECORD, kept), plan.decision);
+  const replan = await writer.write(withRefusals(plan.record, kept), plan.decision);
   return { decision: plan.decision, progressed, replan };
 }
 
@@ -91,7 +91,7 @@ async function terminate(context: StepContext, step: Extract<Step, { kind: 'term
   const [pods] = await Promise.all([podsOn(kube, name, viewPod), gate.pass(subject.group)]);
   if (runningPods(pods, ready && !step.idle, clock.now()).length > 0) throw new NodeChangedError('a pod arrived');
 
-  const asked = after.askTermination(plan.record ?? NO_RECORD, step.shrink, clock.now());
+  const asked = after.askTermination(plan.record, step.shrink, clock.now());
   if (!(await writer.write(asked))) await assertStillMarked(context);
   let { done } = step;
   try {
@@ -120,7 +120,7 @@ async function terminate(context: StepContext, step: Extract<Step, { kind: 'term
 async function enterStandby(context: StepContext): Promise<StepResult> {
   const { runtime, gate, plan, subject, writer } = context;
   await gate.pass(subject.group);
-  const asked = after.askStandby(plan.record ?? NO_RECORD, runtime.clock.now());
+  const asked = after.askStandby(plan.record, runtime.clock.now());
   if (!(await writer.write(asked))) await assertStillMarked(context);
   gate.assertTimeLeft();
   // "Wrong state" is a Describe that has not yet caught up with our last call.
@@ -137,14 +137,14 @@ async function exitStandby({ runtime, gate, plan, subject, writer }: StepContext
   await writer.write(plan.record);
   await gate.pass(undefined);
   await expectingRefusal(runtime.autoScaling.exitStandby(subject.group, subject.machine.id), 'wrongState');
-  await writer.writeOutcome(undefined);
+  await writer.writeOutcome(after.release(plan.record));
   return { decision: plan.decision, progressed: false };
 }
 
 async function completeHook({ runtime, gate, plan, subject, writer }: StepContext): Promise<StepResult> {
   await gate.pass(undefined);
   await runtime.autoScaling.completeHook(subject.group, subject.machine.id);
-  await writer.writeOutcome(after.completeHook(plan.record ?? NO_RECORD, runtime.clock.now()), plan.decision);
+  await writer.writeOutcome(after.completeHook(plan.record, runtime.clock.now()), plan.decision);
   return { decision: plan.decision, progressed: true };
 }
 

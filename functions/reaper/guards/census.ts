@@ -4,7 +4,7 @@ import type { Config } from '../../../shared/config/schema.js';
 import { isGoing } from '../../../shared/lifecycle/life.js';
 import { isOwnTaint } from '../../../shared/lifecycle/record.js';
 import type { Group } from '../../../shared/machines/group.js';
-import type { OwnCase } from '../plan/case.js';
+import type { Member } from '../plan/case.js';
 import { showsSymptom } from '../plan/signals.js';
 
 /** Every node is unready for a moment after it registers. */
@@ -20,16 +20,16 @@ export interface Census {
   taints: Map<Group, number>;
 }
 
-const hasOurTaint = ({ marks, record, urgent }: OwnCase): boolean =>
+const hasOurTaint = ({ marks, record, urgent }: Member): boolean =>
   !urgent && marks.some((taint) => isOwnTaint(taint, record));
 
-export function takeCensus(cases: readonly OwnCase[], health: Config['health'], now: number): Census {
+export function takeCensus(cases: readonly Member[], health: Config['health'], now: number): Census {
   const living = cases.filter((subject) => !isGoing(subject));
   // A condition counts before it has lasted, or the first node of a failing zone would go before the rest are seen.
-  const isSuspect = ({ node, reports, urgent }: OwnCase): boolean =>
+  const isSuspect = ({ node, reports, urgent }: Member): boolean =>
     !urgent && (reports.length > 0 || (now - node.createdAt > BOOT_TIME && showsSymptom(node, health)));
-  const isFailing = (members: OwnCase[]): boolean => members.filter(isSuspect).length > Math.max(2, members.length / 2);
-  const failing = <Key>(parts: Map<Key, OwnCase[]>): Set<Key> =>
+  const isFailing = (members: Member[]): boolean => members.filter(isSuspect).length > Math.max(2, members.length / 2);
+  const failing = <Key>(parts: Map<Key, Member[]>): Set<Key> =>
     new Set([...parts].filter(([, members]) => isFailing(members)).map(([key]) => key));
 
   const byGroup = groupBy(living, ({ group }) => group);
@@ -41,6 +41,6 @@ export function takeCensus(cases: readonly OwnCase[], health: Config['health'], 
   };
 }
 
-export function countTaint({ taints }: Census, { group, urgent }: OwnCase): void {
+export function countTaint({ taints }: Census, { group, urgent }: Member): void {
   if (!urgent) taints.set(group, (taints.get(group) ?? 0) + 1);
 }

@@ -29,7 +29,7 @@ export interface TurnFacts extends NodeFacts {
 
 /** What a guard can stop, from the most to the least, and what it is told. */
 export interface FactsByStop {
-  /** The node is not ours to remove. */
+  /** The node is not known to be ours to remove. */
   ownership: NodeFacts<Case>;
   /** Nothing is done to it, not even a cordon. */
   everything: NodeFacts;
@@ -50,8 +50,8 @@ export interface Guard<Stops extends Stop> {
   stops: Stops;
   /** Whether a machine that goes whatever we do is drained all the same. */
   urgentPasses: boolean;
-  /** For a guard that stops everything: the node keeps its slot meanwhile. */
-  keepsSlot?: boolean;
+  /** What a node that may not be touched keeps meanwhile: its slot, or its whole record with its deadlines running. */
+  keeps?: 'slot' | 'record';
   /** Gives the sentence that says why, if the guard holds the node. */
   check(facts: FactsByStop[Stops]): string | undefined;
 }

@@ -11,7 +11,14 @@ import {
   retryingOneNode,
 } from './limits.js';
 import { outage, tooManyMarks } from './outage.js';
-import { autoscalerDeleting, duplicateInstance, managedElsewhere, noInstanceId, notInCluster } from './ownership.js';
+import {
+  autoscalerDeleting,
+  duplicateInstance,
+  managedElsewhere,
+  noInstanceId,
+  notInCluster,
+  policyUnknown,
+} from './ownership.js';
 
 /** Every guard, in the order in which they are asked. The first that holds a node gives the reason, so lasting causes come first. */
 const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
@@ -20,10 +27,11 @@ const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
   { reason: 'DuplicateInstance', stops: 'ownership', urgentPasses: false, check: duplicateInstance },
   { reason: 'AutoscalerDeleting', stops: 'ownership', urgentPasses: false, check: autoscalerDeleting },
   { reason: 'NotInCluster', stops: 'ownership', urgentPasses: false, check: notInCluster },
+  { reason: 'ReadFailed', stops: 'ownership', urgentPasses: false, check: policyUnknown, keeps: 'record' },
 
   { reason: 'RemovalDisabled', stops: 'everything', urgentPasses: false, check: removalDisabled },
   { reason: 'NodeProtected', stops: 'everything', urgentPasses: true, check: nodeProtected },
-  { reason: 'Paused', stops: 'everything', urgentPasses: false, check: paused, keepsSlot: true },
+  { reason: 'Paused', stops: 'everything', urgentPasses: false, check: paused, keeps: 'slot' },
   { reason: 'NotInService', stops: 'everything', urgentPasses: false, check: notInService },
 
   { reason: 'Outage', stops: 'reports', urgentPasses: true, check: outage },
@@ -41,15 +49,15 @@ const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
 
 export interface Hold {
   decision: Decision;
-  keepsSlot: boolean;
+  keeps: Guard<Stop>['keeps'];
 }
 
 /** The first guard of one kind that holds the node. */
 export function firstHold<Stops extends Stop>(stops: Stops, facts: FactsByStop[Stops]): Hold | undefined {
   const guards = GUARDS.filter((guard) => guard.stops === stops) as Guard<Stops>[];
-  for (const { reason, urgentPasses, keepsSlot = false, check } of guards) {
+  for (const { reason, urgentPasses, keeps, check } of guards) {
     const sentence = urgentPasses && facts.subject.urgent ? undefined : check(facts);
-    if (sentence) return { decision: decide(reason, sentence), keepsSlot };
+    if (sentence) return { decision: decide(reason, sentence), keeps };
   }
   return undefined;
 }

@@ -25,3 +25,9 @@ export function notInCluster({ subject: { node, group } }: NodeFacts<Case>): str
   if (group) return undefined;
   return `${node.instanceId} is in none of this cluster's Auto Scaling groups: it is gone or belongs elsewhere. If it should be ours, run node-medic doctor.`;
 }
+
+export function policyUnknown({ subject: { group, policy } }: NodeFacts<Case>): string | undefined {
+  if (policy || !group) return undefined;
+  const cause = group.readError ?? 'EKS does not know the group';
+  return `The pool of group ${group.name} cannot be told without its EKS tags (${cause}); the next sweep tries again.`;
+}

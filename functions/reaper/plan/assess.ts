@@ -5,8 +5,8 @@ import { after } from '../../../shared/lifecycle/lifecycle.js';
 import { withDrainClock, withRefusals } from '../../../shared/lifecycle/notes.js';
 import { atMost, type Mode } from '../../../shared/names/modes.js';
 import type { Snapshot } from '../snapshot.js';
-import type { Case } from './case.js';
-import { type Candidate, type Marked, type NodePlan, stopped } from './node-plan.js';
+import type { OwnCase } from './case.js';
+import type { Candidate, Marked, NodePlan } from './node-plan.js';
 import { type Decision, decide } from './reasons.js';
 import { outcomeUnknown, releaseIdle } from './release.js';
 import { namePods, nameProtectedPods, runningPods, sortWorkload } from './workload.js';
@@ -25,7 +25,7 @@ function effectiveMode({ subject, record, asked }: Marked, shrink: boolean, now:
 }
 
 /** The end of a sentence that offers a harsher mode. */
-export const byMarking = ({ node, policy }: Case, mode: Mode): string =>
+export const byMarking = ({ node, policy }: OwnCase, mode: Mode): string =>
   `${atMost(mode, policy.maxMode) === mode ? '' : `, raise removal.maxMode from ${policy.maxMode}, then`}: node-medic mark ${node.name} --mode ${mode}`;
 
 function waiting({ subject, record, mode, workload }: Candidate, now: number): Decision {
@@ -63,11 +63,13 @@ export function assess(marked: Marked, { now, pods }: Snapshot): NodePlan | Cand
   const { node, policy, idle, pool, urgent } = subject;
   const observed = pods.get(node.name) ?? 'they have not been listed yet';
   if (typeof observed === 'string') {
-    return stopped(
-      subject,
-      record,
-      decide('ReadFailed', `Its pods are unknown (${observed}); the next sweep tries again.`),
-    );
+    // Its deadline runs on, and so does the alarm.
+    const decision = decide('ReadFailed', `Its pods are unknown (${observed}); the next sweep tries again.`);
+    const isOverdue =
+      marked.asked === 'wait'
+        ? isPast(record.markedAt, policy.waitTimeout, now)
+        : isPast(record.drainingSince, policy.drainTimeout, now);
+    return { subject, record, decision, isOverdue };
   }
   const running = runningPods(observed, node.ready && !record.idle, now);
   if (record.idle) {

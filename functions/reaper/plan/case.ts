@@ -1,5 +1,5 @@
 import { groupBy } from '../../../shared/basics/collections.js';
-import { allMarkKeys, policyOf, poolOf } from '../../../shared/config/policy.js';
+import { allMarkKeys, rulesOf } from '../../../shared/config/policy.js';
 import type { Config, GroupPolicy, Pool } from '../../../shared/config/schema.js';
 import { hasTaint, type NodeView, otherManager, type Taint } from '../../../shared/kube/node.js';
 import { type Life, lifeOf } from '../../../shared/lifecycle/life.js';
@@ -20,7 +20,8 @@ export interface Case extends Life {
   unreadable?: string;
   group?: ObservedGroup;
   pool?: Pool;
-  policy: GroupPolicy;
+  /** Undefined if it has no group, or its group's pool cannot be told. */
+  policy?: GroupPolicy;
   /** Another node claims the same instance. */
   duplicated: boolean;
   marks: Taint[];
@@ -31,9 +32,14 @@ export interface Case extends Life {
 }
 
 /** A node whose machine is in one of the cluster's groups. */
-export interface OwnCase extends Case {
+export interface Member extends Case {
   group: ObservedGroup;
   machine: Machine;
+}
+
+/** A member whose policy is known, so that we may act on it. */
+export interface OwnCase extends Member {
+  policy: GroupPolicy;
 }
 
 /** Gives a test for whether a node may carry a mark, whichever group it is in. */
@@ -57,12 +63,8 @@ export function attentionTest(config: Config, now: number): (node: NodeView) => 
 
 export function openCases({ nodes, groups, now }: Snapshot, config: Config): Case[] {
   const groupOf = groupFinder(groups);
-  const rules = new Map(
-    [undefined, ...groups].map((group) => {
-      const pool = group && poolOf(config, group);
-      return [group, { pool, policy: policyOf(config, pool) }];
-    }),
-  );
+  const rulesByGroup = new Map(groups.map((group) => [group, rulesOf(config, group)]));
+  const anyMarkKeys = [...allMarkKeys(config)];
   const claims = groupBy(nodes, ({ instanceId }) => instanceId);
 
   return nodes.map((node): Case => {
@@ -70,7 +72,9 @@ export function openCases({ nodes, groups, now }: Snapshot, config: Config): Cas
     const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
     const group = otherManager(node) ? undefined : groupOf(node);
     const life = lifeOf(node, group, now);
-    const { pool, policy = config.removal } = rules.get(group) ?? {};
+    const rules = group && rulesByGroup.get(group);
+    const { pool, policy } = rules?.known ? rules : {};
+    const markKeys = policy?.taints ?? (group ? anyMarkKeys : config.removal.taints);
     const reports = standingReports(node, log, config.health, now);
     if (life.awaitsDrain) reports.push(hookReport(now));
     return {
@@ -82,7 +86,7 @@ export function openCases({ nodes, groups, now }: Snapshot, config: Config): Cas
       pool,
       policy,
       duplicated: node.instanceId !== undefined && (claims.get(node.instanceId)?.length ?? 0) > 1,
-      marks: node.taints.filter((taint) => policy.taints.includes(taint.key) || isOwnTaint(taint, life.record)),
+      marks: node.taints.filter((taint) => markKeys.includes(taint.key) || isOwnTaint(taint, life.record)),
       idle: hasTaint(node, IDLE_TAINT),
       reports,
       urgent: reports.some(isUrgent),
@@ -93,7 +97,9 @@ export function openCases({ nodes, groups, now }: Snapshot, config: Config): Cas
 export const needsDecision = ({ marks, idle, reports, record, unreadable }: Case): boolean =>
   marks.length > 0 || idle || reports.length > 0 || record !== NO_RECORD || unreadable !== undefined;
 
-export const isOwn = (subject: Case): subject is OwnCase => subject.group !== undefined;
+export const isInGroup = (subject: Case): subject is Member => subject.group !== undefined;
+
+export const isOwn = (subject: Case): subject is OwnCase => subject.policy !== undefined;
 
 export const foreignMarks = ({ marks, record }: Case): Taint[] => marks.filter((taint) => !isOwnTaint(taint, record));
 

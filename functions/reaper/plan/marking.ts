@@ -11,7 +11,7 @@ import { type Case, foreignMarks, type OwnCase } from './case.js';
 import type { Marked } from './node-plan.js';
 
 /** The mode before any timeout. Someone else's taint outranks reports, unless the machine is going anyway. */
-function askedMode(subject: Case, health: Config['health']): Mode {
+function askedMode(subject: OwnCase, health: Config['health']): Mode {
   const { reports, policy } = subject;
   const foreign = foreignMarks(subject);
   const named = foreign.flatMap(({ key, value }) => (key === BAD_TAINT ? (parseMode(value) ?? []) : []));

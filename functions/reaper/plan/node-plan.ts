@@ -16,12 +16,14 @@ export interface NodePlan {
   subject: Case;
   decision: Decision;
   /** What the node should carry from now on. It also says which taint, cordon and label are ours. */
-  record: RemovalRecord | undefined;
+  record: RemovalRecord;
   dismissReports?: boolean;
   dropIdleTaint?: boolean;
   step?: Step;
   /** The plan changes by itself at this time. */
   dueAt?: number;
+  /** It is past a deadline, though its reason is another. */
+  isOverdue?: boolean;
   /** Pods that are on their way out. */
   exiting?: PodView[];
 }

@@ -1,5 +1,6 @@
 import { byText } from '../../../shared/basics/text.js';
 import {
+  hasBeenDisrupted,
   holdsSlot,
   isGoing,
   isInOurStandby,
@@ -8,11 +9,12 @@ import {
 } from '../../../shared/lifecycle/life.js';
 import { withSlotSince } from '../../../shared/lifecycle/notes.js';
 import type { Group } from '../../../shared/machines/group.js';
-import type { Slot } from '../../../shared/state/ledger.js';
+import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import type { Scene, TurnFacts } from '../guards/guard.js';
 import { firstHold } from '../guards/guards.js';
 import { advance } from './advance.js';
 import { type Candidate, type NodePlan, stopped } from './node-plan.js';
+import { hasLastingSetback } from './outcome.js';
 import { traitsOf } from './reasons.js';
 import { releaseIdle } from './release.js';
 import type { GroupCase } from './slots.js';
@@ -45,14 +47,19 @@ export class Pacer {
   private used = 0;
   private readonly clusterLimit: number;
   private readonly groupCases = new Map<Group, GroupCase>();
+  /** Groups with a removal that empty nodes may pass. */
   private readonly stuckIn = new Set<Group>();
+  /** Groups with a removal that any other may pass. */
+  private readonly parkedIn = new Set<Group>();
   private readonly shrinking = new Map<Group, number>();
 
   constructor(
     groupCases: readonly GroupCase[],
+    otherEntries: readonly GroupEntry[],
     private readonly scene: Scene,
   ) {
     this.clusterLimit = Math.min(scene.config.removal.maxInFlightTotal ?? MOST_SLOTS, MOST_SLOTS);
+    for (const { slots } of otherEntries) this.used += slots.length;
     for (const groupCase of groupCases) {
       this.used += groupCase.entry.slots.length;
       this.groupCases.set(groupCase.group, groupCase);
@@ -60,13 +67,16 @@ export class Pacer {
     }
   }
 
-  /** Tells the pacer about a plan that is made, so that others may pass it if it is stuck. */
+  /** Tells the pacer about a plan that is made, so that others may pass it if it cannot go on. */
   notice(plan: NodePlan): void {
     const { group } = plan.subject;
-    if (group && holdsSlot(plan.record) && isStuck(plan)) this.stuckIn.add(group);
+    if (!group || !holdsSlot(plan.record)) return;
+    if (isStuck(plan)) this.stuckIn.add(group);
+    if (hasLastingSetback(this.scene.ledger, plan.subject)) this.parkedIn.add(group);
   }
 
   planAll(candidates: readonly Candidate[]): NodePlan[] {
+    for (const candidate of candidates) if (this.stepsAside(candidate)) this.takeSlotBack(candidate);
     const ranked = candidates.map((candidate) => ({ candidate, rank: this.rank(candidate) }));
     ranked.sort((a, b) => a.rank - b.rank || turnOrder(a.candidate, b.candidate));
     return ranked.map(({ candidate }) => {
@@ -76,8 +86,14 @@ export class Pacer {
     });
   }
 
+  /** Our calls for it keep failing, and it has cost its group nothing so far. */
+  private stepsAside({ subject }: Candidate): boolean {
+    return hasLastingSetback(this.scene.ledger, subject) && !hasBeenDisrupted(subject);
+  }
+
   /** Removals under way come first, and of those the ones that others may be passing. */
   private rank(candidate: Candidate): number {
+    if (this.stepsAside(candidate)) return 3;
     if (!holdsSlot(candidate.record)) return 2;
     return this.slotOf(candidate)?.passing ? 1 : 0;
   }
@@ -118,29 +134,37 @@ export class Pacer {
   private factsFor(candidate: Candidate, ownSlots = 0): TurnFacts {
     const { subject } = candidate;
     const { entry } = this.groupCaseOf(candidate);
-    const { clusterLimit, stuckIn } = this;
-    const passes = isQuick(candidate);
+    const { clusterLimit, stuckIn, parkedIn } = this;
+    const passesInGroup = parkedIn.has(subject.group) || (isQuick(candidate) && stuckIn.has(subject.group));
+    const passesInCluster = parkedIn.size > 0 || (isQuick(candidate) && stuckIn.size > 0);
     return {
       ...this.scene,
       subject,
       candidate,
       entry,
-      groupHasRoom: (limit) => hasRoom(entry.slots.length - ownSlots, limit, passes && stuckIn.has(subject.group)),
-      clusterHasRoom: hasRoom(this.used - ownSlots, clusterLimit, passes && stuckIn.size > 0),
+      groupHasRoom: (limit) => hasRoom(entry.slots.length - ownSlots, limit, passesInGroup),
+      clusterHasRoom: hasRoom(this.used - ownSlots, clusterLimit, passesInCluster),
       clusterLimit,
     };
   }
 
-  /** A node that was let past a stuck drain loses its slot if a pod has arrived since, or the drain has moved on. */
+  /** A node that was let past loses its slot if, before it has begun, a pod arrives or the other removal moves on. */
   private heldSlot(candidate: Candidate): Slot | undefined {
     const held = this.slotOf(candidate);
     if (!held?.passing) return held;
     const { entry, groupHasRoom, clusterHasRoom } = this.factsFor(candidate, 1);
     const mayStillPass = groupHasRoom(entry.limit) && clusterHasRoom;
-    if (isQuick(candidate) && (mayStillPass || wasAskedToTerminate(candidate.subject))) return held;
-    this.groupCaseOf(candidate).entry = { ...entry, slots: entry.slots.filter((slot) => slot !== held) };
-    this.used--;
+    const hasBegun = wasAskedToTerminate(candidate.subject) || hasBeenDisrupted(candidate.subject);
+    if (mayStillPass || hasBegun) return held;
+    this.takeSlotBack(candidate);
     return undefined;
+  }
+
+  private takeSlotBack(candidate: Candidate): void {
+    const [groupCase, held] = [this.groupCaseOf(candidate), this.slotOf(candidate)];
+    if (!held) return;
+    groupCase.entry = { ...groupCase.entry, slots: groupCase.entry.slots.filter((slot) => slot !== held) };
+    this.used--;
   }
 
   private open(candidate: Candidate): Slot {

@@ -20,7 +20,7 @@ function release(subject: Case, now: number, { reason, message }: Decision, extr
   if (subject.phase === 'outcomeUnknown') return outcomeUnknown(subject);
   const { record, group, machine } = subject;
   if (!mayBeInOurStandby(subject, now))
-    return { ...extras, subject, decision: decide(reason, message), record: undefined };
+    return { ...extras, subject, decision: decide(reason, message), record: after.release(record) };
   return {
     ...extras,
     subject,

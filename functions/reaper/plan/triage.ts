@@ -12,11 +12,12 @@ import { decide } from './reasons.js';
 import { releaseIfUnwanted } from './release.js';
 import { describeReports } from './signals.js';
 
-function untouched(subject: Case, { decision, keepsSlot }: Hold, now: number): NodePlan {
+function untouched(subject: Case, { decision, keeps }: Hold, now: number): NodePlan {
+  if (keeps === 'record') return { subject, decision, record: subject.record };
   const { marks, group, awaitsDrain } = subject;
   const markedAt = marks.length > 0 ? markedSince(subject, now) : subject.record.markedAt;
   const record = withHookClock(withSighting(subject.record, group?.name, markedAt), awaitsDrain, now);
-  const needsSlot = keepsSlot || standbyAskedAt(subject) !== undefined || wasAskedToTerminate(subject);
+  const needsSlot = keeps === 'slot' || standbyAskedAt(subject) !== undefined || wasAskedToTerminate(subject);
   return stopped(subject, needsSlot ? record : after.giveSlotBack(record), decision);
 }
 
@@ -30,7 +31,7 @@ function onItsWayOut(subject: Case): NodePlan | undefined {
 /** Auto Scaling has decided to end the instance, so even a pause cannot keep it past the deadline. */
 function hookDeadline(subject: Case, now: number): NodePlan | undefined {
   const { record, policy, awaitsDrain } = subject;
-  if (!awaitsDrain || now - (hookSeenAt(subject) ?? now) < policy.drainTimeout) return undefined;
+  if (!awaitsDrain || !policy || now - (hookSeenAt(subject) ?? now) < policy.drainTimeout) return undefined;
   const decision = decide(
     'HookCompleted',
     'drainTimeout has passed, so Auto Scaling may now end the instance with the pods that remain.',
@@ -61,12 +62,12 @@ export function triage(subject: Case, scene: Scene): NodePlan | Marked {
   const { now } = scene;
   if (subject.unreadable) {
     const message = `Cannot go on: ${subject.unreadable}. Removing the annotation starts afresh.`;
-    return { subject, record: undefined, decision: decide('UnreadableRecord', message) };
+    return { subject, record: subject.record, decision: decide('UnreadableRecord', message) };
   }
   const settled = onItsWayOut(subject) ?? hookDeadline(subject, now) ?? releaseIfUnwanted(subject, now);
   if (settled) return settled;
 
   const notOurs = firstHold('ownership', { ...scene, subject });
-  // One of those guards holds every node that is in no group.
+  // Those guards hold every node that has no group or no policy.
   return notOurs ? untouched(subject, notOurs, now) : triageOwn({ ...scene, subject: subject as OwnCase });
 }

@@ -1,0 +1,23 @@
+import type { MetricValues } from '../../shared/names/metrics.js';
+import { isFailing, type Ledger } from '../../shared/state/ledger.js';
+import { hasLastingSetback, type Outcome } from './plan/outcome.js';
+import { traitsOf } from './plan/reasons.js';
+
+/** How the cluster stands after a pass. */
+export function standingMetrics(outcomes: readonly Outcome[], ledger: Ledger): MetricValues {
+  const countOf = (test: (outcome: Outcome) => boolean): number => outcomes.filter(test).length;
+  const isOverdue = ({ plan }: Outcome): boolean =>
+    plan.isOverdue || traitsOf(plan.decision).concern === 'overdue' || hasLastingSetback(ledger, plan.subject);
+  return {
+    MarkedNodes: countOf(({ plan: { subject } }) => subject.marks.length > 0 && subject.phase !== 'leaving'),
+    OverdueNodes: countOf(isOverdue),
+    OutageHeldNodes: countOf(({ decision }) => traitsOf(decision).concern === 'outage'),
+    PausedGroups: Object.values(ledger.groups).filter(isFailing).length + ledger.pauses.length,
+  };
+}
+
+/** What a whole run did, from the last word on each node. */
+export function runMetrics(outcomes: readonly Outcome[]): MetricValues {
+  const done = outcomes.filter(({ result }) => result === 'done');
+  return { TerminatedNodes: done.filter(({ plan }) => plan.step?.kind === 'terminate').length };
+}

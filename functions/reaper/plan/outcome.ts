@@ -1,0 +1,40 @@
+import { MINUTE } from '../../../shared/basics/time.js';
+import type { Ledger } from '../../../shared/state/ledger.js';
+import type { Case } from './case.js';
+import type { NodePlan } from './node-plan.js';
+import type { Decision } from './reasons.js';
+
+/** A call that fails again after this long is no passing fault. */
+const LASTING = 2 * MINUTE;
+/** Keeps the ledger small when every call fails. */
+const MOST_SETBACKS = 1000;
+
+/** What became of one node's plan. This is what gets published and counted, never the plan. */
+export interface Outcome {
+  plan: NodePlan;
+  decision: Decision;
+  /** `raced`: the node had changed, or AWS was busy. `untried`: a dry run, or the node rests after a setback. */
+  result: 'done' | 'failed' | 'raced' | 'untried';
+}
+
+export const hasLastingSetback = ({ setbacks }: Ledger, { node }: Case): boolean =>
+  setbacks?.[node.uid]?.lasting === true;
+
+/** Saying that a node is held, or waits out a quiet period, does not show that its next step would work. */
+const gotOn = ({ result, decision, plan }: Outcome): boolean =>
+  result === 'done' && decision.action !== 'hold' && plan.dueAt === undefined;
+
+/** The ledger that tells the next plan which nodes' calls fail. */
+export function withSetbacks(ledger: Ledger, outcomes: readonly Outcome[], now: number): Ledger {
+  const setbacks = outcomes.flatMap((outcome) => {
+    const { uid } = outcome.plan.subject.node;
+    const known = ledger.setbacks?.[uid];
+    if (outcome.result !== 'failed') return known && !gotOn(outcome) ? [[uid, known] as const] : [];
+    const since = known?.since ?? now;
+    return [[uid, { since, lasting: now - since >= LASTING }] as const];
+  });
+  return {
+    ...ledger,
+    setbacks: setbacks.length > 0 ? Object.fromEntries(setbacks.slice(0, MOST_SETBACKS)) : undefined,
+  };
+}
