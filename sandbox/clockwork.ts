@@ -1,137 +1,143 @@
 import './loopback.js';
 import { setTimeout as delay } from 'node:timers/promises';
-import { HOUR, systemClock } from '../shared/basics/time.js';
+import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
+import { type Clock, HOUR, SECOND, systemClock } from '../shared/basics/time.js';
 import { parseConfig } from '../shared/config/parse.js';
-import { manifestPath, manifests } from '../shared/install/manifests.js';
+import { type Manifest, manifestPath, manifests } from '../shared/install/manifests.js';
+import type { WebhookTarget } from '../shared/install/webhook.js';
+import type { ClusterConfig } from '../shared/run/runtime.js';
 import { AutoScalingModel } from './aws/auto-scaling.js';
 import { BusModel } from './aws/bus.js';
+import { Ec2Model } from './aws/ec2.js';
 import { EksModel } from './aws/eks.js';
+import { EksDrain } from './aws/eks-drain.js';
+import type { Group, GroupOptions } from './aws/groups.js';
+import { IamModel } from './aws/iam.js';
+import { SnsModel } from './aws/sns.js';
+import { Api } from './cluster/api.js';
+import type { ControlPlane } from './cluster/control-plane.js';
 import { EmbeddedCluster } from './cluster/embedded.js';
 import { Kubelet } from './cluster/kubelet.js';
-import { pathOf } from './cluster/objects.js';
+import type { Machine } from './cluster/machine.js';
 import { RealCluster } from './cluster/real.js';
+import { pathOf } from './cluster/routes.js';
+import type { Cluster } from './cluster/types.js';
 import { CLUSTER } from './loopback.js';
 import { eventually } from './net.js';
+import { Timeline } from './timeline.js';
 import { Wire } from './wire.js';
 
-export const configFor = (input) => parseConfig({ cluster: CLUSTER, ...input }, () => 'test') as any;
+const MOST_ROUNDS_IN_A_TICK = 10;
+const PATIENCE = 20 * SECOND;
+
+export const configFor = (input: object = {}): ClusterConfig =>
+  parseConfig({ cluster: CLUSTER, ...input }, () => 'test') as ClusterConfig;
+
+export interface WorldOptions {
+  /** With this the cluster is real. */
+  plane?: ControlPlane;
+  /** The clock also runs by itself, for programs outside this process. */
+  realTime?: boolean;
+  startAt?: number;
+}
 
 /** A cluster, an AWS account and a clock, wired together and moving on in ticks. */
 export class Clockwork {
-  config;
-  readonly clock;
-  readonly autoScaling;
-  readonly eks;
+  config: ClusterConfig;
+  iam: IamModel;
+  readonly timeline: Timeline;
+  /** The clock that the product gets. */
+  readonly clock: Clock;
+  readonly autoScaling: AutoScalingModel;
+  readonly eks: EksModel;
+  readonly ec2: Ec2Model;
   readonly bus = new BusModel();
-  readonly cluster;
-  readonly kubelet;
-  readonly wire;
+  readonly sns = new SnsModel();
+  readonly services: Record<string, object>;
+  readonly cluster: Cluster;
+  readonly api: Api;
+  readonly kubelet: Kubelet;
+  readonly wire = new Wire(this);
   /** Runs after every tick, for checks that must always hold. */
   onTick = (): unknown => undefined;
-  private skipped = -HOUR;
-  private ticking: Promise<unknown> = Promise.resolve();
-  private timers = [];
+  private readonly eksDrain: EksDrain;
+  private ticking: Promise<void> = Promise.resolve();
 
-  /** With `plane` the cluster is real. With `realTime` the clock also runs by itself, for programs outside this process. */
-  constructor(input = {}, { plane, realTime = false, startAt = Date.now() }: any = {}) {
+  constructor(input: object = {}, { plane, realTime = false, startAt = Date.now() }: WorldOptions = {}) {
+    const timeline = new Timeline(() => (realTime ? Date.now() : startAt) - HOUR, this.tick, Boolean(plane));
+    this.timeline = timeline;
+    this.clock = realTime ? { ...systemClock, now: timeline.now } : timeline;
     this.config = configFor(input);
-    this.clock = {
-      now: () => (realTime ? Date.now() : startAt) + this.skipped,
-      sleep: realTime ? systemClock.sleep : (ms) => this.advance(ms),
-    };
-    this.autoScaling = new AutoScalingModel(this.clock);
-    this.eks = new EksModel(this.autoScaling);
-    this.cluster = plane ? new RealCluster(plane, this.clock) : new EmbeddedCluster(this.clock);
-    this.kubelet = new Kubelet(this.cluster, this.autoScaling.instances, this.clock);
-    this.wire = new Wire(this.config, { autoscaling: this.autoScaling, eks: this.eks, events: this.bus }, this.cluster);
+    this.autoScaling = new AutoScalingModel(timeline);
+    this.eks = new EksModel(this.autoScaling, timeline);
+    this.ec2 = new Ec2Model(this.machines, this.autoScaling, timeline);
+    this.iam = new IamModel(this.config, this.autoScaling, this.machines);
+    this.services = { autoscaling: this.autoScaling, eks: this.eks, ec2: this.ec2, events: this.bus, sns: this.sns };
+    this.cluster = plane ? new RealCluster(plane, timeline) : new EmbeddedCluster(timeline);
+    this.api = new Api(this.cluster, this.onChange);
+    this.kubelet = new Kubelet(this.api, timeline, this.machines);
+    this.eksDrain = new EksDrain(this.autoScaling, this.api, this.kubelet, timeline);
   }
 
+  machines = (): Machine[] => this.autoScaling.instances();
+
+  onChange = (): void => this.timeline.touch();
+
   /** Adds the groups, whose nodes are then an hour old, and applies the manifests. */
-  async start(...groups) {
+  async start(...groups: GroupOptions[]): Promise<Group[]> {
     const added = groups.map((group) => this.autoScaling.addGroup(group));
     await this.tick();
-    this.skipped += HOUR;
+    this.timeline.skip(HOUR);
     await this.applyManifests();
     return added;
   }
 
-  async reconfigure(input) {
+  async reconfigure(input: object): Promise<void> {
     this.config = configFor(input);
-    this.wire.reconfigure(this.config);
+    this.iam = new IamModel(this.config, this.autoScaling, this.machines);
     await this.applyManifests();
   }
 
-  async applyManifests(webhook?) {
-    const objects = manifests({ ...this.config, webhook: Boolean(webhook) }, () => webhook);
-    for (const body of objects)
-      await this.call(
-        'PATCH',
-        `${manifestPath(body)}?fieldManager=test&force=true`,
-        body,
-        'application/apply-patch+yaml',
-      );
-    if (!this.cluster.checksAccess) return;
-    // The authorizer learns of new roles a moment later.
-    for (const { metadata, rules = [] } of objects as any) {
-      for (const { apiGroups, resources, verbs, resourceNames } of rules) {
-        const [resource, subresource] = resources[0].split('/');
-        const resourceAttributes = {
-          group: apiGroups[0],
-          resource,
-          subresource,
-          verb: verbs.at(-1),
-          namespace: metadata.namespace,
-          name: resourceNames?.[0],
-        };
-        const ask = () =>
-          this.call('POST', pathOf('subjectaccessreviews'), { spec: { groups: [metadata.name], resourceAttributes } });
-        await eventually('RBAC applies', async () => (await ask()).status.allowed);
-      }
-    }
+  async applyManifests(webhook?: WebhookTarget): Promise<void> {
+    const objects = manifests({ ...this.config, webhook: Boolean(webhook) }, () => webhook ?? { url: '' });
+    for (const manifest of objects) await this.api.apply(manifestPath(manifest), manifest);
+    if (this.cluster.checksAccess) for (const manifest of objects) await this.untilInForce(manifest);
   }
 
   /** Lets AWS, the kubelets and the controllers catch up with the clock. */
-  tick() {
-    this.ticking = this.ticking.then(async () => {
-      const due = this.timers.filter(({ at }) => at <= this.clock.now());
-      this.timers = this.timers.filter((timer) => !due.includes(timer));
-      for (const { happening } of due) await happening();
-      this.autoScaling.tick();
-      let rounds = 0;
-      do await this.kubelet.tick();
-      while ((await this.cluster.control()) && ++rounds < 10);
-      await this.onTick();
-    });
-    return this.ticking;
-  }
+  tick = (): Promise<void> => {
+    this.ticking = this.ticking.then(() => this.catchUp());
+    return this.timeline.standStill(this.ticking);
+  };
 
-  async advance(ms) {
-    const until = this.clock.now() + ms;
+  async advance(ms: number): Promise<void> {
     await this.tick();
-    this.skipped += Math.max(0, until - this.clock.now());
+    if (this.clock === this.timeline) await this.timeline.sleep(ms);
+    else this.timeline.skip(ms);
     await this.tick();
   }
 
-  after(ms, happening) {
-    this.timers.push({ at: this.clock.now() + ms, happening });
+  /** Makes something happen when the clock gets there. */
+  after(ms: number, happening: () => unknown): void {
+    const happen = async (): Promise<void> => {
+      await happening();
+      this.onChange();
+    };
+    if (this.clock === this.timeline) this.timeline.setTimer(ms, happen, false);
+    else setTimeout(happen, ms);
   }
 
   /** Waits, with the clock standing still, for something that a real controller has yet to do. */
-  async until(what, probe) {
-    if (this.cluster.checksAccess) return eventually(what, () => this.tick().then(probe), 20);
-    await this.tick();
-    if (!(await probe())) throw new Error(`expected that ${what}`);
-  }
-
-  async call(method, path, body?, contentType?) {
-    const reply = await this.cluster.admin({ method, path, body, contentType });
-    if (reply.status >= 300 && reply.status !== 404)
-      throw new Error(`${method} ${path}: ${reply.status} ${reply.body.message}`);
-    return reply.status === 404 ? undefined : reply.body;
+  async until(what: string, probe: () => unknown): Promise<void> {
+    const deadline = Date.now() + (this.cluster.checksAccess ? PATIENCE : 0);
+    for (await this.tick(); !(await probe()); await this.tick()) {
+      if (Date.now() >= deadline) throw new Error(`expected that ${what}`);
+      await this.timeline.standStill(delay(25));
+    }
   }
 
   /** For programs that run on the real clock. Gives a function that stops it. */
-  keepTicking(every = 50) {
+  keepTicking(every = 50): () => Promise<void> {
     let isOn = true;
     const loop = (async () => {
       while (isOn) await this.tick().then(() => delay(every));
@@ -140,5 +146,45 @@ export class Clockwork {
       isOn = false;
       return loop;
     };
+  }
+
+  private async catchUp(): Promise<void> {
+    for (let round = 1; ; round++) {
+      this.timeline.forgetChanges();
+      this.eks.tick();
+      await this.eksDrain.tick();
+      this.autoScaling.tick();
+      await this.kubelet.tick();
+      if (!(await this.cluster.control()) || round === MOST_ROUNDS_IN_A_TICK) break;
+    }
+    await this.onTick();
+  }
+
+  /** The real API server learns of a new role or definition a moment later. */
+  private async untilInForce(manifest: Manifest): Promise<void> {
+    const { name, namespace } = manifest.metadata;
+    if (manifest.apiVersion.startsWith('apiextensions')) return this.untilServed(name);
+    if (!/^node-medic:(intake|reaper|pools)$/.test(name)) return;
+    for (const { apiGroups = [], resources = [], verbs, resourceNames = [] } of (manifest.rules ??
+      []) as PolicyRule[]) {
+      const [resource, subresource] = resources[0]?.split('/') ?? [];
+      const asked = {
+        group: apiGroups[0],
+        resource,
+        subresource,
+        verb: verbs.at(-1),
+        namespace,
+        name: resourceNames[0],
+      };
+      const review = { metadata: {}, spec: { groups: [name], resourceAttributes: asked } };
+      await eventually(
+        'RBAC applies',
+        async () => (await this.api.create('subjectaccessreviews', review))?.status.allowed,
+      );
+    }
+  }
+
+  private async untilServed(definition: string): Promise<void> {
+    await eventually(`${definition} is served`, () => this.api.call('GET', pathOf(definition.replace(/\..*/, ''))));
   }
 }

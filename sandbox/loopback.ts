@@ -1,6 +1,7 @@
 // Importing this makes sure that nothing in the process, or started by it, can reach a real account or cluster.
 export const CLUSTER = 'sandbox';
 export const REGION = 'us-east-1';
+export const ZONES = ['a', 'b', 'c'].map((letter) => REGION + letter);
 export const ACCOUNT = '123456789012';
 export const SECRET_KEY = 'dummy';
 

@@ -1,106 +1,145 @@
+import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { intakeHandler } from '../functions/intake/handler.js';
 import { poolsHandler } from '../functions/pools/handler.js';
 import { reaperHandler } from '../functions/reaper/handler.js';
-import { MINUTE } from '../shared/basics/time.js';
+import { eksTransport } from '../shared/aws/cluster-access.js';
+import { eksClient } from '../shared/aws/connect.js';
+import { MINUTE, SECOND } from '../shared/basics/time.js';
 import { hasPoolsFunction } from '../shared/config/policy.js';
+import type { ClusterFunction } from '../shared/install/access.js';
+import type { Transport } from '../shared/kube/transport.js';
 import { TIMEOUT_SECONDS } from '../shared/names/functions.js';
+import type { MetricValues } from '../shared/names/metrics.js';
+import type { Runtime } from '../shared/run/runtime.js';
 import { connectCluster, connectGroups } from '../shared/run/services.js';
-import { ledgerStore, resumed } from '../shared/state/ledger.js';
+import { type Ledger, ledgerStore, resumed } from '../shared/state/ledger.js';
+import type { FunctionName } from './bundles.js';
+import type { Clockwork } from './clockwork.js';
+import { failedOf, MAX_RECEIVE_COUNT, sqsBatch } from './deployment.js';
 import { CLUSTER, REGION, SECRET_KEY } from './loopback.js';
 
-const HANDLERS = { intake: intakeHandler, reaper: reaperHandler, pools: poolsHandler };
-const MAX_RECEIVE_COUNT = 5;
+export { sqsBatch };
 
-export const lambdaContext = (name) => ({ getRemainingTimeInMillis: () => TIMEOUT_SECONDS[name] * 1000 }) as any;
+export type Services = Omit<Runtime, 'config' | 'clock' | 'log' | 'emit'>;
 
-export const sqsBatch = (bodies) => ({
-  Records: bodies.map((body, index) => ({
-    messageId: `message-${index}`,
-    body: typeof body === 'string' ? body : JSON.stringify(body),
-  })),
-});
+export type Handler = (event: never, context: Context) => Promise<unknown>;
 
-/** The real handlers with the real clients, each under its own identity, against a served world. */
+export const HANDLERS: Record<ClusterFunction, (runtime: Runtime) => Handler> = {
+  intake: intakeHandler,
+  reaper: reaperHandler,
+  pools: poolsHandler,
+};
+
+export function lambdaContext(name: FunctionName, now = (): number => 0): Context {
+  const deadline = now() + TIMEOUT_SECONDS[name] * SECOND;
+  return { getRemainingTimeInMillis: () => deadline - now() } as Context;
+}
+
+/** The real handlers with the real clients, each under its own identity, against a served world. Calls take no time. */
 export class Medic {
-  logs = [];
-  metrics = [];
-  deadLetters = [];
-  private readonly services = new Map();
-  private intake;
+  logs: Record<string, unknown>[] = [];
+  metrics: MetricValues[] = [];
+  deadLetters: string[] = [];
+  private readonly services = new Map<string, Services>();
+  private intake?: Handler;
 
   constructor(
-    private readonly world,
-    private readonly awsUrl,
+    protected readonly world: Clockwork,
+    private readonly awsUrl?: string,
   ) {}
 
-  runtime(who): any {
-    const { clock, config } = this.world;
-    const aws = {
-      region: REGION,
-      endpoint: this.awsUrl,
-      credentials: { accessKeyId: who, secretAccessKey: SECRET_KEY },
-    };
-    if (!this.services.has(who))
-      this.services.set(who, { ...connectCluster(CLUSTER, clock, aws), ...connectGroups(CLUSTER, aws) });
-    const at = (level) => (message, fields) => this.logs.push({ who, level, message, ...fields, text: message });
-    return {
-      ...this.services.get(who),
-      config,
-      clock,
-      log: { info: at('info'), warn: at('warn'), error: at('error') },
-      emit: (values) => this.metrics.push(values),
-    };
+  runtime(who: string): Runtime {
+    const services = this.services.get(who) ?? this.connect(who);
+    this.services.set(who, services);
+    return { ...services, ...this.surroundings(who) };
   }
 
-  reap = () => this.invoke('reaper');
-  tendPools = () => this.invoke('pools');
+  /** Runs one function to its end. */
+  async invoke(name: ClusterFunction, event: object = {}): Promise<unknown> {
+    await this.world.tick();
+    this.intake ??= HANDLERS.intake(this.runtime('intake'));
+    const handler = name === 'intake' ? this.intake : HANDLERS[name](this.runtime(name));
+    return handler(event as never, lambdaContext(name, this.world.clock.now));
+  }
+
+  reap = (event?: object): Promise<unknown> => this.invoke('reaper', event);
+  tendPools = (event?: object): Promise<unknown> => this.invoke('pools', event);
 
   /** What the schedule does once a minute. */
-  async sweep() {
+  async sweep(): Promise<void> {
     if (hasPoolsFunction(this.world.config)) await this.tendPools();
     await this.reap();
   }
 
-  async sweepFor(minutes) {
+  async sweepFor(minutes: number): Promise<void> {
     for (let minute = 0; minute < minutes; minute++) {
       await this.sweep();
       await this.world.advance(MINUTE);
     }
   }
 
-  async sweepUntil(what, probe, minutes = 30) {
+  async sweepUntil(what: string, probe: () => unknown, minutes = 30): Promise<void> {
     for (let minute = 0; !(await probe()); minute++) {
       if (minute === minutes) throw new Error(`expected within ${minutes} minutes that ${what}`);
       await this.sweepFor(1);
     }
   }
 
-  /** Delivers events as SQS does: one batch, failed messages again, and in the end to the dead-letter queue. */
-  async deliver(...events) {
-    this.intake ??= intakeHandler(this.runtime('intake'));
-    let { Records } = sqsBatch(events);
-    for (let receives = 0; receives < MAX_RECEIVE_COUNT && Records.length > 0; receives++) {
-      const { batchItemFailures } = await this.intake({ Records }, lambdaContext('intake'));
-      Records = Records.filter(({ messageId }) =>
-        batchItemFailures.some(({ itemIdentifier }) => itemIdentifier === messageId),
-      );
-    }
-    this.deadLetters.push(...Records.map(({ body }) => body));
+  /** Delivers events as SQS does, but with no waiting: one batch, failed messages again, and in the end to the dead-letter queue. */
+  async deliver(...events: (object | string)[]): Promise<void> {
+    let batch: SQSEvent = sqsBatch(events);
+    for (let receives = 0; receives < MAX_RECEIVE_COUNT && batch.Records.length > 0; receives++)
+      batch = { Records: failedOf(batch.Records, (await this.invoke('intake', batch)) as SQSBatchResponse) };
+    this.deadLetters.push(...batch.Records.map(({ body }) => body));
   }
 
-  pause = (group?) =>
-    ledgerStore(this.runtime('admin').kube).update((ledger) => ({
-      ...ledger,
-      pauses: [{ group, at: this.world.clock.now() }],
-    }));
-  resume = (group?) => ledgerStore(this.runtime('admin').kube).update((ledger) => resumed(ledger, group));
-  ledger = () => ledgerStore(this.runtime('admin').kube).read();
+  pause = (group?: string): Promise<Ledger> =>
+    this.ledgerStore().update((ledger) => ({ ...ledger, pauses: [{ group, at: this.world.clock.now() }] }));
+  resume = (group?: string): Promise<Ledger> => this.ledgerStore().update((ledger) => resumed(ledger, group));
+  ledger = (): Promise<Ledger> => this.ledgerStore().read();
 
-  /** The value that the reaper last gave a metric. */
-  metric = (name) => this.metrics.findLast((values) => name in values)?.[name];
+  /** The value that a function last gave a metric. */
+  metric = (name: keyof MetricValues): number | undefined => this.metrics.findLast((values) => name in values)?.[name];
 
-  private async invoke(name) {
-    await this.world.tick();
-    await HANDLERS[name](this.runtime(name))({}, lambdaContext(name));
+  protected surroundings(who: string): Omit<Runtime, keyof Services> {
+    const at = (level: string) => (message: string, fields?: object) =>
+      void this.logs.push({ who, level, message, ...fields, text: message });
+    return {
+      config: this.world.config,
+      clock: this.world.clock,
+      log: { info: at('info'), warn: at('warn'), error: at('error') },
+      emit: (values) => void this.metrics.push(values),
+    };
+  }
+
+  protected connect(who: string): Services {
+    const credentials = { accessKeyId: who, secretAccessKey: SECRET_KEY };
+    const aws = { region: REGION, endpoint: this.awsUrl, credentials };
+    const transport: Transport = this.offTheClock(eksTransport(eksClient(aws), CLUSTER));
+    const { kube, ...others } = {
+      ...connectCluster(CLUSTER, this.world.clock, aws, transport),
+      ...connectGroups(CLUSTER, aws),
+    };
+    const adapters = Object.entries(others).map(([name, adapter]) => [name, this.offTheClock(adapter)]);
+    return { ...Object.fromEntries(adapters), kube };
+  }
+
+  /** The same client, but virtual time stands still while one of its calls is on the network. */
+  private offTheClock<Client extends object>(client: Client): Client {
+    const { standStill } = this.world.timeline;
+    return new Proxy(client, {
+      get(target, key) {
+        const member: unknown = Reflect.get(target, key);
+        if (typeof member !== 'function') return member;
+        return (...args: unknown[]) => {
+          const result: unknown = member.apply(target, args);
+          return result instanceof Promise ? standStill(result) : result;
+        };
+      },
+    });
+  }
+
+  private ledgerStore(): ReturnType<typeof ledgerStore> {
+    return ledgerStore(this.runtime('admin').kube);
   }
 }

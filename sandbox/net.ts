@@ -1,30 +1,29 @@
 import { once } from 'node:events';
-import { createServer } from 'node:net';
+import type { Server as HttpServer } from 'node:http';
+import { type AddressInfo, createServer, type Server } from 'node:net';
+import type { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
 import { generate } from 'selfsigned';
 
-export async function listen(server): Promise<number> {
+export async function listen(server: Server): Promise<number> {
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  return server.address().port;
+  return (server.address() as AddressInfo).port;
 }
 
-export async function freePort() {
+export async function freePort(): Promise<number> {
   const server = createServer();
   const port = await listen(server);
   await once(server.close(), 'close');
   return port;
 }
 
-export function closeServer(server) {
+export function closeServer(server: Server & Pick<HttpServer, 'closeAllConnections'>): void {
   server.close();
   server.closeAllConnections();
 }
 
-export async function readBody(request): Promise<string> {
-  const parts = [];
-  for await (const part of request) parts.push(part);
-  return Buffer.concat(parts).toString();
-}
+export const readBody = (stream: Readable): Promise<string> => text(stream);
 
 /** One self-signed certificate for every server on loopback. As a client certificate it is a cluster admin's. */
 export const certificate = await generate(
@@ -43,13 +42,17 @@ export const certificate = await generate(
   },
 ).then((pems) => ({ cert: pems.cert, key: pems.private }));
 
-export const base64 = (text) => Buffer.from(text).toString('base64');
+export const base64 = (plain: string): string => Buffer.from(plain).toString('base64');
 
 /** Polls until `probe` gives something truthy, and gives that. */
-export async function eventually(what, probe, seconds = 60) {
+export async function eventually<Result>(
+  what: string,
+  probe: () => Result | Promise<Result>,
+  seconds = 60,
+): Promise<Result> {
   const deadline = Date.now() + seconds * 1000;
   for (;;) {
-    const result = await Promise.resolve(probe()).catch((error) => {
+    const result = await Promise.resolve(probe()).catch((error: unknown) => {
       if (Date.now() > deadline) throw error;
     });
     if (result) return result;

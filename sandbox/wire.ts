@@ -1,5 +1,13 @@
-import { accessOf, installerActions } from '../shared/install/access.js';
+import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
+import { type Access, accessOf, type ClusterFunction } from '../shared/install/access.js';
+import type { KubeRequest } from '../shared/kube/transport.js';
+import type { ClusterConfig } from '../shared/run/runtime.js';
 import { AwsError } from './aws/error.js';
+import type { IamModel } from './aws/iam.js';
+import { failure, routeOf } from './cluster/routes.js';
+import type { Cluster, Reply } from './cluster/types.js';
+
+export { failure };
 
 /** The connection broke. The call may or may not have had its effect. */
 export class Lost extends Error {}
@@ -12,125 +20,126 @@ export interface Call {
   name?: string;
   namespace?: string;
   query?: URLSearchParams;
-  input: any;
+  input: unknown;
 }
 
-const ROUTE = /^\/(?:api\/v1|apis\/[^/]+\/[^/]+)(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(?:\/([^/]+))?(?:\/([^/]+))?$/;
-const VERBS = { POST: 'create', PUT: 'update', PATCH: 'patch', DELETE: 'delete' };
+export const isWrite = ({ action }: Pick<Call, 'action'>): boolean =>
+  !/^(get|list|watch) |:(Describe|List)/.test(action);
 
-export function parseKubeRequest({ method, path }) {
-  const [route, search] = path.split('?');
-  const query = new URLSearchParams(search);
-  const [, namespace, resource, name, subresource] = ROUTE.exec(route) ?? [];
-  const verb = VERBS[method] ?? (name ? 'get' : query.has('watch') ? 'watch' : 'list');
-  return { verb, resource, subresource, namespace, name: name && decodeURIComponent(name), query };
+/** Takes the place of a call. It may `perform` the call, and gives or throws the reply. */
+export type Fault = (call: Call, perform: () => Promise<unknown>) => unknown;
+
+interface Interception {
+  description: string;
+  matches(call: Call): unknown;
+  fault: Fault;
+  timesLeft: number;
+  hasFired: boolean;
 }
 
-export const isWrite = ({ action }: Call) => !/^(get|list|watch) |:(Describe|List)/.test(action);
-
-export const failure = (status, message, details?) => ({
-  status,
-  body: { kind: 'Status', status: 'Failure', code: status, message, details },
-});
-
-function permits(config, { who, action, name, namespace }: Call) {
-  if (who === 'admin') return true;
-  if (who === 'installer') return !action.includes(':') || installerActions(config).includes(action);
-  const { aws, clusterRules, namespaceRules } = accessOf(who as any, config);
-  const [verb, resource] = action.split(' ');
-  const covers = (rule) =>
-    rule.verbs.includes(verb) && rule.resources.includes(resource) && (rule.resourceNames?.includes(name) ?? true);
-  return (
-    aws.includes(action) || clusterRules.some(covers) || (namespace === 'node-medic' && namespaceRules.some(covers))
-  );
+interface Backends {
+  /** The models of AWS, by the name of the service in IAM. */
+  services: Record<string, object>;
+  iam: Pick<IamModel, 'authorize'>;
+  cluster: Cluster;
+  config: ClusterConfig;
+  /** Called after anything that the stand-ins may have to react to. */
+  onChange(): void;
 }
-
-type Fault = (call: Call, perform: () => Promise<any>) => any;
 
 /** Every call of the product passes here: it is recorded, checked against the shipped permissions, and can be made to fail. */
 export class Wire {
   calls: Call[] = [];
   /** Sees every call that no scripted fault takes. */
   everyCall: Fault = (_call, perform) => perform();
-  private faults = [];
-  private permitted = new Map<string, boolean>();
+  private readonly interceptions: Interception[] = [];
+  private readonly access = new WeakMap<ClusterConfig, Record<string, Access>>();
 
-  constructor(
-    private config,
-    private readonly services,
-    private readonly cluster,
-  ) {}
+  constructor(private readonly backends: Backends) {}
 
-  reconfigure(config) {
-    this.config = config;
-    this.permitted.clear();
-  }
-
-  /** Runs `fault` in place of the next `times` calls that match. */
-  intercept(match: string | ((call: Call) => unknown), fault: Fault, times = 1) {
-    const entry = { matches: typeof match === 'string' ? (call) => call.action === match : match, fault, times };
-    this.faults.push(entry);
+  /** Runs `fault` in place of the next `times` calls that match. Gives a function that ends it. */
+  intercept(match: string | ((call: Call) => unknown), fault: Fault, times = 1): () => void {
+    const matches = typeof match === 'string' ? (call: Call) => call.action === match : match;
+    const interception = { description: String(match), matches, fault, timesLeft: times, hasFired: false };
+    this.interceptions.push(interception);
     return () => {
-      entry.times = 0;
+      interception.timesLeft = 0;
     };
   }
 
-  callsTo = (action) => this.calls.filter((call) => call.action === action);
+  /** A test with one of these did not test what it says. */
+  unfiredFaults = (): string[] =>
+    this.interceptions.filter(({ hasFired }) => !hasFired).map(({ description }) => description);
 
-  aws(who, service, operation, input) {
-    const call = { who, action: `${service}:${operation}`, input };
-    return this.pass(call, async () => {
-      if (!this.permits(call))
-        throw new AwsError('AccessDenied', `${who} is not authorized to perform: ${call.action}`, 403);
-      if (!this.services[service][operation]) throw new AwsError('InvalidAction', `${call.action} is not modelled`);
-      return this.services[service][operation](input) ?? {};
+  callsTo = (action: string): Call[] => this.calls.filter((call) => call.action === action);
+
+  aws(who: string, service: string, operation: string, input: object): Promise<object> {
+    const action = `${service}:${operation}`;
+    return this.pass({ who, action, input }, async () => {
+      this.backends.iam.authorize(who, action, input);
+      const model = this.backends.services[service] as
+        | Record<string, (input: object) => object | undefined>
+        | undefined;
+      if (!model?.[operation]) throw new AwsError('InvalidAction', `${action} is not modelled`);
+      return model[operation](input) ?? {};
     });
   }
 
   /** A real API server checks the token itself. */
-  kube(who, request, token?, stop?) {
-    const route = parseKubeRequest(request);
-    const { verb, resource, subresource, name, namespace, query } = route;
-    const call = {
-      who,
-      action: `${verb} ${resource}${subresource ? `/${subresource}` : ''}`,
-      name,
-      namespace,
-      query,
-      input: request.body,
-    };
-    return this.pass(call, async () => {
-      if (!this.cluster.checksAccess && !this.permits(call)) return failure(403, `${who} cannot ${call.action}`);
-      return this.cluster.handle(request, { route, token, stop });
-    });
+  kube(who: string, request: KubeRequest, token?: string, stop?: AbortSignal): Promise<Reply> {
+    const { cluster } = this.backends;
+    const route = routeOf(request);
+    const { verb, apiGroup, subresource, name, namespace, query } = route;
+    const resource = subresource ? `${route.resource}/${subresource}` : route.resource;
+    const covers = ({ verbs, apiGroups, resources, resourceNames }: PolicyRule): boolean =>
+      Boolean(verbs.includes(verb) && apiGroups?.includes(apiGroup) && resources?.includes(resource)) &&
+      (resourceNames?.includes(name ?? '') ?? true);
+    return this.pass({ who, action: `${verb} ${resource}`, name, namespace, query, input: request.body }, async () =>
+      cluster.checksAccess || this.rolesAllow(who, namespace, covers)
+        ? cluster.handle(request, { route, token, stop })
+        : failure(403, `${who} cannot ${verb} ${resource}`),
+    );
   }
 
-  private permits(call) {
-    const key = `${call.who} ${call.action} ${call.namespace === 'node-medic' && call.name}`;
-    if (!this.permitted.has(key)) this.permitted.set(key, permits(this.config, call));
-    return this.permitted.get(key);
+  private rolesAllow(who: string, namespace: string | undefined, covers: (rule: PolicyRule) => boolean): boolean {
+    if (who === 'admin' || who === 'installer') return true;
+    const { config } = this.backends;
+    const known = this.access.get(config) ?? {};
+    this.access.set(config, known);
+    known[who] ??= accessOf(who as ClusterFunction, config);
+    return (
+      known[who].clusterRules.some(covers) || (namespace === 'node-medic' && known[who].namespaceRules.some(covers))
+    );
   }
 
-  private async pass(call, perform) {
+  private async pass<Result>(call: Call, perform: () => Promise<Result>): Promise<Result> {
     this.calls.push(call);
-    const entry = this.faults.find(({ times, matches }) => times > 0 && matches(call));
-    if (!entry) return this.everyCall(call, perform);
-    entry.times--;
-    return entry.fault(call, perform);
+    const interception = this.interceptions.find(({ timesLeft, matches }) => timesLeft > 0 && matches(call));
+    if (interception) Object.assign(interception, { timesLeft: interception.timesLeft - 1, hasFired: true });
+    try {
+      return (await (interception?.fault ?? this.everyCall)(call, perform)) as Result;
+    } finally {
+      if (interception || (isWrite(call) && !/events|configmaps/.test(call.action))) this.backends.onChange();
+    }
   }
 }
 
-export const loseReply = async (_call, perform) => {
+export const loseReply: Fault = async (_call, perform) => {
   await perform();
   throw new Lost();
 };
 
-export const loseRequest = () => {
+export const loseRequest: Fault = () => {
   throw new Lost();
 };
 
+/** No answer ever comes. Only for timed runs, where the client's timeout takes no real time. */
+export const hang: Fault = () => new Promise(() => {});
+
 /** A fault that lets something else happen just before the call. */
-export const first = (happening) => async (_call, perform) => {
-  await happening();
-  return perform();
-};
+export const first =
+  (happening: () => unknown): Fault =>
+  async (_call, perform) => {
+    await happening();
+    return perform();
+  };

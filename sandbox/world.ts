@@ -1,41 +1,86 @@
+import type { Taint } from 'kubernetes-types/core/v1.js';
+import type { StringMap } from '../shared/basics/collections.js';
 import { Clockwork } from './clockwork.js';
+import type { Machine } from './cluster/machine.js';
 import { isHealthy, taintOf } from './cluster/matching.js';
-import { aBudget, aCondition, anEvent, aPod, aTaint, aWorkload, pathOf } from './cluster/objects.js';
-import { eventually } from './net.js';
+import {
+  aBudget,
+  aCondition,
+  anEvent,
+  aPod,
+  aTaint,
+  aVolume,
+  aWorkload,
+  type PodOptions,
+  type WorkloadOptions,
+} from './cluster/objects.js';
+import { pathOf } from './cluster/routes.js';
+import type { ObjectOf, Pod } from './cluster/types.js';
+
+const MARK = 'node-medic/bad';
 
 /** What a person or a workload can do to the cluster, and see of it. */
 export class World extends Clockwork {
-  create = (resource, object) => this.call('POST', pathOf(resource, object.metadata.namespace), object);
-  patch = (path, body) => this.call('PATCH', path, body, 'application/merge-patch+json');
-  node = (name) => this.call('GET', pathOf('nodes', undefined, name));
-  pod = (name, namespace = 'default') => this.call('GET', pathOf('pods', namespace, name));
-  patchNode = (name, body) => this.patch(pathOf('nodes', undefined, name), body);
-  instanceOf = (name) => this.autoScaling.instances().findLast(({ nodeName }) => nodeName === name);
-  nodeNames = async () => (await this.cluster.list('nodes')).map(({ metadata }) => metadata.name).sort();
-  taintOn = async (name, key = 'node-medic/bad') => taintOf(await this.node(name), key);
+  call = this.api.call;
+  create = this.api.create;
+  patch = this.api.patch;
+  node = this.api.node;
+  patchNode = this.api.patchNode;
+
+  pod = (name: string, namespace = 'default'): Promise<Pod | undefined> =>
+    this.call('GET', pathOf('pods', namespace, name));
+
+  podsOf = async (app: string): Promise<Pod[]> =>
+    (await this.api.list('pods')).filter(({ metadata }) => metadata.labels?.app === app);
+
+  instanceOf = (name: string): Machine | undefined => this.machines().findLast(({ nodeName }) => nodeName === name);
+
+  nodeNames = async (): Promise<string[]> => (await this.api.list('nodes')).map(({ metadata }) => metadata.name).sort();
+
+  taintOn = async (name: string, key = MARK): Promise<Taint | undefined> => taintOf(await this.node(name), key);
+
   /** What `kubectl describe node` shows: `Reason: sentence`. */
-  statusOf = async (name) => (await this.node(name))?.metadata.annotations?.['node-medic/status'];
-  deleteLedger = (name = 'ledger') => this.call('DELETE', pathOf('configmaps', 'node-medic', name));
+  statusOf = async (name: string): Promise<string | undefined> =>
+    (await this.node(name))?.metadata.annotations?.['node-medic/status'];
 
-  addNamespace = (name, labels = {}) =>
-    this.call(
-      'PATCH',
-      `${pathOf('namespaces', undefined, name)}?fieldManager=test`,
-      { apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels } },
-      'application/apply-patch+yaml',
-    );
+  deleteLedger = (name = 'ledger'): Promise<unknown> => this.call('DELETE', pathOf('configmaps', 'node-medic', name));
 
-  async addPod(options) {
+  addNamespace = (name: string, labels: StringMap = {}): Promise<unknown> =>
+    this.api.apply(pathOf('namespaces', undefined, name), {
+      apiVersion: 'v1',
+      kind: 'Namespace',
+      metadata: { name, labels },
+    });
+
+  addPriorityClass = (name: string, value: number): Promise<unknown> =>
+    this.api.apply(pathOf('priorityclasses', undefined, name), {
+      apiVersion: 'scheduling.k8s.io/v1',
+      kind: 'PriorityClass',
+      metadata: { name },
+      value,
+    });
+
+  /** A bound volume claim, which a pod mounts with `volume: name`. */
+  async addVolume(
+    name: string,
+    { zone, namespace = 'default' }: { zone?: string; namespace?: string } = {},
+  ): Promise<void> {
+    const { volume, claim } = aVolume(name, namespace, zone);
+    await this.create('persistentvolumes', volume);
+    await this.create('persistentvolumeclaims', claim);
+  }
+
+  async addPod(options: PodOptions & { name: string }): Promise<Pod | undefined> {
     const pod = await this.create('pods', aPod(options));
     await this.until(
       'the scheduler has seen the pod',
-      async () => (await this.pod(pod.metadata.name, pod.metadata.namespace)).status.conditions,
+      async () => (await this.pod(options.name, options.namespace))?.status.conditions,
     );
     return pod;
   }
 
   /** A ReplicaSet whose pods are running, with a disruption budget if `minAvailable` is given. */
-  async addApp({ minAvailable, ...options }) {
+  async addApp({ minAvailable, ...options }: WorkloadOptions & { minAvailable?: number }): Promise<void> {
     await this.create('replicasets', aWorkload(options));
     await this.until(
       'the app runs',
@@ -44,85 +89,59 @@ export class World extends Clockwork {
     if (minAvailable !== undefined) await this.addBudget(options.name, options.name, minAvailable);
   }
 
-  async addBudget(name, app, minAvailable) {
+  async addBudget(name: string, app: string, minAvailable: number): Promise<void> {
     await this.create('poddisruptionbudgets', aBudget(name, app, minAvailable));
-    if (this.cluster.checksAccess)
-      await eventually(
-        'the budget is counted',
-        async () => (await this.call('GET', pathOf('poddisruptionbudgets', 'default', name))).status.observedGeneration,
-      );
+    if (!this.cluster.checksAccess) return;
+    const path = pathOf('poddisruptionbudgets', 'default', name);
+    await this.until(
+      'the budget is counted',
+      async () => (await this.call<ObjectOf<'poddisruptionbudgets'>>('GET', path))?.status?.observedGeneration,
+    );
   }
 
-  podsOf = async (app) => (await this.cluster.list('pods')).filter(({ metadata }) => metadata.labels?.app === app);
-
-  async finishPod(name) {
-    await this.kubelet.finish(await this.pod(name));
+  async finishPod(name: string, namespace?: string): Promise<void> {
+    const pod = await this.pod(name, namespace);
+    if (!pod) throw new Error(`there is no pod ${name}`);
+    await this.kubelet.finish(pod);
   }
 
-  async taint(name, text = 'node-medic/bad=:NoSchedule') {
+  taint(name: string, text = `${MARK}=:NoSchedule`): Promise<void> {
     const taint = aTaint(text);
-    await this.editTaints(name, (taints) => [
+    return this.api.editTaints(name, (taints) => [
       ...taints.filter(({ key, effect }) => key !== taint.key || effect !== taint.effect),
       taint,
     ]);
   }
 
-  untaint = (name, key = 'node-medic/bad') =>
-    this.editTaints(name, (taints) => taints.filter((taint) => taint.key !== key));
+  untaint = (name: string, key = MARK): Promise<void> =>
+    this.api.editTaints(name, (taints) => taints.filter((taint) => taint.key !== key));
 
-  async setCondition(name, type, status, reason?) {
-    const others = (await this.node(name)).status.conditions.filter((condition) => condition.type !== type);
-    await this.patch(`${pathOf('nodes', undefined, name)}/status`, {
-      status: { conditions: [...others, aCondition(type, status, this.clock.now(), reason)] },
-    });
-  }
+  setCondition = (name: string, type: string, status: string, reason?: string): Promise<void> =>
+    this.api.putCondition(name, aCondition(type, status, this.clock.now(), reason));
 
-  async killKubelet(name) {
-    this.kubelet.dead.add(name);
-    await this.setCondition(name, 'Ready', 'Unknown');
-    await this.taint(name, 'node.kubernetes.io/unreachable:NoSchedule');
-  }
+  killKubelet = (name: string): Promise<void> => this.kubelet.kill(name);
 
   /** The Kubernetes Events about a node or a pod, as `Reason: sentence`. */
-  async eventsOn(name) {
-    const events = (await this.cluster.list('events')).filter(
-      ({ involvedObject, source }) => involvedObject.name === name && source?.component === 'node-medic',
-    );
-    return events
-      .sort((a, b) => a.metadata.resourceVersion - b.metadata.resourceVersion)
+  async eventsOn(name: string): Promise<string[]> {
+    return (await this.api.list('events'))
+      .filter(({ involvedObject, source }) => involvedObject.name === name && source?.component === 'node-medic')
+      .sort((a, b) => Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion))
       .map(({ reason, message }) => `${reason}: ${message}`);
   }
 
-  report = (name, detail = {}, type = 'Node Unhealthy', source = 'acme.check') =>
+  report = (name: string, detail: object = {}, type = 'Node Unhealthy', source = 'acme.check'): object =>
     anEvent(
       source,
       type,
-      { instanceId: this.instanceOf(name).id, reason: 'MountFailing', ...detail },
+      { instanceId: this.instanceOf(name)?.id, reason: 'MountFailing', ...detail },
       this.clock.now(),
     );
 
-  spotWarning = (name) =>
+  spotWarning = (name: string): object =>
     anEvent(
       'aws.ec2',
       'EC2 Spot Instance Interruption Warning',
-      { 'instance-id': this.instanceOf(name).id, 'instance-action': 'terminate' },
+      { 'instance-id': this.instanceOf(name)?.id, 'instance-action': 'terminate' },
       this.clock.now(),
     );
-
-  private async editTaints(name, change) {
-    for (;;) {
-      const { metadata, spec } = await this.node(name);
-      const body = {
-        metadata: { resourceVersion: metadata.resourceVersion },
-        spec: { taints: change(spec.taints ?? []) },
-      };
-      const { status } = await this.cluster.admin({
-        method: 'PATCH',
-        path: pathOf('nodes', undefined, name),
-        body,
-        contentType: 'application/merge-patch+json',
-      });
-      if (status !== 409) return;
-    }
-  }
 }

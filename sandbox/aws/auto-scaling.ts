@@ -1,146 +1,97 @@
-import { CLUSTER, REGION } from '../loopback.js';
-import { EFFECTS } from './eks.js';
+import type * as sdk from '@aws-sdk/client-auto-scaling';
+import { SECOND } from '../../shared/basics/time.js';
+import { describeGroup, pageOf, passesFilter } from './describe.js';
 import { AwsError } from './error.js';
+import { Fleet } from './fleet.js';
+import { type Group, type Instance, isTerminating, unitsOf } from './groups.js';
 
-const invalid = (message) => new AwsError('ValidationError', message);
-const counts = ({ state }) => state === 'InService' || state === 'Pending';
+const EXIT_STANDBY_TIME = 20 * SECOND;
 
-/** Auto Scaling. Methods with a capital letter take and give the SDK's shapes. */
-export class AutoScalingModel {
-  groups = [];
-  /** Called when an instance begins to terminate, with the cause. */
-  onTerminate = (_instance, _cause) => {};
+const invalid = (message: string): AwsError => new AwsError('ValidationError', message);
+
+/** Auto Scaling's API. Methods with a capital letter take and give the SDK's shapes. */
+export class AutoScalingModel extends Fleet {
   /** Nobody knows whether AWS decrements again for an instance that is already terminating. This is the worse case. */
   repeatsDecrement = true;
-  private stale;
-  private serial = 0;
-
-  constructor(private readonly clock) {}
-
-  addGroup({ name, size = 0, managed = true, cluster = CLUSTER, tags = {}, taints = [], ...options }) {
-    const ownTags = managed ? { 'eks:cluster-name': cluster, 'eks:nodegroup-name': name } : {};
-    const group = {
-      id: managed ? `eks-${name}-${++this.serial}` : name,
-      name,
-      min: 0,
-      max: 100,
-      desired: size,
-      createdAt: this.clock.now(),
-      tags: { [`kubernetes.io/cluster/${cluster}`]: 'owned', ...ownTags, ...tags },
-      propagated: [],
-      nodegroup: managed ? { status: 'ACTIVE', taints, labels: {}, tags: {} } : undefined,
-      zones: [`${REGION}a`],
-      allocatable: { cpu: '4', memory: '16Gi', pods: '110' },
-      bootTime: 60_000,
-      shutdownTime: 30_000,
-      joins: true,
-      suspended: [],
-      hooks: [],
-      instances: [],
-      ...options,
-    };
-    this.groups.push(group);
-    for (let index = 0; index < size; index++) Object.assign(this.launch(group), { state: 'InService', joinsAt: 0 });
-    return group;
-  }
-
-  instances = () => this.groups.flatMap((group) => group.instances);
+  /** Real pages of groups can be short, so these always are. */
+  pageSize = 3;
+  private stale?: { until: number; groups: sdk.AutoScalingGroup[] };
 
   /** Describe calls show the present state for the next `ms`, whatever happens. */
-  freezeDescribe(ms) {
-    this.stale = { until: this.clock.now() + ms, groups: this.groups.map(this.describeGroup) };
+  freezeDescribe(ms: number): void {
+    this.stale = { until: this.clock.now() + ms, groups: this.groups.map(describeGroup) };
   }
 
-  tick() {
-    const now = this.clock.now();
-    for (const group of this.groups) {
-      const members = group.instances.filter(counts);
-      const canLaunch = !group.launchError && !group.suspended.includes('Launch');
-      for (let size = members.length; canLaunch && size < group.desired; size++) this.launch(group);
-      for (const victim of members.slice(group.desired)) this.beginTermination(victim, 'scale-in');
-      for (const instance of group.instances) {
-        if (instance.state === 'Pending' && now >= instance.launchedAt + group.bootTime / 2)
-          instance.state = 'InService';
-        if (instance.state === 'EnteringStandby') instance.state = 'Standby';
-        if (instance.state === 'Terminating:Wait' && now >= instance.hookUntil) this.shutDown(instance);
-      }
-      group.instances = group.instances.filter(({ goneAt }) => !(goneAt <= now));
+  DescribeAutoScalingGroups(input: sdk.AutoScalingGroupNamesType): sdk.AutoScalingGroupsType {
+    const { Filters = [], AutoScalingGroupNames: names = [], MaxRecords = 50, NextToken } = input;
+    const all = this.stale && this.stale.until > this.clock.now() ? this.stale.groups : this.groups.map(describeGroup);
+    const found = all
+      .filter(({ AutoScalingGroupName = '' }) => names.length === 0 || names.includes(AutoScalingGroupName))
+      .filter((group) => Filters.every((filter) => passesFilter(group, filter)));
+    const [page, next] = pageOf(found, { MaxRecords: Math.min(MaxRecords, this.pageSize), NextToken });
+    return { AutoScalingGroups: page, NextToken: next };
+  }
+
+  DescribeInstanceRefreshes(input: sdk.DescribeInstanceRefreshesType): sdk.DescribeInstanceRefreshesAnswer {
+    const { refreshing } = this.group(input.AutoScalingGroupName);
+    return { InstanceRefreshes: [{ Status: refreshing ? 'InProgress' : 'Successful' }] };
+  }
+
+  /** Those in progress come first, then the newest. */
+  DescribeScalingActivities(input: sdk.DescribeScalingActivitiesType): sdk.ActivitiesType {
+    const isOver = ({ EndTime }: sdk.Activity): number => Number(EndTime !== undefined);
+    const all = this.group(input.AutoScalingGroupName).activities.toReversed();
+    const [page, NextToken] = pageOf(
+      all.sort((a, b) => isOver(a) - isOver(b)),
+      { MaxRecords: 100, ...input },
+    );
+    return { Activities: page.map((activity) => ({ ...activity })), NextToken };
+  }
+
+  TerminateInstanceInAutoScalingGroup(input: sdk.TerminateInstanceInAutoScalingGroupType): sdk.ActivityType {
+    const instance = this.instance(input.InstanceId);
+    const decrements = input.ShouldDecrementDesiredCapacity;
+    if (decrements === undefined) throw invalid('ShouldDecrementDesiredCapacity must not be null');
+    if (instance.state === 'Pending' || instance.state === 'EnteringStandby') {
+      const message = `Scaling activity ${instance.activity?.ActivityId} is in progress and blocks this action`;
+      throw new AwsError('ScalingActivityInProgress', message);
     }
-  }
-
-  beginTermination(instance, cause) {
-    this.onTerminate(instance, cause);
-    const [hook] = instance.group.hooks;
-    if (hook) Object.assign(instance, { state: 'Terminating:Wait', hookUntil: this.clock.now() + hook.timeout });
-    else this.shutDown(instance);
-  }
-
-  DescribeAutoScalingGroups({ Filters = [], MaxRecords = 50, NextToken = 0 }) {
-    const all = this.stale?.until > this.clock.now() ? this.stale.groups : this.groups.map(this.describeGroup);
-    const found = all.filter(({ Tags }) => Filters.every(({ Values }) => Tags.some(({ Key }) => Values.includes(Key))));
-    // Real pages can be short, so these always are.
-    const end = Number(NextToken) + Math.min(MaxRecords, 3);
-    return {
-      AutoScalingGroups: found.slice(Number(NextToken), end),
-      NextToken: end < found.length ? String(end) : undefined,
-    };
-  }
-
-  DescribeInstanceRefreshes({ AutoScalingGroupName }) {
-    return {
-      InstanceRefreshes: [{ Status: this.group(AutoScalingGroupName).refreshing ? 'InProgress' : 'Successful' }],
-    };
-  }
-
-  DescribeScalingActivities({ AutoScalingGroupName }) {
-    const { launchError } = this.group(AutoScalingGroupName);
-    return {
-      Activities: [
-        {
-          Description: 'Launching a new EC2 instance',
-          StatusCode: launchError ? 'Failed' : 'Successful',
-          StatusMessage: launchError,
-        },
-      ],
-    };
-  }
-
-  TerminateInstanceInAutoScalingGroup({ InstanceId, ShouldDecrementDesiredCapacity }) {
-    const instance = this.instance(InstanceId);
-    const { group, state } = instance;
-    if (ShouldDecrementDesiredCapacity === undefined) throw invalid('ShouldDecrementDesiredCapacity must not be null');
-    if (state === 'Pending' || state === 'EnteringStandby') {
-      throw new AwsError('ScalingActivityInProgress', 'Scaling activity 1 is in progress and blocks this action');
-    }
-    const isRepeat = state.startsWith('Terminating');
-    if (ShouldDecrementDesiredCapacity && (!isRepeat || this.repeatsDecrement)) {
-      if (group.desired <= group.min) {
-        throw invalid(
-          `Currently, desiredSize equals minSize (${group.min}). Terminating instance without replacement will violate group's min size constraint.`,
-        );
-      }
-      group.desired--;
+    const isRepeat = isTerminating(instance);
+    if (decrements && (!isRepeat || this.repeatsDecrement)) {
+      this.decrement(instance);
       instance.decrements++;
     }
     if (!isRepeat) this.beginTermination(instance, 'call');
-    return { Activity: { ActivityId: '1', StatusCode: 'InProgress' } };
+    return { Activity: instance.activity };
   }
 
-  EnterStandby({ InstanceIds: [id], ShouldDecrementDesiredCapacity }) {
+  EnterStandby({ InstanceIds: [id] = [], ShouldDecrementDesiredCapacity }: sdk.EnterStandbyQuery): void {
     const instance = this.instance(id);
     if (instance.state !== 'InService') throw invalid(`The instance ${id} is not in InService.`);
-    if (ShouldDecrementDesiredCapacity) instance.group.desired--;
-    instance.state = 'EnteringStandby';
+    if (ShouldDecrementDesiredCapacity) this.decrement(instance);
+    const cause = `instance ${id} was moved to standby in response to a user request`;
+    this.begin(instance, `Moving EC2 instance to Standby: ${id}`, cause);
+    this.enter(instance, 'EnteringStandby', instance.group.standbyTime);
   }
 
-  ExitStandby({ InstanceIds: [id] }) {
+  ExitStandby({ InstanceIds: [id] = [] }: sdk.ExitStandbyQuery): void {
     const instance = this.instance(id);
+    const { group } = instance;
     if (instance.state !== 'Standby') throw invalid(`The instance ${id} is not in Standby.`);
-    this.SetDesiredCapacity({ AutoScalingGroupName: instance.group.id, DesiredCapacity: instance.group.desired + 1 });
-    instance.state = 'InService';
+    if (group.suspended.includes('Launch'))
+      throw invalid(`Cannot move instances out of Standby for ${group.id} while the Launch process is suspended`);
+    if (group.desired + unitsOf(instance) > group.max) {
+      throw invalid(
+        `AutoScalingGroup ${group.id} has min-size=${group.min}, max-size=${group.max}, and desired-size=${group.desired}. To move 1 instance out of standby, please update the AutoScalingGroup sizes appropriately.`,
+      );
+    }
+    group.desired += unitsOf(instance);
+    const cause = `instance ${id} was moved out of standby in response to a user request`;
+    this.begin(instance, `Moving EC2 instance out of Standby: ${id}`, cause);
+    this.enter(instance, 'Pending', EXIT_STANDBY_TIME);
   }
 
-  SetDesiredCapacity({ AutoScalingGroupName, DesiredCapacity }) {
+  SetDesiredCapacity({ AutoScalingGroupName, DesiredCapacity }: sdk.SetDesiredCapacityType): void {
     const group = this.group(AutoScalingGroupName);
     const size = Number(DesiredCapacity);
     if (size > group.max)
@@ -150,95 +101,81 @@ export class AutoScalingModel {
     group.desired = size;
   }
 
-  CreateOrUpdateTags({ Tags }) {
+  CreateOrUpdateTags({ Tags = [] }: sdk.CreateOrUpdateTagsType): void {
     if (Tags.length > 25) throw invalid('At most 25 tags can be given');
-    for (const { ResourceId, Key, Value, PropagateAtLaunch } of Tags) {
+    for (const { ResourceId, Key = '', Value = '', PropagateAtLaunch } of Tags) {
       const group = this.group(ResourceId);
       if (Object.keys({ ...group.tags, [Key]: Value }).length > 50)
         throw new AwsError('LimitExceeded', 'At most 50 tags');
       group.tags[Key] = Value;
+      group.propagated = group.propagated.filter((key) => key !== Key);
       if (PropagateAtLaunch !== false) group.propagated.push(Key);
     }
   }
 
-  DeleteTags({ Tags }) {
-    for (const { ResourceId, Key } of Tags) delete this.group(ResourceId).tags[Key];
+  DeleteTags({ Tags = [] }: sdk.DeleteTagsType): void {
+    for (const { ResourceId, Key = '' } of Tags) delete this.group(ResourceId).tags[Key];
   }
 
-  DescribeLifecycleHooks({ AutoScalingGroupName }) {
-    return { LifecycleHooks: this.group(AutoScalingGroupName).hooks.map(({ name }) => ({ LifecycleHookName: name })) };
+  DescribeLifecycleHooks({ AutoScalingGroupName }: sdk.DescribeLifecycleHooksType): sdk.DescribeLifecycleHooksAnswer {
+    return {
+      LifecycleHooks: this.group(AutoScalingGroupName).hooks.map(({ name, timeout }) => ({
+        LifecycleHookName: name,
+        LifecycleTransition: 'autoscaling:EC2_INSTANCE_TERMINATING',
+        HeartbeatTimeout: timeout / SECOND,
+      })),
+    };
   }
 
-  PutLifecycleHook({ AutoScalingGroupName, LifecycleHookName, HeartbeatTimeout }) {
-    this.group(AutoScalingGroupName).hooks = [{ name: LifecycleHookName, timeout: HeartbeatTimeout * 1000 }];
+  PutLifecycleHook(input: sdk.PutLifecycleHookType): void {
+    this.DeleteLifecycleHook(input);
+    const { LifecycleHookName: name = '', HeartbeatTimeout = 3600 } = input;
+    this.group(input.AutoScalingGroupName).hooks.push({ name, timeout: HeartbeatTimeout * SECOND });
   }
 
-  DeleteLifecycleHook({ AutoScalingGroupName, LifecycleHookName }) {
+  DeleteLifecycleHook({ AutoScalingGroupName, LifecycleHookName }: sdk.DeleteLifecycleHookType): void {
     const group = this.group(AutoScalingGroupName);
     group.hooks = group.hooks.filter(({ name }) => name !== LifecycleHookName);
   }
 
-  RecordLifecycleActionHeartbeat(input) {
-    const instance = this.waiting(input);
-    instance.hookUntil = this.clock.now() + instance.group.hooks[0].timeout;
+  RecordLifecycleActionHeartbeat({ InstanceId, LifecycleHookName = '' }: sdk.RecordLifecycleActionHeartbeatType): void {
+    const { awaitedHooks, group } = this.waitingFor(LifecycleHookName, InstanceId);
+    const timeout = group.hooks.find(({ name }) => name === LifecycleHookName)?.timeout ?? 0;
+    awaitedHooks.set(LifecycleHookName, this.clock.now() + timeout);
   }
 
-  CompleteLifecycleAction(input) {
-    this.shutDown(this.waiting(input));
+  CompleteLifecycleAction(input: sdk.CompleteLifecycleActionType): void {
+    const { InstanceId, LifecycleHookName = '', LifecycleActionResult } = input;
+    const instance = this.waitingFor(LifecycleHookName, InstanceId);
+    if (LifecycleActionResult === 'ABANDON') instance.awaitedHooks.clear();
+    this.completeHook(instance, LifecycleHookName);
   }
 
-  private launch(group) {
-    group.launched = (group.launched ?? 0) + 1;
-    const now = this.clock.now();
-    const instance = {
-      id: `i-${(++this.serial).toString(16).padStart(17, '0')}`,
-      nodeName: group.nextNodeName ?? `${group.name}-${group.launched}`,
-      group,
-      state: 'Pending',
-      zone: group.zones[(group.launched - 1) % group.zones.length],
-      launchedAt: now,
-      joinsAt: group.joins ? now + group.bootTime : Number.POSITIVE_INFINITY,
-      decrements: 0,
-      // A node starts with its group's configuration as it was at launch.
-      taints: (group.nodegroup?.taints ?? []).map((taint) => ({ ...taint, effect: EFFECTS[taint.effect] })),
-      labels: group.nodegroup ? { 'eks.amazonaws.com/nodegroup': group.name, ...group.nodegroup.labels } : {},
-    };
-    group.instances.push(instance);
-    return instance;
+  private decrement(instance: Instance): void {
+    const { group } = instance;
+    if (group.desired - unitsOf(instance) < group.min) {
+      throw invalid(
+        `Currently, desiredSize equals minSize (${group.min}). Terminating instance without replacement will violate group's min size constraint.`,
+      );
+    }
+    group.desired -= unitsOf(instance);
   }
 
-  private shutDown(instance) {
-    Object.assign(instance, { state: 'Terminating', goneAt: this.clock.now() + instance.group.shutdownTime });
-  }
-
-  private describeGroup = (group) => ({
-    AutoScalingGroupName: group.id,
-    MinSize: group.min,
-    MaxSize: group.max,
-    DesiredCapacity: group.desired,
-    CreatedTime: new Date(group.createdAt),
-    AvailabilityZones: group.zones,
-    SuspendedProcesses: group.suspended.map((ProcessName) => ({ ProcessName })),
-    Tags: Object.entries(group.tags).map(([Key, Value]) => ({ Key, Value })),
-    Instances: group.instances.map(({ id, state }) => ({ InstanceId: id, LifecycleState: state })),
-  });
-
-  private group(id) {
+  private group(id: string | undefined): Group {
     const group = this.groups.find((each) => each.id === id);
     if (!group) throw invalid(`AutoScalingGroup name not found - ${id}`);
     return group;
   }
 
-  private instance(id) {
+  private instance(id: string | undefined): Instance {
     const instance = this.instances().find((each) => each.id === id);
     if (!instance) throw invalid(`Instance Id not found - No managed instance found for instance ID: ${id}`);
     return instance;
   }
 
-  private waiting({ InstanceId, LifecycleHookName }) {
-    const instance = this.instances().find(({ id, state }) => id === InstanceId && state === 'Terminating:Wait');
-    if (instance?.group.hooks[0]?.name !== LifecycleHookName)
-      throw invalid(`No active Lifecycle Action found with instance ID ${InstanceId}`);
+  private waitingFor(hook: string, id: string | undefined): Instance {
+    const instance = this.instances().find((each) => each.id === id && each.awaitedHooks.has(hook));
+    if (!instance) throw invalid(`No active Lifecycle Action found with instance ID ${id}`);
     return instance;
   }
 }

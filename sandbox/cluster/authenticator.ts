@@ -5,8 +5,8 @@ export const ADMIN_TOKEN = 'sandbox-admin';
 
 const KNOWN_KEYS =
   /^(Action|Version|X-Amz-(Algorithm|Credential|Date|Expires|Security-Token|Signature|SignedHeaders))$/;
-const hmac = (key, text) => createHmac('sha256', key).update(text).digest();
-const sha256 = (text) => createHash('sha256').update(text).digest('hex');
+const hmac = (key: Buffer | string, text: string): Buffer => createHmac('sha256', key).update(text).digest();
+const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
 
 /** Checks a token as EKS does, without the SDK's signer. Gives the access key that signed it. */
 export function authenticate(token = ''): string | undefined {
@@ -14,8 +14,9 @@ export function authenticate(token = ''): string | undefined {
   if (!/^k8s-aws-v1\.[\w-]{1,4085}$/.test(token)) return undefined;
   const url = new URL(Buffer.from(token.slice('k8s-aws-v1.'.length), 'base64url').toString());
   const { 'X-Amz-Signature': signature, ...query } = Object.fromEntries(url.searchParams);
-  const [who, ...scope] = query['X-Amz-Credential'].split('/');
-  const signedAt = Date.parse(query['X-Amz-Date'].replace(/(....)(..)(..)T(..)(..)/, '$1-$2-$3T$4:$5:'));
+  const { 'X-Amz-Credential': credential = '', 'X-Amz-Date': date = '' } = query;
+  const [who, ...scope] = credential.split('/');
+  const signedAt = Date.parse(date.replace(/(....)(..)(..)T(..)(..)/, '$1-$2-$3T$4:$5:'));
   const isWellFormed =
     url.host === `sts.${REGION}.amazonaws.com` &&
     query.Action === 'GetCallerIdentity' &&
@@ -24,7 +25,7 @@ export function authenticate(token = ''): string | undefined {
     Date.now() - signedAt < 900_000;
   const canonicalQuery = Object.keys(query)
     .sort()
-    .map((key) => `${key}=${encodeURIComponent(query[key])}`);
+    .map((key) => `${key}=${encodeURIComponent(query[key] ?? '')}`);
   const canonical = [
     'GET',
     '/',
@@ -35,8 +36,9 @@ export function authenticate(token = ''): string | undefined {
     'host;x-k8s-aws-id',
     sha256(''),
   ];
-  const text = ['AWS4-HMAC-SHA256', query['X-Amz-Date'], scope.join('/'), sha256(canonical.join('\n'))].join('\n');
-  return isWellFormed && hmac(scope.reduce<any>(hmac, `AWS4${SECRET_KEY}`), text).toString('hex') === signature
+  const text = ['AWS4-HMAC-SHA256', date, scope.join('/'), sha256(canonical.join('\n'))].join('\n');
+  return isWellFormed &&
+    hmac(scope.reduce<Buffer | string>(hmac, `AWS4${SECRET_KEY}`), text).toString('hex') === signature
     ? who
     : undefined;
 }

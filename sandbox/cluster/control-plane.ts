@@ -1,15 +1,15 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, openSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
+import { createServer, type Server } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { findProgram, hasLayer } from '../../scripts/layers.mjs';
-import { httpTransport } from '../../shared/kube/transport.js';
+import { httpTransport, type Transport } from '../../shared/kube/transport.js';
 import { base64, certificate, closeServer, eventually, freePort, listen, readBody } from '../net.js';
 import { ADMIN_TOKEN, authenticate } from './authenticator.js';
 
-export const kubeconfigFor = (server, user: object = { token: ADMIN_TOKEN }) =>
+export const kubeconfigFor = (server: string, user: object = { token: ADMIN_TOKEN }): string =>
   JSON.stringify({
     apiVersion: 'v1',
     kind: 'Config',
@@ -28,7 +28,7 @@ export const kubeconfigFor = (server, user: object = { token: ADMIN_TOKEN }) =>
   });
 
 /** Plays EKS's access entries: a function's token gets that function's group, and so the shipped RBAC. */
-const tokenReviewer = () =>
+const tokenReviewer = (): Server =>
   createServer(async (request, response) => {
     const review = JSON.parse(await readBody(request));
     const who = authenticate(review.spec.token);
@@ -38,20 +38,29 @@ const tokenReviewer = () =>
       .end(JSON.stringify({ ...review, status: { authenticated: Boolean(who), user: { username: who, groups } } }));
   });
 
+export interface ControlPlane {
+  server: string;
+  /** The path of an admin's kubeconfig. */
+  kubeconfig: string;
+  admin: Transport;
+  transportFor(token: string): Transport;
+  stop(): Promise<void>;
+}
+
 /** etcd, the API server, the scheduler and the controllers that tests need, on loopback. */
-export async function startControlPlane({ controllers = true } = {}) {
+export async function startControlPlane({ controllers = true } = {}): Promise<ControlPlane> {
   if (!hasLayer('kubernetes')) throw new Error('The real control plane is not installed. Run: npm run tools');
   const folder = mkdtempSync(join(tmpdir(), 'node-medic-'));
-  const file = (name, text) => {
+  const file = (name: string, text: string): string => {
     writeFileSync(join(folder, name), text);
     return join(folder, name);
   };
-  const children = [];
-  const run = (program, flags) => {
+  const children: ChildProcess[] = [];
+  const run = (program: string, flags: object): void => {
     const log = openSync(join(folder, `${program}.log`), 'w');
     children.push(
       spawn(
-        findProgram(program),
+        findProgram(program) ?? program,
         Object.entries(flags).map(([name, value]) => `--${name}=${value}`),
         { stdio: ['ignore', log, log] },
       ),
@@ -94,12 +103,13 @@ export async function startControlPlane({ controllers = true } = {}) {
     'service-account-signing-key-file': key,
     'service-account-issuer': server,
     'service-cluster-ip-range': '10.96.0.0/16',
-    // No node lifecycle controller runs to take the not-ready taint off again.
-    'disable-admission-plugins': 'ServiceAccount,TaintNodesByCondition',
+    // The controllers that would undo what the last two add are not running.
+    'disable-admission-plugins': 'ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection',
   });
-  const transportFor = (token) => httpTransport({ server, tls: { ca: certificate.cert }, token: async () => token });
+  const transportFor = (token: string): Transport =>
+    httpTransport({ server, tls: { ca: certificate.cert }, token: async () => token });
   const admin = transportFor(ADMIN_TOKEN);
-  const answers = async (path) => (await admin.send({ method: 'GET', path })).status === 200;
+  const answers = async (path: string): Promise<boolean> => (await admin.send({ method: 'GET', path })).status === 200;
   await eventually(
     `the API server is ready; its log is in ${folder}`,
     async () => (await answers('/readyz')) && answers('/api/v1/namespaces/default'),
@@ -111,11 +121,11 @@ export async function startControlPlane({ controllers = true } = {}) {
     run('kube-scheduler', common);
     run('kube-controller-manager', {
       ...common,
-      controllers: 'disruption,replicaset,deployment,daemonset,job,namespace',
+      controllers: 'disruption,replicaset,deployment,daemonset,statefulset,job,namespace',
     });
   }
 
-  async function stop() {
+  async function stop(): Promise<void> {
     const exits = children
       .filter(({ exitCode, signalCode }) => exitCode === null && !signalCode)
       .map((child) => once(child, 'exit'));

@@ -1,65 +1,89 @@
+// The embedded cluster's ReplicaSet controller and scheduler.
+import type { Taint } from 'kubernetes-types/core/v1.js';
 import { timestamp } from '../../shared/basics/time.js';
-import { hasLabels, isFinished, isReady, toleratesAll } from './matching.js';
+import { admitPod } from './admission.js';
+import {
+  CORDON,
+  hasLabels,
+  isFinished,
+  isReady,
+  matchesNode,
+  NOT_READY,
+  tolerates,
+  volumeClaimsOf,
+} from './matching.js';
+import { shortage } from './resources.js';
+import type { Store } from './store.js';
+import type { Node, ObjectOf, Pod } from './types.js';
 
-/** Tests ask for whole CPUs and GPUs only. */
-const asked = (pod, resource) =>
-  resource === 'pods' ? 1 : Number(pod.spec.containers[0].resources?.requests?.[resource] ?? 0);
-
-function keepReplicas(cluster) {
-  for (const { metadata, spec } of cluster.list('replicasets')) {
-    const owned = cluster
-      .list('pods')
-      .filter(
-        (pod) =>
-          pod.metadata.ownerReferences?.[0].uid === metadata.uid && !pod.metadata.deletionTimestamp && !isFinished(pod),
-      );
-    const ownerReferences = [{ kind: 'ReplicaSet', name: metadata.name, uid: metadata.uid }];
-    for (let size = owned.length; size < spec.replicas; size++) {
-      cluster.create('pods', metadata.namespace, {
-        spec: spec.template.spec,
-        metadata: { ...spec.template.metadata, generateName: `${metadata.name}-`, ownerReferences },
-      });
+export function keepReplicas(store: Store): void {
+  for (const { metadata, spec } of store.list('replicasets')) {
+    const { name, namespace, uid } = metadata;
+    const counts = (pod: Pod): boolean =>
+      pod.metadata.ownerReferences?.[0]?.uid === uid && !pod.metadata.deletionTimestamp && !isFinished(pod);
+    const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'ReplicaSet', name, uid, controller: true }];
+    for (let size = store.list('pods').filter(counts).length; size < (spec.replicas ?? 1); size++) {
+      const identity = { ...spec.template?.metadata, namespace, generateName: `${name}-`, ownerReferences };
+      store.add('pods', admitPod(store, { metadata: identity, spec: spec.template?.spec }));
     }
   }
 }
 
-function schedule(cluster, pod) {
-  const running = cluster.list('pods').filter((each) => !isFinished(each));
-  const on = (node) => running.filter(({ spec }) => spec.nodeName === node.metadata.name);
-  const hasRoom = (node) =>
-    ['cpu', 'pods', 'nvidia.com/gpu'].every(
-      (resource) =>
-        on(node).reduce((sum, each) => sum + asked(each, resource), asked(pod, resource)) <=
-        Number(node.status.allocatable[resource] ?? 0),
-    );
-  const minds = (node, soft) =>
-    !toleratesAll(
-      pod,
-      (node.spec.taints ?? []).filter(({ effect }) => (effect === 'PreferNoSchedule') === soft),
-    );
-  const [node] = cluster
-    .list('nodes')
-    .filter(
-      (each) =>
-        !each.spec.unschedulable &&
-        isReady(each) &&
-        hasLabels(each, pod.spec.nodeSelector) &&
-        !minds(each, false) &&
-        hasRoom(each),
-    )
-    .sort((a, b) => minds(a, true) - minds(b, true) || on(a).length - on(b).length);
-  if (!node && pod.status.conditions) return;
-  const outcome = node ? { status: 'True' } : { status: 'False', reason: 'Unschedulable' };
-  const conditions = [{ type: 'PodScheduled', ...outcome, lastTransitionTime: timestamp(cluster.clock.now()) }];
-  cluster.put('pods', {
-    ...pod,
-    spec: { ...pod.spec, nodeName: node?.metadata.name },
-    status: { ...pod.status, conditions },
-  });
+const activeOn = (store: Store, { metadata }: Node): Pod[] =>
+  store.podsOn(metadata.name).filter((pod) => !isFinished(pod));
+
+const untolerated = (pod: Pod, { spec }: Node, isSoft: boolean): Taint | undefined =>
+  spec.taints?.find((taint) => (taint.effect === 'PreferNoSchedule') === isSoft && !tolerates(pod, taint));
+
+/** Why the pod cannot go on the node, in the scheduler's words. */
+function objection(store: Store, pod: Pod, volumes: ObjectOf<'persistentvolumes'>[], node: Node): string | undefined {
+  if (node.spec.unschedulable && !tolerates(pod, CORDON)) return 'node(s) were unschedulable';
+  if (untolerated(pod, node, false) || !(isReady(node) || tolerates(pod, NOT_READY)))
+    return 'node(s) had untolerated taint(s)';
+  const affinity = pod.spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
+  if (!hasLabels(node, pod.spec.nodeSelector) || !matchesNode(node, affinity))
+    return "node(s) didn't match Pod's node affinity/selector";
+  if (!volumes.every(({ spec }) => matchesNode(node, spec.nodeAffinity?.required)))
+    return "node(s) didn't match PersistentVolume's node affinity";
+  const lacking = shortage(node.status.allocatable ?? {}, activeOn(store, node), pod);
+  return lacking && `Insufficient ${lacking}`;
 }
 
-/** The embedded cluster's ReplicaSet controller and scheduler. */
-export function runControllers(cluster) {
-  keepReplicas(cluster);
-  for (const pod of cluster.list('pods')) if (!pod.spec.nodeName) schedule(cluster, pod);
+/** The emptiest node that takes the pod, or why there is none. */
+function place(store: Store, pod: Pod, nodes: Node[]): { node?: Node; why?: string } {
+  const volumes: ObjectOf<'persistentvolumes'>[] = [];
+  for (const name of volumeClaimsOf(pod)) {
+    const claim = store.get('persistentvolumeclaims', name, pod.metadata.namespace);
+    const volume = store.get('persistentvolumes', claim?.spec.volumeName);
+    if (!claim) return { why: `persistentvolumeclaim "${name}" not found` };
+    if (volume) volumes.push(volume);
+  }
+  const objections = nodes.map((node) => objection(store, pod, volumes, node));
+  const burden = (node: Node): number => (untolerated(pod, node, true) ? 1000 : 0) + activeOn(store, node).length;
+  const [node] = nodes.filter((_, index) => !objections[index]).sort((a, b) => burden(a) - burden(b));
+  if (node) return { node };
+  const counted = [...new Set(objections)].map(
+    (each) => `${objections.filter((other) => other === each).length} ${each}`,
+  );
+  return { why: counted.join(', ') };
+}
+
+export function schedulePods(store: Store): void {
+  const nodes = store.list('nodes');
+  const waiting = store.list('pods').filter(({ spec }) => !spec.nodeName && !spec.schedulingGates?.length);
+  for (const pod of waiting.sort((a, b) => (b.spec.priority ?? 0) - (a.spec.priority ?? 0))) {
+    const { node, why } = place(store, pod, nodes);
+    const message = `0/${nodes.length} nodes are available: ${why}.`;
+    const [old] = pod.status.conditions ?? [];
+    if (!node && old?.message === message) continue;
+    const now = timestamp(store.clock.now());
+    const outcome = node
+      ? { status: 'True', lastTransitionTime: now }
+      : { status: 'False', reason: 'Unschedulable', message, lastTransitionTime: old?.lastTransitionTime ?? now };
+    store.put('pods', {
+      ...pod,
+      spec: { ...pod.spec, nodeName: node?.metadata.name },
+      status: { ...pod.status, conditions: [{ type: 'PodScheduled', ...outcome }] },
+    });
+  }
 }

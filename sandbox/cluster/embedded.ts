@@ -1,172 +1,150 @@
-import { EventEmitter, on } from 'node:events';
-import { timestamp } from '../../shared/basics/time.js';
-import { failure, parseKubeRequest } from '../wire.js';
-import { runControllers } from './controllers.js';
-import { fieldTest, hasLabels, isFinished, isHealthy, matchesLabels } from './matching.js';
+import { isDeepStrictEqual } from 'node:util';
+import type { DeleteOptions } from 'kubernetes-types/meta/v1.js';
+import { isObject } from '../../shared/basics/collections.js';
+import { type Clock, timestamp } from '../../shared/basics/time.js';
+import type { KubeRequest } from '../../shared/kube/transport.js';
+import { admitPod, flawOf, isSelectable, withDefaults } from './admission.js';
+import { keepReplicas, schedulePods } from './controllers.js';
+import { deletePod, refusalByBudget } from './eviction.js';
+import { fieldTerms, hasField, matchesLabels } from './matching.js';
+import { failure, ok, routeOf } from './routes.js';
+import { Store } from './store.js';
+import type { Caller, Cluster, CustomVersion, Draft, KubeObject, Pod, Reply, Route } from './types.js';
 
-function mergePatch(target, patch) {
-  if (typeof patch !== 'object' || Array.isArray(patch)) return patch;
-  const result = { ...target };
-  for (const key in patch) {
-    if (patch[key] === null) delete result[key];
-    else if (patch[key] !== undefined) result[key] = mergePatch(result[key], patch[key]);
+const BUILT_IN_GROUP = /^(|apps|batch|policy|.*\.k8s\.io)$/;
+
+function mergePatch<Target>(target: Target, patch: unknown): Target {
+  if (!isObject(patch)) return patch as Target;
+  const result: Record<string, unknown> = { ...(target as object) };
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) delete result[key];
+    else if (value !== undefined) result[key] = mergePatch(result[key], value);
   }
-  return result;
+  return result as Target;
 }
 
-const keyOf = ({ namespace = '', name }) => `${namespace}/${name}`;
-const ok = (body, status = 200) => ({ status, body });
-
-/** The part of the Kubernetes API that node-medic uses. Objects are replaced, never changed, so readers may keep them. */
-export class EmbeddedCluster {
-  checksAccess = false;
-  revision = 0;
+/** The part of the Kubernetes API that node-medic uses, with any custom resource whose definition is applied. */
+export class EmbeddedCluster extends Store implements Cluster {
+  readonly checksAccess = false;
   pageSize = Number.POSITIVE_INFINITY;
-  /** Called before someone other than the stand-ins deletes a pod. */
-  onDelete = (_pod) => {};
-  private readonly store = new Map<string, Map<string, any>>();
-  private readonly watchers = new EventEmitter();
+  /** Called before the product deletes a pod, which no budget can refuse. */
+  onDelete = (_pod: Pod): unknown => undefined;
+  /** Called when an eviction that the product asked for has been accepted. */
+  onEvict = (_pod: Pod): unknown => undefined;
   private controlledAt = -1;
+  /** What is left of each list that is being paged through, by its token. */
+  private readonly unread = new Map<string, { items: KubeObject[]; resourceVersion: string }>();
+  private tokens = 0;
 
-  constructor(readonly clock) {
-    for (const name of ['default', 'kube-system']) this.create('namespaces', undefined, { metadata: { name } });
+  constructor(clock: Clock) {
+    super(clock);
+    for (const name of ['default', 'kube-system']) this.create('namespaces', { metadata: { name } });
   }
 
-  list = (resource) => [...this.table(resource).values()];
+  admin(request: KubeRequest): Reply {
+    return this.handle(request, { route: routeOf(request) }, false);
+  }
 
-  admin = (request) => this.handle(request, { route: parseKubeRequest(request), isStandIn: true });
-
-  /** Gives whether anything has changed since the last time. */
-  control() {
-    const changed = this.controlledAt !== this.revision;
-    if (changed) runControllers(this);
+  control(): boolean {
+    if (this.controlledAt === this.revision) return false;
+    keepReplicas(this);
+    schedulePods(this);
     this.controlledAt = this.revision;
-    return changed;
+    return true;
   }
 
-  handle({ body, contentType }, { route, stop, isStandIn }: any) {
-    const { verb, resource, subresource, namespace, name, query } = route;
-    if (verb === 'list') return this.page(resource, namespace, query);
-    if (verb === 'watch') return { status: 200, events: this.watch(Number(query.get('resourceVersion')), stop) };
-    if (verb === 'create' && !subresource) return this.create(resource, namespace, body);
+  handle({ body = {}, contentType }: KubeRequest, { route, stop }: Caller, isProduct = true): Reply {
+    const { verb, apiGroup, resource, subresource, namespace, name } = route;
+    const custom = this.get('customresourcedefinitions', `${resource}.${apiGroup}`)?.spec.versions[0];
+    if (!custom && !BUILT_IN_GROUP.test(apiGroup)) return { status: 404, body: '404 page not found' };
+    if (verb === 'list' || verb === 'watch') return this.read(route, stop);
 
-    const object = this.table(resource).get(keyOf({ namespace, name }));
-    if (!object)
-      return contentType?.includes('apply')
-        ? this.create(resource, namespace, body)
-        : failure(404, `${resource} "${name}" not found`);
+    const object = this.get(resource, name, namespace);
+    const draft = body as Draft;
+    if ((verb === 'create' && !subresource) || (!object && contentType?.includes('apply')))
+      return this.create(resource, { ...draft, metadata: { ...draft.metadata, namespace } }, custom);
+    if (!object) return failure(404, `${resource} "${name}" not found`);
     if (verb === 'get') return ok(object);
-    if (subresource === 'eviction')
-      return this.refusalByBudget(object) ?? this.deletePod(object, body.deleteOptions, 'evict');
-    if (verb === 'delete')
-      return resource === 'pods' ? this.deletePod(object, body, !isStandIn && 'delete') : this.remove(resource, object);
+    if (subresource === 'eviction') return this.evict(object as Pod, body as object, isProduct);
+    if (verb === 'delete') return this.delete(resource, object, body as DeleteOptions, isProduct);
 
-    const { resourceVersion = object.metadata.resourceVersion } = body.metadata ?? {};
-    if (resourceVersion !== object.metadata.resourceVersion) return failure(409, 'the object has been modified');
-    const next =
-      verb === 'update' ? { ...body, metadata: { ...object.metadata, ...body.metadata } } : mergePatch(object, body);
-    const taintIds = next.spec?.taints?.map(({ key, effect }) => key + effect) ?? [];
-    if (new Set(taintIds).size < taintIds.length) return failure(422, 'taints must be unique by key and effect pair');
-    if (resource === 'pods' && body.spec?.nodeSelector)
-      return failure(422, 'pod updates may not change fields other than tolerations');
-    return ok(this.put(resource, next));
+    if ((draft.metadata?.resourceVersion ?? object.metadata.resourceVersion) !== object.metadata.resourceVersion)
+      return failure(409, 'the object has been modified');
+    const replacement = { ...draft, metadata: { ...object.metadata, ...draft.metadata } };
+    return this.update(route, object, verb === 'update' ? replacement : mergePatch(object, draft), custom);
   }
 
-  create(resource, namespace, body) {
-    const name = body.metadata.name ?? `${body.metadata.generateName}${this.revision}`;
-    if (namespace && !this.table('namespaces').has(`/${namespace}`))
-      return failure(404, `namespaces "${namespace}" not found`);
-    if (this.table(resource).has(keyOf({ namespace, name })))
-      return failure(409, `${resource} "${name}" already exists`);
-    const metadata = {
-      ...body.metadata,
-      name,
-      namespace,
-      uid: `uid-${this.revision}`,
-      creationTimestamp: timestamp(this.clock.now()),
-    };
-    if (resource === 'namespaces') metadata.labels = { ...metadata.labels, 'kubernetes.io/metadata.name': name };
-    return ok(
-      this.put(resource, { ...body, metadata, ...(resource === 'pods' && { status: { phase: 'Pending' } }) }),
-      201,
-    );
+  private create(resource: string, draft: Draft, custom?: CustomVersion): Reply {
+    const { name = '', namespace, labels } = draft.metadata;
+    if (namespace && !this.get('namespaces', namespace)) return failure(404, `namespaces "${namespace}" not found`);
+    if (this.get(resource, name, namespace)) return failure(409, `${resource} "${name}" already exists`);
+    const flaw = flawOf(resource, draft);
+    if (flaw) return failure(422, flaw);
+    const object = resource === 'pods' ? admitPod(this, draft) : withDefaults(draft, custom?.schema?.openAPIV3Schema);
+    const metadata = { ...object.metadata, ...(custom && { generation: 1 }) };
+    if (resource === 'namespaces') metadata.labels = { ...labels, 'kubernetes.io/metadata.name': name };
+    const status = custom?.subresources?.status ? undefined : object.status;
+    return ok(this.add(resource, { ...object, metadata, status }), 201);
   }
 
-  put(resource, object) {
-    const stored = { ...object, metadata: { ...object.metadata, resourceVersion: String(++this.revision) } };
-    this.table(resource).set(keyOf(stored.metadata), stored);
-    if (resource === 'nodes') this.watchers.emit('node', stored);
-    return stored;
+  private update({ resource, subresource }: Route, old: KubeObject, asked: KubeObject, custom?: CustomVersion): Reply {
+    let next = withDefaults(asked, custom?.schema?.openAPIV3Schema);
+    if (subresource === 'status') next = { ...old, status: asked.status };
+    else if (resource === 'pods' || resource === 'nodes' || custom?.subresources?.status) next.status = old.status;
+    if (custom && !isDeepStrictEqual(next.spec, old.spec))
+      next.metadata = { ...next.metadata, generation: (old.metadata.generation ?? 0) + 1 };
+    const flaw = flawOf(resource, next, old);
+    if (flaw) return failure(422, flaw);
+    if (resource === 'pods' || !next.metadata.deletionTimestamp || next.metadata.finalizers?.length)
+      return ok(this.put(resource, next));
+    this.remove(resource, next);
+    return ok(next);
   }
 
-  /** Whether evicting the pod now would break a budget, and if so the API server's answer. */
-  refusalByBudget(pod) {
-    if (!isHealthy(pod)) return undefined;
-    const covers = ({ metadata, spec }, each) =>
-      each.metadata.namespace === metadata.namespace && hasLabels(each, spec.selector.matchLabels);
-    const [budget, another] = this.list('poddisruptionbudgets').filter((each) => covers(each, pod));
-    if (another)
-      return failure(
-        500,
-        'This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.',
-      );
-    const healthy = budget && this.list('pods').filter((each) => covers(budget, each) && isHealthy(each)).length;
-    if (!budget || healthy > budget.spec.minAvailable) return undefined;
-    const message = `The disruption budget ${budget.metadata.name} needs ${budget.spec.minAvailable} healthy pods and has ${healthy} currently`;
-    return failure(429, "Cannot evict pod as it would violate the pod's disruption budget.", {
-      causes: [{ reason: 'DisruptionBudget', message }],
-    });
+  private evict(pod: Pod, { deleteOptions = {} }: { deleteOptions?: DeleteOptions }, isProduct: boolean): Reply {
+    const reply = refusalByBudget(this, pod) ?? this.delete('pods', pod, deleteOptions, false);
+    if (reply.status !== 200) return reply;
+    if (isProduct) this.onEvict(pod);
+    return { ...reply, status: 201 };
   }
 
-  private table(resource) {
-    if (!this.store.has(resource)) this.store.set(resource, new Map());
-    return this.store.get(resource);
-  }
-
-  private page(resource, namespace, query) {
-    const [hasFields, labels] = [fieldTest(query.get('fieldSelector')), query.get('labelSelector')];
-    const all = this.list(resource).filter(
-      (each) =>
-        (!namespace || each.metadata.namespace === namespace) &&
-        hasFields(each) &&
-        (!labels || matchesLabels(each, labels)),
-    );
-    const start = Number(query.get('continue'));
-    const end = start + Math.min(Number(query.get('limit')) || all.length, this.pageSize);
-    return ok({
-      metadata: { resourceVersion: String(this.revision), continue: end < all.length ? String(end) : undefined },
-      items: all.slice(start, end),
-    });
-  }
-
-  private async *watch(since, signal) {
-    const later = on(this.watchers, 'node', { signal });
-    for (const object of this.list('nodes'))
-      if (Number(object.metadata.resourceVersion) > since) yield { type: 'MODIFIED', object };
-    for await (const [object] of later) yield { type: 'MODIFIED', object };
-  }
-
-  private deletePod(pod, { preconditions, gracePeriodSeconds }: any = {}, how) {
-    if ((preconditions?.uid ?? pod.metadata.uid) !== pod.metadata.uid) return failure(409, 'Precondition failed: UID');
-    if (how === 'delete') this.onDelete(pod);
-    const grace = gracePeriodSeconds ?? pod.spec.terminationGracePeriodSeconds ?? 30;
-    if (grace === 0 || !pod.spec.nodeName || isFinished(pod)) return this.remove('pods', pod);
-    if (!(pod.metadata.deletionGracePeriodSeconds <= grace)) {
-      const deletion = {
-        deletionTimestamp: timestamp(this.clock.now() + grace * 1000),
-        deletionGracePeriodSeconds: grace,
-      };
-      this.put('pods', { ...pod, metadata: { ...pod.metadata, ...deletion } });
+  private delete(resource: string, object: KubeObject, options: DeleteOptions, isProduct: boolean): Reply {
+    const { metadata } = object;
+    const { uid = metadata.uid, resourceVersion = metadata.resourceVersion } = options.preconditions ?? {};
+    if (uid !== metadata.uid || resourceVersion !== metadata.resourceVersion)
+      return failure(409, 'Precondition failed');
+    if (resource === 'pods') {
+      if (isProduct) this.onDelete(object as Pod);
+      deletePod(this, object as Pod, options.gracePeriodSeconds);
+    } else if (!metadata.finalizers?.length) {
+      this.remove(resource, object);
+    } else if (!metadata.deletionTimestamp) {
+      this.put(resource, { ...object, metadata: { ...metadata, deletionTimestamp: timestamp(this.clock.now()) } });
     }
-    return ok({ status: 'Success' }, how === 'evict' ? 201 : 200);
+    return ok({ status: 'Success' });
   }
 
-  private remove(resource, { metadata }) {
-    this.table(resource).delete(keyOf(metadata));
-    if (resource === 'namespaces')
-      for (const map of this.list('configmaps'))
-        if (map.metadata.namespace === metadata.name) this.remove('configmaps', map);
-    this.revision++;
-    return ok({ status: 'Success' });
+  private read({ verb, resource, namespace, query }: Route, stop?: AbortSignal): Reply {
+    const [terms, labels] = [fieldTerms(query.get('fieldSelector')), query.get('labelSelector')];
+    const unknown = terms.find(({ field }) => !isSelectable(resource, field));
+    if (unknown) return failure(400, `field label not supported: ${unknown.field}`);
+    const matches = (object: KubeObject): boolean =>
+      (!namespace || object.metadata.namespace === namespace) &&
+      terms.every((term) => hasField(object, term)) &&
+      (!labels || matchesLabels(object, labels));
+    if (verb === 'watch')
+      return { ...ok(''), events: this.watch(resource, Number(query.get('resourceVersion')), matches, stop) };
+
+    const token = query.get('continue');
+    const nodeName = terms.find(({ field, isEqual }) => field === 'spec.nodeName' && isEqual)?.value;
+    const all = (): KubeObject[] => (nodeName ? this.podsOn(nodeName) : this.list(resource));
+    const list = token ? this.unread.get(token) : { items: all().filter(matches), resourceVersion: `${this.revision}` };
+    if (!list) return failure(410, 'The provided continue parameter is too old');
+    const { items, resourceVersion } = list;
+    const size = Math.min(Number(query.get('limit')) || items.length, this.pageSize);
+    const next = size < items.length ? String(++this.tokens) : undefined;
+    if (token) this.unread.delete(token);
+    if (next) this.unread.set(next, { items: items.slice(size), resourceVersion });
+    return ok({ metadata: { resourceVersion, continue: next }, items: items.slice(0, size) });
   }
 }

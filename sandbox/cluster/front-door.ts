@@ -1,10 +1,13 @@
-import { createServer } from 'node:https';
+import { createServer, type Server } from 'node:https';
+import type { KubeRequest } from '../../shared/kube/transport.js';
 import { certificate, readBody } from '../net.js';
-import { failure, Lost } from '../wire.js';
+import type { Timeline } from '../timeline.js';
+import { Lost, type Wire } from '../wire.js';
 import { authenticate } from './authenticator.js';
+import { failure } from './routes.js';
 
 /** The cluster's endpoint as the product sees it: HTTPS, then the wire, then either cluster. */
-export const frontDoor = (wire) =>
+export const frontDoor = (wire: Wire, clock: Timeline): Server =>
   createServer(certificate, async (request, response) => {
     const token = request.headers.authorization?.replace('Bearer ', '');
     const who = authenticate(token);
@@ -12,19 +15,19 @@ export const frontDoor = (wire) =>
     response.on('close', () => closed.abort());
     try {
       const text = await readBody(request);
-      const call = {
-        method: request.method,
-        path: request.url,
+      const call: KubeRequest = {
+        method: request.method as KubeRequest['method'],
+        path: request.url ?? '',
         body: text ? JSON.parse(text) : undefined,
         contentType: request.headers['content-type'],
       };
       const { status, body, retryAfterSeconds, events } = who
-        ? await wire.kube(who, call, token, closed.signal)
+        ? await clock.letPass(wire.kube(who, call, token, closed.signal))
         : failure(401, 'Unauthorized');
-      const type = typeof body === 'string' ? 'text/plain' : 'application/json';
       response.writeHead(status, {
-        'content-type': type,
-        ...(retryAfterSeconds && { 'retry-after': retryAfterSeconds }),
+        'content-type': typeof body === 'string' && !events ? 'text/plain' : 'application/json',
+        date: new Date(clock.now()).toUTCString(),
+        ...(retryAfterSeconds && { 'retry-after': String(retryAfterSeconds) }),
       });
       if (!events) return void response.end(typeof body === 'string' ? body : JSON.stringify(body));
       response.flushHeaders();

@@ -1,121 +1,139 @@
-import { timestamp } from '../../shared/basics/time.js';
-import { isFinished } from './matching.js';
-import { aNode, pathOf } from './objects.js';
+import type { Taint } from 'kubernetes-types/core/v1.js';
+import type { StringMap } from '../../shared/basics/collections.js';
+import type { Timeline } from '../timeline.js';
+import { type Api, nodePath } from './api.js';
+import type { Machine } from './machine.js';
+import { NOT_READY, UNREACHABLE } from './matching.js';
+import { aCondition, aNode } from './objects.js';
+import { PodRunner } from './pod-runner.js';
+import { Volumes } from './volumes.js';
 
-const MERGE = 'application/merge-patch+json';
+/** What a machine's Node shows. */
+interface Look {
+  ready: 'True' | 'False' | 'Unknown';
+  boot: number;
+  hasGpus: boolean;
+}
 
-/** Stands in for every kubelet and for the cloud controller: registers a Node per instance, runs pods and ends them. */
-export class Kubelet {
-  /** Nodes whose kubelet does nothing. */
+const READINESS = {
+  True: { reason: 'KubeletReady', taints: [] },
+  False: { reason: 'KubeletNotReady', taints: [NOT_READY] },
+  Unknown: { reason: 'NodeStatusUnknown', taints: [UNREACHABLE] },
+} satisfies Record<Look['ready'], { reason: string; taints: Taint[] }>;
+
+const isGpu = (resource: string): boolean => resource.includes('/');
+
+/** A new node has no GPUs at all until its device plugin reports; a rebooted one shows zero. */
+function allocatableOf({ allocatable }: Machine, { hasGpus, boot }: Look): StringMap {
+  if (hasGpus) return allocatable;
+  const all = Object.entries(allocatable).filter(([resource]) => boot > 0 || !isGpu(resource));
+  return Object.fromEntries(all.map(([resource, quantity]) => [resource, isGpu(resource) ? '0' : quantity]));
+}
+
+function statusOf(machine: Machine, look: Look): object {
+  const allocatable = allocatableOf(machine, look);
+  return { allocatable, capacity: allocatable, nodeInfo: { bootID: `${machine.id}-boot-${look.boot}` } };
+}
+
+/** Stands in for every kubelet and for the node controllers: it keeps a Node for each machine, and runs its pods. */
+export class Kubelet extends PodRunner {
+  /** Nodes whose kubelet does nothing, until they reboot. */
   dead = new Set<string>();
-  /** Called with each new node's name. */
-  onJoin = (_name): unknown => undefined;
-  private readonly registered = new Map();
-  private readonly firstSeen = new Map();
+  /** Called with each new node's name when it is first Ready. */
+  onJoin = (_name: string): unknown => undefined;
+  private readonly shown = new Map<Machine, Look>();
+  private readonly volumes: Volumes;
 
   constructor(
-    private readonly cluster,
-    private readonly instances,
-    private readonly clock,
-  ) {}
+    api: Api,
+    clock: Timeline,
+    private readonly machines: () => Machine[],
+  ) {
+    super(api, clock);
+    this.volumes = new Volumes(api, clock);
+  }
 
-  async tick() {
-    const instances = this.instances();
-    const alive = new Set(instances.map(({ id }) => id));
-    const gone = [...this.registered].filter(([id]) => !alive.has(id));
-    for (const [id, name] of gone) {
-      this.registered.delete(id);
-      this.dead.delete(name);
-      await this.cluster.admin({ method: 'DELETE', path: pathOf('nodes', undefined, name) });
+  async tick(): Promise<void> {
+    const machines = new Set(this.machines());
+    for (const machine of this.shown.keys()) if (!machines.has(machine)) await this.deregister(machine);
+    const silent = new Set(this.dead);
+    for (const machine of machines) {
+      if (!this.shown.has(machine) && !this.clock.hasCome(machine.registersAt)) continue;
+      const [shown, look] = [this.shown.get(machine), this.lookOf(machine)];
+      if (look.ready === 'Unknown') silent.add(machine.nodeName);
+      if (!shown) await this.register(machine, look);
+      else if (shown.ready !== look.ready || shown.boot !== look.boot || shown.hasGpus !== look.hasGpus)
+        await this.show(machine, look, shown);
     }
-    const work = [];
-    for (const pod of await this.cluster.list('pods')) {
-      const { nodeName } = pod.spec;
-      if (gone.some(([, name]) => name === nodeName)) work.push(this.removePod(pod));
-      else if (nodeName && !this.dead.has(nodeName)) work.push(this.runPod(pod));
-    }
-    await Promise.all(work);
-    for (const instance of instances) {
-      if (this.registered.has(instance.id) || instance.state !== 'InService' || instance.joinsAt > this.clock.now())
-        continue;
-      await this.register(instance);
-    }
+    const pods = (await this.api.list('pods')).filter(({ spec }) => spec.nodeName && !silent.has(spec.nodeName));
+    await Promise.all(pods.flatMap((pod) => this.run(pod) ?? []));
+    await this.volumes.report(pods, silent);
   }
 
-  setStatus({ metadata }, status) {
-    return this.cluster.admin({
-      method: 'PATCH',
-      path: `${pathOf('pods', metadata.namespace, metadata.name)}/status`,
-      body: { status },
-      contentType: MERGE,
-    });
+  async kill(name: string): Promise<void> {
+    this.dead.add(name);
+    await this.report(name, 'Unknown');
   }
 
-  finish(pod) {
-    const state = { terminated: { exitCode: 0, finishedAt: timestamp(this.clock.now()) } };
-    return this.setStatus(pod, { phase: 'Succeeded', conditions: [], containerStatuses: [this.container(pod, state)] });
+  /** After a reboot call the Node still looks as it did for a while, then is unreachable, and comes back unready. */
+  private lookOf({ joinsAt, reboots, group, allocatable }: Machine): Look {
+    const { rebootTime, gpuDelay } = group;
+    const noticedAfter = Math.min(rebootTime / 4, 45_000);
+    const boot = reboots.findLastIndex((at) => this.clock.hasCome(at + noticedAfter)) + 1;
+    const calledAt = reboots[boot - 1];
+    if (calledAt !== undefined && !this.clock.hasCome(calledAt + rebootTime * 0.75))
+      return { ready: 'Unknown', boot: boot - 1, hasGpus: true };
+    const readyAt = calledAt === undefined ? joinsAt : calledAt + rebootTime;
+    const hasGpus = !Object.keys(allocatable).some(isGpu) || this.clock.hasCome(readyAt + gpuDelay);
+    return { ready: this.clock.hasCome(readyAt) ? 'True' : 'False', boot, hasGpus };
   }
 
-  removePod({ metadata }) {
-    return this.cluster.admin({
-      method: 'DELETE',
-      path: pathOf('pods', metadata.namespace, metadata.name),
-      body: { gracePeriodSeconds: 0 },
-    });
-  }
-
-  private async register({ id, nodeName: name, zone, taints, labels, group }) {
-    const body = aNode({
+  private async register(machine: Machine, look: Look): Promise<void> {
+    const { id, nodeName: name, zone, instanceType, ownership } = machine;
+    // A name that is still taken has to wait for the old Node to go.
+    if (await this.api.node(name)) return;
+    const { reason, taints } = READINESS[look.ready];
+    const { metadata, status, ...node } = aNode({
       name,
       instanceId: id,
       zone,
-      taints,
-      labels,
-      allocatable: group.allocatable,
-      at: this.clock.now(),
+      taints: [...machine.taints, ...taints],
+      labels: { 'node.kubernetes.io/instance-type': instanceType, ...machine.labels },
+      conditions: [aCondition('Ready', look.ready, this.clock.now(), reason)],
     });
-    // A name that is still taken has to wait for the old Node to go.
-    if ((await this.cluster.admin({ method: 'POST', path: pathOf('nodes'), body })).status !== 201) return;
-    this.registered.set(id, name);
-    await this.onJoin(name);
+    await this.api.create('nodes', {
+      ...node,
+      metadata: { ...metadata, ...ownership },
+      status: { ...status, ...statusOf(machine, look) },
+    });
+    this.shown.set(machine, look);
+    if (look.ready === 'True') await this.onJoin(name);
   }
 
-  private since(key) {
-    if (!this.firstSeen.has(key)) this.firstSeen.set(key, this.clock.now());
-    return this.clock.now() - this.firstSeen.get(key);
+  private async show(machine: Machine, look: Look, shown: Look): Promise<void> {
+    const name = machine.nodeName;
+    if (look.boot > shown.boot) this.dead.delete(name);
+    if (this.dead.has(name)) return;
+    this.shown.set(machine, look);
+    if (look.ready === shown.ready) await this.api.patchNodeStatus(name, statusOf(machine, look));
+    else await this.report(name, look.ready, statusOf(machine, look));
+    if (look.boot === 0 && shown.ready === 'False' && look.ready === 'True') await this.onJoin(name);
   }
 
-  private container = (pod, state) => ({
-    name: pod.spec.containers[0].name,
-    image: 'example',
-    imageID: '',
-    restartCount: 0,
-    ready: 'running' in state,
-    state,
-  });
+  private async report(name: string, ready: Look['ready'], status?: object): Promise<void> {
+    const { reason, taints } = READINESS[ready];
+    await this.api.putCondition(name, aCondition('Ready', ready, this.clock.now(), reason), status);
+    const isOthers = ({ key }: Taint): boolean => key !== NOT_READY.key && key !== UNREACHABLE.key;
+    await this.api.editTaints(name, (present) => [...present.filter(isOthers), ...taints]);
+  }
 
-  private runPod(pod) {
-    const { uid, annotations, deletionTimestamp } = pod.metadata;
-    if (!deletionTimestamp && (isFinished(pod) || (pod.status.phase === 'Running' && !annotations))) return undefined;
-    const { startsAfter = 0, runsFor, exitTakes = 0 } = JSON.parse(annotations?.['sandbox/script'] ?? '{}');
-    const age = this.since(uid);
-    if (deletionTimestamp) {
-      const mayExit = this.since(`${uid} deleted`) >= exitTakes || this.clock.now() >= Date.parse(deletionTimestamp);
-      return mayExit ? this.removePod(pod) : undefined;
-    }
-    if (pod.status.phase === 'Running') return age >= startsAfter + runsFor ? this.finish(pod) : undefined;
-    const scheduled = { type: 'PodScheduled', status: 'True', lastTransitionTime: timestamp(this.clock.now() - age) };
-    if (age >= startsAfter) {
-      return this.setStatus(pod, {
-        phase: 'Running',
-        conditions: [scheduled, { type: 'Ready', status: 'True' }],
-        containerStatuses: [this.container(pod, { running: {} })],
-      });
-    }
-    const waiting = {
-      conditions: [scheduled],
-      containerStatuses: [this.container(pod, { waiting: { reason: 'ContainerCreating' } })],
-    };
-    return pod.status.containerStatuses ? undefined : this.setStatus(pod, waiting);
+  private async deregister(machine: Machine): Promise<void> {
+    const name = machine.nodeName;
+    this.shown.delete(machine);
+    this.dead.delete(name);
+    this.volumes.forget(name);
+    await this.api.call('DELETE', nodePath(name));
+    const pods = (await this.api.list('pods')).filter(({ spec }) => spec.nodeName === name);
+    await Promise.all(pods.map((pod) => this.removePod(pod)));
   }
 }

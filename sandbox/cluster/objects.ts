@@ -1,68 +1,55 @@
 // Builders of Kubernetes objects and events. Each gives a healthy one; a test states what matters to it.
+import type { NodeCondition, NodeSpec, PodSpec, PodStatus, Taint } from 'kubernetes-types/core/v1.js';
+import type { StringMap } from '../../shared/basics/collections.js';
 import { timestamp } from '../../shared/basics/time.js';
 import { ACCOUNT, REGION } from '../loopback.js';
+import { USUAL_HARDWARE } from './machine.js';
+import { SCRIPT, type Script } from './script.js';
+import type { Draft } from './types.js';
 
-const API_GROUPS = {
-  replicasets: 'apps',
-  deployments: 'apps',
-  daemonsets: 'apps',
-  poddisruptionbudgets: 'policy',
-  clusterroles: 'rbac.authorization.k8s.io',
-  clusterrolebindings: 'rbac.authorization.k8s.io',
-  mutatingwebhookconfigurations: 'admissionregistration.k8s.io',
-  subjectaccessreviews: 'authorization.k8s.io',
-};
+export { pathOf } from './routes.js';
 
-export const pathOf = (resource, namespace?, name?) =>
-  [
-    API_GROUPS[resource] ? `/apis/${API_GROUPS[resource]}/v1` : '/api/v1',
-    namespace && `namespaces/${namespace}`,
-    resource,
-    name,
-  ]
-    .filter(Boolean)
-    .join('/');
+const ZONE_LABEL = 'topology.kubernetes.io/zone';
 
 /** From kubectl's spelling. */
-export function aTaint(text) {
-  const [, key, value, effect] = /^([^=:]+)=?([^:]*):(.+)$/.exec(text);
+export function aTaint(text: string): Taint {
+  const [, key = '', value, effect = ''] = /^([^=:]+)=?([^:]*):(.+)$/.exec(text) ?? [];
   return { key, ...(value && { value }), effect };
 }
 
-export const aCondition = (type, status, at, reason = type) => ({
+export const aCondition = (type: string, status: string, at: number, reason = type): NodeCondition => ({
   type,
   status,
   reason,
   lastTransitionTime: timestamp(at),
 });
 
-export function aNode({
-  name,
-  instanceId = `i-${Buffer.from(name).toString('hex')}`,
-  zone = `${REGION}a`,
-  labels = {},
-  annotations,
-  taints = [],
-  ...more
-}: any) {
+interface NodeOptions {
+  name: string;
+  instanceId?: string;
+  zone?: string;
+  labels?: StringMap;
+  annotations?: StringMap;
+  taints?: (Taint | string)[];
+  allocatable?: StringMap;
+  conditions?: NodeCondition[];
+  /** When it turned Ready. */
+  at?: number;
+  spec?: NodeSpec;
+}
+
+export function aNode({ name, labels, annotations, taints = [], spec, ...options }: NodeOptions): Draft {
   const {
-    allocatable = { cpu: '4', memory: '16Gi', pods: '110' },
-    conditions = [aCondition('Ready', 'True', more.at ?? 0)],
-    spec,
-  } = more;
+    instanceId = `i-${Buffer.from(name).toString('hex')}`,
+    zone = `${REGION}a`,
+    allocatable = USUAL_HARDWARE.allocatable,
+    conditions = [aCondition('Ready', 'True', options.at ?? 0)],
+  } = options;
+  const usualLabels = { 'kubernetes.io/hostname': name, 'kubernetes.io/os': 'linux', [ZONE_LABEL]: zone };
   return {
     apiVersion: 'v1',
     kind: 'Node',
-    metadata: {
-      name,
-      annotations,
-      labels: {
-        'kubernetes.io/hostname': name,
-        'kubernetes.io/os': 'linux',
-        'topology.kubernetes.io/zone': zone,
-        ...labels,
-      },
-    },
+    metadata: { name, annotations, labels: { ...usualLabels, ...labels } },
     spec: {
       providerID: `aws:///${zone}/${instanceId}`,
       taints: taints.map((taint) => (typeof taint === 'string' ? aTaint(taint) : taint)),
@@ -72,34 +59,30 @@ export function aNode({
   };
 }
 
-/** `startsAfter`, `runsFor` and `exitTakes` are milliseconds, for the stand-in kubelet. */
-export function aPod({
-  name,
-  namespace = 'default',
-  node,
-  owner = 'Job',
-  labels,
-  annotations,
-  pool,
-  requests,
-  startsAfter,
-  runsFor,
-  exitTakes,
-  spec,
-  status,
-}: any) {
-  const script = JSON.stringify({ startsAfter, runsFor, exitTakes });
-  const ownerReferences = owner
-    ? [
-        {
-          apiVersion: owner === 'Job' ? 'batch/v1' : 'apps/v1',
-          kind: owner,
-          name: 'owner',
-          uid: 'owner',
-          controller: true,
-        },
-      ]
-    : undefined;
+export interface PodOptions extends Script {
+  name?: string;
+  namespace?: string;
+  node?: string;
+  /** The kind of its controller. */
+  owner?: string | null;
+  labels?: StringMap;
+  annotations?: StringMap;
+  pool?: string;
+  requests?: StringMap;
+  /** The name of a volume claim that it mounts. */
+  volume?: string;
+  priorityClass?: string;
+  /** It tolerates every taint, and so the cordon. */
+  toleratesAll?: boolean;
+  spec?: Partial<PodSpec>;
+  status?: PodStatus;
+}
+
+export function aPod(options: PodOptions): Draft {
+  const { name, namespace = 'default', owner = 'Job', labels, annotations, pool, requests, volume } = options;
+  const { startsAfter, failsWith, runsFor, exitTakes, unmountTakes } = options;
+  const script = JSON.stringify({ startsAfter, failsWith, runsFor, exitTakes, unmountTakes });
+  const apiVersion = owner === 'Job' ? 'batch/v1' : 'apps/v1';
   return {
     apiVersion: 'v1',
     kind: 'Pod',
@@ -107,21 +90,29 @@ export function aPod({
       name,
       namespace,
       labels,
-      ownerReferences,
-      annotations: script === '{}' ? annotations : { ...annotations, 'sandbox/script': script },
+      ownerReferences: owner ? [{ apiVersion, kind: owner, name: 'owner', uid: 'owner', controller: true }] : undefined,
+      annotations: script === '{}' ? annotations : { ...annotations, [SCRIPT]: script },
     },
     spec: {
-      nodeName: node,
+      nodeName: options.node,
       nodeSelector: pool && { 'node-medic/pool': pool },
       containers: [{ name: 'main', image: 'example', resources: { requests, limits: requests } }],
-      ...spec,
+      ...(volume && { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: volume } }] }),
+      ...(options.priorityClass && { priorityClassName: options.priorityClass }),
+      ...(options.toleratesAll && { tolerations: [{ operator: 'Exists' }] }),
+      ...options.spec,
     },
-    status,
+    status: options.status,
   };
 }
 
+export interface WorkloadOptions extends PodOptions {
+  name: string;
+  replicas?: number;
+}
+
 /** A ReplicaSet, a Deployment or a DaemonSet. */
-export function aWorkload({ name, namespace = 'default', replicas, ...pod }: any) {
+export function aWorkload({ name, namespace = 'default', replicas, ...pod }: WorkloadOptions): Draft {
   const labels = { app: name, ...pod.labels };
   const { metadata, spec } = aPod(pod);
   return {
@@ -134,12 +125,38 @@ export function aWorkload({ name, namespace = 'default', replicas, ...pod }: any
   };
 }
 
-export const aBudget = (name, app, minAvailable) => ({
+export const aBudget = (name: string, app: string, minAvailable: number): Draft => ({
   metadata: { name, namespace: 'default' },
   spec: { minAvailable, selector: { matchLabels: { app } } },
 });
 
-export const anEvent = (source, detailType, detail, at) => ({
+export const CSI_DRIVER = 'ebs.csi.aws.com';
+
+export const volumeIdOf = (claim: string): string => `vol-${claim}`;
+
+/** An EBS volume, and the claim that is bound to it. */
+export function aVolume(name: string, namespace: string, zone?: string): { volume: Draft; claim: Draft } {
+  const [volumeName, accessModes, size] = [volumeIdOf(name), ['ReadWriteOnce'], { storage: '1Gi' }];
+  const inZone = { matchExpressions: [{ key: ZONE_LABEL, operator: 'In', values: [zone] }] };
+  return {
+    volume: {
+      metadata: { name: volumeName },
+      spec: {
+        accessModes,
+        capacity: size,
+        csi: { driver: CSI_DRIVER, volumeHandle: volumeName },
+        claimRef: { name, namespace },
+        nodeAffinity: zone && { required: { nodeSelectorTerms: [inZone] } },
+      },
+    },
+    claim: {
+      metadata: { name, namespace, annotations: { 'pv.kubernetes.io/bind-completed': 'yes' } },
+      spec: { accessModes, resources: { requests: size }, volumeName },
+    },
+  };
+}
+
+export const anEvent = (source: string, detailType: string, detail: object, at: number) => ({
   version: '0',
   id: 'event',
   source,

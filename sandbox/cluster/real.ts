@@ -1,77 +1,90 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { timestamp } from '../../shared/basics/time.js';
-import { pathOf } from './objects.js';
+import type { ListMeta } from 'kubernetes-types/meta/v1.js';
+import { SECOND, timestamp } from '../../shared/basics/time.js';
+import type { KubeRequest, Transport } from '../../shared/kube/transport.js';
+import type { Timeline } from '../timeline.js';
+import type { ControlPlane } from './control-plane.js';
+import { pathOf } from './routes.js';
+import type { Caller, Cluster, Draft, ObjectOf, Reply } from './types.js';
+
+/** What tests create, in an order in which nothing comes back. */
+const CLEARED = [
+  ...['mutatingwebhookconfigurations', 'validatingwebhookconfigurations', 'poolclaims', 'nodeclaims', 'nodepools'],
+  ...['deployments', 'replicasets', 'daemonsets', 'statefulsets', 'jobs', 'poddisruptionbudgets', 'pods'],
+  ...['persistentvolumeclaims', 'persistentvolumes', 'nodes', 'events'],
+];
 
 /** The real control plane behind the embedded cluster's interface. */
-export class RealCluster {
-  checksAccess = true;
-  private readonly transports = new Map();
-  private readonly times = new Map();
-  private lastRevision;
+export class RealCluster implements Cluster {
+  readonly checksAccess = true;
+  private readonly transports = new Map<string, Transport>();
+  private readonly times = new Map<string, string>();
+  private lastRevision?: string;
 
   constructor(
-    readonly plane,
-    private readonly clock,
+    readonly plane: ControlPlane,
+    private readonly clock: Timeline,
   ) {}
 
-  admin = async (request) => this.inWorldTime(await this.plane.admin.send(request));
+  admin = (request: KubeRequest): Promise<Reply> => this.send(this.plane.admin, request);
 
-  list = async (resource) => (await this.admin({ method: 'GET', path: pathOf(resource) })).body.items;
+  list = async <Resource extends string>(resource: Resource): Promise<ObjectOf<Resource>[]> => {
+    const { body } = await this.admin({ method: 'GET', path: pathOf(resource) });
+    return (body as { items?: ObjectOf<Resource>[] }).items ?? [];
+  };
 
-  async handle(request, { route, token, stop }) {
-    if (!this.transports.has(token)) this.transports.set(token, this.plane.transportFor(token));
-    const transport = this.transports.get(token);
-    return route.verb === 'watch'
-      ? { status: 200, events: transport.stream(request.path, stop) }
-      : this.inWorldTime(await transport.send(request));
+  async handle(request: KubeRequest, { route, token = '', stop }: Caller): Promise<Reply> {
+    const transport = this.transports.get(token) ?? this.plane.transportFor(token);
+    this.transports.set(token, transport);
+    if (route.verb !== 'watch' || !stop) return this.send(transport, request);
+    return { status: 200, body: '', events: transport.stream(request.path, stop) };
   }
 
-  /** Gives the controllers a moment, and gives whether anything has changed since the last time. */
-  async control() {
+  async control(): Promise<boolean> {
     const { body } = await this.admin({ method: 'GET', path: '/api/v1/pods?limit=1' });
-    const changed = body.metadata.resourceVersion !== this.lastRevision;
-    this.lastRevision = body.metadata.resourceVersion;
-    if (changed) await delay(15);
+    const { resourceVersion } = (body as { metadata: ListMeta }).metadata;
+    const changed = resourceVersion !== this.lastRevision;
+    this.lastRevision = resourceVersion;
+    if (changed) await this.clock.standStill(delay(15));
     return changed;
   }
 
   /** Makes it an empty cluster again. */
-  async clear() {
-    for (const resource of [
-      'mutatingwebhookconfigurations',
-      'deployments',
-      'replicasets',
-      'daemonsets',
-      'poddisruptionbudgets',
-      'pods',
-      'nodes',
-      'events',
-    ]) {
+  async clear(): Promise<void> {
+    const [body, contentType] = [{ metadata: { finalizers: null } }, 'application/merge-patch+json'];
+    const atOnce = { gracePeriodSeconds: 0, propagationPolicy: 'Background' };
+    for (const resource of CLEARED) {
       for (let items = await this.list(resource); items.length > 0; items = await this.list(resource)) {
-        for (const namespace of new Set(items.map(({ metadata }) => metadata.namespace))) {
+        for (const { metadata } of items.filter((item) => item.metadata.finalizers))
           await this.admin({
-            method: 'DELETE',
-            path: pathOf(resource, namespace),
-            body: { gracePeriodSeconds: 0, propagationPolicy: 'Background' },
+            method: 'PATCH',
+            path: pathOf(resource, metadata.namespace, metadata.name),
+            body,
+            contentType,
           });
-        }
+        for (const namespace of new Set(items.map(({ metadata }) => metadata.namespace)))
+          await this.admin({ method: 'DELETE', path: pathOf(resource, namespace), body: atOnce });
       }
     }
     await this.admin({ method: 'DELETE', path: pathOf('configmaps', 'node-medic') });
   }
 
+  private async send(transport: Transport, request: KubeRequest): Promise<Reply> {
+    const reply = await this.clock.standStill(transport.send(request));
+    const body = reply.body as Draft & { items?: Draft[] };
+    for (const object of body.items ?? [body]) this.toWorldTime(object);
+    return reply;
+  }
+
   /** The API server stamps real times, but the world's clock jumps. Each stamp becomes the world's time when it was first seen. */
-  private inWorldTime(reply) {
-    const firstSeen = (key, offset = 0) => {
+  private toWorldTime({ metadata }: Partial<Draft>): void {
+    if (!metadata?.uid) return;
+    const firstSeen = (key: string, offset = 0): string | undefined => {
       if (!this.times.has(key)) this.times.set(key, timestamp(this.clock.now() + offset));
       return this.times.get(key);
     };
-    for (const { metadata } of reply.body?.items ?? [reply.body ?? {}]) {
-      if (!metadata?.uid) continue;
-      const { uid, deletionGracePeriodSeconds: grace = 0 } = metadata;
-      metadata.creationTimestamp = firstSeen(uid);
-      metadata.deletionTimestamp &&= firstSeen(`${uid} ${grace}`, grace * 1000);
-    }
-    return reply;
+    const { uid, deletionGracePeriodSeconds: grace = 0 } = metadata;
+    const deletionTimestamp = metadata.deletionTimestamp && firstSeen(`${uid} ${grace}`, grace * SECOND);
+    Object.assign(metadata, { creationTimestamp: firstSeen(uid), deletionTimestamp });
   }
 }

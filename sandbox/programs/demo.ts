@@ -1,22 +1,38 @@
 // npm start: the real handlers against the embedded cluster, on a clock that skips the waiting.
 import '../loopback.js';
 import { formatDuration, MINUTE } from '../../shared/basics/time.js';
+import { type Group, type GroupOptions, isTerminating } from '../aws/groups.js';
 import { isReady } from '../cluster/matching.js';
 import { serve } from '../endpoints.js';
 import { Medic } from '../medic.js';
 import { World } from '../world.js';
 
+interface Stage {
+  world: World;
+  medic: Medic;
+  group: Group;
+  say(text: string): void;
+}
+
 /** `shown` are the reason codes worth a line in this story. */
-async function story(title, config, groups, shown, play) {
+async function story(
+  title: string,
+  config: object,
+  groups: GroupOptions[],
+  shown: string[],
+  play: (stage: Stage) => Promise<void>,
+): Promise<void> {
   console.log(`\n${title}`);
   const world = new World(config);
   const { awsUrl, close } = await serve(world);
   const [group] = await world.start(...groups);
+  if (!group) throw new Error('a story needs a group');
   const startedAt = world.clock.now();
-  const say = (text) => console.log(`  ${formatDuration(world.clock.now() - startedAt).padStart(6)}  ${text}`);
-  const gist = (message) => message.split(/\. (?=[A-Z])|; its pods/)[0].replace(/\.$/, '');
+  const say = (text: string): void =>
+    console.log(`  ${formatDuration(world.clock.now() - startedAt).padStart(6)}  ${text}`);
+  const gist = (message: unknown): string => String(message).replace(/(\. (?=[A-Z])|; its pods|\.$).*/, '');
   world.bus.onEvent = ({ detail: { name, reason, message } }) =>
-    shown.includes(reason) && say(`${name}: ${gist(message)}`);
+    shown.includes(String(reason)) && say(`${name}: ${gist(message)}`);
   world.kubelet.onJoin = (name) => say(`${name} is Ready`);
   await play({ world, medic: new Medic(world, awsUrl), group, say }).finally(close);
 }
@@ -33,10 +49,10 @@ await story(
     say('event: Node Unhealthy, MountFailing, for web-1');
     await medic.deliver(world.report('web-1'));
     await medic.reap();
-    const { key, value, effect } = await world.taintOn('web-1');
+    const { key, value, effect } = (await world.taintOn('web-1')) ?? {};
     say(`web-1 is cordoned and has the taint ${key}=${value}:${effect}`);
     await medic.sweepFor(5);
-    say(`the job is still ${(await world.pod('training')).status.phase}`);
+    say(`the job is still ${(await world.pod('training'))?.status.phase}`);
     await medic.sweepFor(5);
     await world.finishPod('training');
     say('the job ends');
@@ -55,10 +71,9 @@ await story(
     say('kubectl taint nodes --all node-medic/bad=surge:PreferNoSchedule');
     for (const name of old) await world.taint(name, 'node-medic/bad=surge:PreferNoSchedule');
     let fewest = old.length;
-    world.onTick = () => {
-      const serving = world.cluster
-        .list('nodes')
-        .filter((node) => isReady(node) && !world.instanceOf(node.metadata.name).state.startsWith('Terminating'));
+    world.onTick = async () => {
+      const ready = (await world.api.list('nodes')).filter(isReady).map(({ metadata }) => metadata.name);
+      const serving = group.instances.filter((each) => ready.includes(each.nodeName) && !isTerminating(each));
       fewest = Math.min(fewest, serving.length);
     };
     await medic.sweepUntil('all are replaced', () => !group.instances.some(({ nodeName }) => old.includes(nodeName)));
@@ -77,7 +92,7 @@ await story(
     say(`events: Node Unhealthy, mode drain, for ${reported.length} of 10 nodes`);
     await medic.deliver(...reported.map((name) => world.report(name, { mode: 'drain' })));
     await medic.sweepFor(5);
-    say((await world.statusOf('web-1')).split('. ')[0]);
+    say((await world.statusOf('web-1'))?.split('. ')[0] ?? '');
     const evictions = world.wire.callsTo('create pods/eviction').length;
     say(
       `${medic.metric('OutageHeldNodes')} nodes held, which raises the alarm; ${evictions} pods evicted; ${(await world.nodeNames()).length} nodes left`,
@@ -103,8 +118,8 @@ await story(
     for (const name of ['vision', 'speech']) {
       await world.addPod({ name, pool: 'gpu', labels: { team: name } });
       say(`pod ${name} asks for pool gpu`);
-      await medic.sweepUntil(`${name} runs`, async () => (await world.pod(name)).spec.nodeName);
-      say(`pod ${name} runs on ${(await world.pod(name)).spec.nodeName}`);
+      await medic.sweepUntil(`${name} runs`, async () => (await world.pod(name))?.spec.nodeName);
+      say(`pod ${name} runs on ${(await world.pod(name))?.spec.nodeName}`);
       await world.advance(10 * MINUTE);
       await world.finishPod(name);
       say(`pod ${name} ends`);

@@ -6,19 +6,21 @@ import { copyFileSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'nod
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { findProgram } from '../../scripts/layers.mjs';
-import { MINUTE, SECOND, timestamp } from '../../shared/basics/time.js';
+import { messageOf } from '../../shared/basics/errors.js';
+import { SECOND, timestamp } from '../../shared/basics/time.js';
 import { loadConfig } from '../../shared/config/load.js';
-import { hasPoolsFunction, hasWebhook } from '../../shared/config/policy.js';
+import { hasWebhook } from '../../shared/config/policy.js';
+import { type ClusterFunction, deployedFunctions } from '../../shared/install/access.js';
 import { Bundle, environmentFor, serveAdmission } from '../bundles.js';
 import { startControlPlane } from '../cluster/control-plane.js';
+import { Deployment } from '../deployment.js';
 import { serve } from '../endpoints.js';
 import { CLUSTER, LOOPBACK_ENV } from '../loopback.js';
-import { sqsBatch } from '../medic.js';
 import { World } from '../world.js';
 
-const say = (text) => console.log(`${timestamp(Date.now()).slice(11, 19)}  ${text}`);
+const say = (text: string): void => console.log(`${timestamp(Date.now()).slice(11, 19)}  ${text}`);
 
-function showLog(name, line) {
+function showLog(name: string, line: string): void {
   const { _aws, message, detail = {} } = line.startsWith('{') ? JSON.parse(line) : { message: line };
   if (_aws) return;
   say(
@@ -28,32 +30,29 @@ function showLog(name, line) {
   );
 }
 
-function runFunctions(world, awsUrl) {
-  const names = ['intake', 'reaper', ...(hasPoolsFunction(world.config) ? ['pools'] : [])];
-  const bundles = Object.fromEntries(
-    names.map((name) => [
-      name,
-      Object.assign(new Bundle(name, environmentFor(world.config, awsUrl)), { onLog: (line) => showLog(name, line) }),
-    ]),
-  );
-  const invoke = (name, event?) =>
-    void bundles[name]?.invoke(event).then(({ error }) => error && say(`${name} failed: ${error}`));
-  world.bus.onEvent = (event) => {
-    if (event['detail-type'] === 'Wake') invoke(event.detail.target);
-    else if (event.source !== 'node-medic') invoke('intake', sqsBatch([{ ...event, time: timestamp(Date.now()) }]));
-  };
-  const sweep = () => ['pools', 'reaper'].forEach((name) => void invoke(name));
-  setInterval(sweep, MINUTE);
-  sweep();
+function runFunctions(world: World, awsUrl: string): void {
+  const bundles = new Map<ClusterFunction, Bundle>();
+  for (const name of deployedFunctions(world.config)) {
+    const bundle = new Bundle(name, environmentFor(world.config, awsUrl));
+    bundle.onLog = (line) => showLog(name, line);
+    bundles.set(name, bundle);
+  }
+  const deployment = new Deployment(world, async (name, event) => {
+    const outcome = await bundles.get(name)?.invoke(event);
+    if (outcome?.error) throw new Error(outcome.error);
+    return outcome?.result;
+  });
+  deployment.onFailure = (name, error) => say(`${name} failed: ${messageOf(error)}`);
+  deployment.startSchedule();
 }
 
-async function main() {
+async function main(): Promise<void> {
   const { values } = parseArgs({ options: { config: { type: 'string' } } });
   const { input } = await loadConfig(values.config, CLUSTER);
   const plane = await startControlPlane();
   const world = new World(input, { plane, realTime: true });
   const { awsUrl } = await serve(world, plane.server);
-  const machines = { bootTime: 10 * SECOND, shutdownTime: 3 * SECOND };
+  const machines = { bootTime: 10 * SECOND, gpuDelay: 5 * SECOND, standbyTime: 5 * SECOND, shutdownTime: 3 * SECOND };
   await world.start(
     { name: 'web', size: 4, ...machines },
     { name: 'gpu-a', allocatable: { cpu: '8', memory: '32Gi', pods: '110', 'nvidia.com/gpu': '1' }, ...machines },
@@ -79,7 +78,7 @@ async function main() {
     `${folder}/env`,
     ['unset AWS_PROFILE AWS_SESSION_TOKEN', ...exports, `PATH='${folder}':$PATH`, ''].join('\n'),
   );
-  symlinkSync(findProgram('kubectl'), `${folder}/kubectl`);
+  symlinkSync(findProgram('kubectl') ?? 'kubectl', `${folder}/kubectl`);
   symlinkSync(resolve('dist/cli.mjs'), `${folder}/node-medic`);
   console.log(`The sandbox is up: cluster "${CLUSTER}", groups web (4 nodes) and gpu-a (none). It sweeps every minute.
 
@@ -104,8 +103,8 @@ Ctrl-C stops it.
   rmSync(folder, { recursive: true });
 }
 
-await main().catch((error) => {
-  console.error(error.message);
+await main().catch((error: unknown) => {
+  console.error(messageOf(error));
   process.exitCode = 1;
 });
 process.exit();

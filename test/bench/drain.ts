@@ -46,7 +46,11 @@ export async function drain() {
   const measure = (name, work, mark?) => async () => {
     await world.cluster.clear();
     world.autoScaling.groups = [];
-    const group = Object.assign(await stage.addGroup(`round${++round}`, 100), { bootTime: 0, shutdownTime: 0 });
+    const group = Object.assign(await stage.addGroup(`round${++round}`, 100), {
+      bootTime: 0,
+      shutdownTime: 0,
+      hooks: [],
+    });
     const nodes = group.instances.map(({ nodeName }) => nodeName);
     const spec = { terminationGracePeriodSeconds: Number(process.env.GRACE ?? 30) };
     const pods = nodes.flatMap((node) =>

@@ -236,9 +236,10 @@ describe('draining', () => {
   scenario('a cancelled surge leaves Standby and says that the group grew', {}, async ({ world, medic, group }) => {
     await world.taint('web-1', SURGE);
     await medic.reap();
+    await world.advance(group.standbyTime);
     expect(world.instanceOf('web-1').state).toBe('Standby');
     await world.untaint('web-1');
-    await medic.reap();
+    await medic.sweepFor(1);
     expect([world.instanceOf('web-1').state, group.desired, await world.statusOf('web-1')]).toEqual([
       'InService',
       4,

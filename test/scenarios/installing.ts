@@ -54,6 +54,7 @@ async function holdEverything(world, medic) {
 }
 
 async function expectReleased(world, [web, gpu]) {
+  await world.advance(world.eks.updateTime);
   const left = (await world.cluster.list('nodes')).map(({ metadata, spec }) => [
     metadata.name,
     [

@@ -1,11 +1,13 @@
-import { afterAll, beforeAll, it } from 'vitest';
+import { afterAll, beforeAll, expect, it } from 'vitest';
 import { kubeconfigFor, startControlPlane } from '../../sandbox/cluster/control-plane.js';
 import { serve } from '../../sandbox/endpoints.js';
 import { CLUSTER } from '../../sandbox/loopback.js';
 import { Medic } from '../../sandbox/medic.js';
+import type { Latency } from '../../sandbox/timed/line.js';
+import { TimedMedic } from '../../sandbox/timed/medic.js';
 import { isWrite } from '../../sandbox/wire.js';
 import { World } from '../../sandbox/world.js';
-import { cli } from '../support/cli.js';
+import { cli as runCli } from '../support/cli.js';
 
 export const isReal = process.env.TEST_CLUSTER === 'real';
 
@@ -22,6 +24,8 @@ interface Setting {
   config?: object;
   groups?: object[];
   realTime?: boolean;
+  /** Calls take virtual time, as given or as usual, and runs die at their timeout. Always on the embedded cluster. */
+  timed?: true | Partial<Latency>;
 }
 
 function helpersFor(world) {
@@ -53,7 +57,8 @@ function helpersFor(world) {
   };
 }
 
-function commandsFor(config, { awsUrl, kubeUrl }) {
+function commandsFor(world, config, { awsUrl, kubeUrl }) {
+  const cli = (text, options) => world.timeline.standStill(runCli(text, options));
   return {
     /** The built command line, with AWS access. */
     command: (text, options?) =>
@@ -69,9 +74,9 @@ function commandsFor(config, { awsUrl, kubeUrl }) {
 }
 
 /** A test in a fresh world: embedded, or on the real control plane. It starts with a group `web` of three nodes unless it names its own. */
-export function scenario(name, { config, groups = [{ name: 'web', size: 3 }], realTime }: Setting, play) {
+export function scenario(name, { config, groups = [{ name: 'web', size: 3 }], realTime, timed }: Setting, play) {
   it(name, async () => {
-    const world = new World(config, { plane, realTime });
+    const world = new World(config, { plane: timed ? undefined : plane, realTime });
     const endpoints = await serve(world);
     let stopTicking;
     try {
@@ -80,15 +85,19 @@ export function scenario(name, { config, groups = [{ name: 'web', size: 3 }], re
       if (realTime) stopTicking = world.keepTicking();
       await play({
         world,
-        medic: new Medic(world, endpoints.awsUrl),
+        medic: timed ? new TimedMedic(world, { ...timed }) : new Medic(world, endpoints.awsUrl),
         groups: added,
         group: added[0],
         plane,
         ...endpoints,
         ...helpersFor(world),
-        ...commandsFor(config, endpoints),
+        ...commandsFor(world, config, endpoints),
       });
+      expect(world.wire.unfiredFaults(), 'injected faults that never fired').toEqual([]);
+      // A check in onTick that failed while the clock moved is thrown here at the latest.
+      await world.tick();
     } finally {
+      world.timeline.stop();
       await stopTicking?.();
       endpoints.close();
       for (const { who, action } of world.wire.calls)

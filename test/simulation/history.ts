@@ -1,16 +1,17 @@
 import { isFinished, taintOf } from '../../sandbox/cluster/matching.js';
 import { pathOf } from '../../sandbox/cluster/objects.js';
 import { sqsBatch } from '../../sandbox/medic.js';
+import { TimedMedic } from '../../sandbox/timed/medic.js';
 import { World } from '../../sandbox/world.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
-import { ledgerStore, resumed } from '../../shared/state/ledger.js';
-import { directRuntime, invoke } from './invoker.js';
 import { Mischief } from './mischief.js';
 import { randomFrom } from './random.js';
 import { Referee } from './referee.js';
 
 const START = Date.UTC(2030, 0, 1);
 const MOST_CALM_ROUNDS = 40;
+
+const invoke = (world, who, event = {}, lifetime?) => world.medic.run(who, event, lifetime).catch((error) => error);
 
 function setUp(random) {
   const pool = {
@@ -27,8 +28,8 @@ function setUp(random) {
     pools: hasPool ? [pool] : [],
   };
   const groups = [
-    { name: 'web', size: random.between(3, 5), min: 1, managed: random.chance(0.5) },
-    ...(hasPool ? [{ name: 'pool' }] : []),
+    { name: 'web', size: random.between(3, 5), min: 1, zones: ['us-east-1a'], managed: random.chance(0.5) },
+    ...(hasPool ? [{ name: 'pool', zones: ['us-east-1a'] }] : []),
   ];
   return {
     world: new World(config, { startAt: START }),
@@ -39,7 +40,7 @@ function setUp(random) {
 
 /** What is still amiss in a world that has been calm. */
 async function leftovers(world, mischief) {
-  const ledger = await ledgerStore(directRuntime(world, 'admin').kube).read();
+  const ledger = await world.medic.ledger();
   const nodes = world.cluster.list('nodes');
   return [
     ...nodes
@@ -77,7 +78,7 @@ async function calmDown(world, mischief, referee) {
       ['a', 'b'].map((source) => world.report(metadata.name, {}, 'Node Healthy', source)),
     );
     if (withdrawals.length > 0) await invoke(world, 'intake', sqsBatch(withdrawals));
-    await ledgerStore(directRuntime(world, 'admin').kube).update((ledger) => resumed(ledger, undefined));
+    await world.medic.resume();
     const errors = [
       world.config.pools.length > 0 && (await invoke(world, 'pools')),
       await invoke(world, 'reaper'),
@@ -93,6 +94,7 @@ async function calmDown(world, mischief, referee) {
 export async function playHistory(seed) {
   const random = randomFrom(seed);
   const { world, groups, summary } = setUp(random);
+  world.medic = new TimedMedic(world, { kube: 0, aws: 0, pageOfNodes: 0 });
   await world.start(...groups);
   await world.addApp({ name: 'app', replicas: 3, minAvailable: random.between(2, 3) });
 

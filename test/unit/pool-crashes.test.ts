@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
-import { isWrite, Lost } from '../../sandbox/wire.js';
+import { Killed, TimedMedic } from '../../sandbox/timed/medic.js';
+import { hang, isWrite } from '../../sandbox/wire.js';
 import { World } from '../../sandbox/world.js';
 import { MINUTE } from '../../shared/basics/time.js';
-import { invoke } from '../simulation/invoker.js';
 
 const pools = (taint) => [
   { name: 'gpu', match: { name: 'gpu' }, dedicated: true, taints: [taint], exclusiveBy: 'team', onDemand: { max: 5 } },
@@ -12,21 +12,26 @@ const pools = (taint) => [
 async function play(writes) {
   const world = new World({ pools: pools('old:NoSchedule') }, { startAt: Date.UTC(2030, 0, 1) });
   const [group] = await world.start({ name: 'gpu', size: 1 }, { name: 'web', size: 1 });
-  await invoke(world, 'pools');
+  const medic = new TimedMedic(world);
+  await medic.tendPools();
+  await world.advance(MINUTE);
   await world.reconfigure({ pools: pools('new:NoSchedule') });
   for (const team of ['a', 'b', 'c']) await world.addPod({ name: team, pool: 'gpu', labels: { team } });
 
   let written = 0;
   world.wire.everyCall = (call, perform) => {
-    if (written >= writes) throw new Lost('killed');
+    if (written >= writes) {
+      medic.kill('pools');
+      return hang(call, perform);
+    }
     written += Number(isWrite(call));
     return perform();
   };
-  await invoke(world, 'pools');
+  await medic.tendPools().catch((error) => expect(error).toBeInstanceOf(Killed));
   world.wire.everyCall = (_call, perform) => perform();
   for (let minute = 0; minute < 8; minute++) {
     await world.advance(MINUTE);
-    expect(await invoke(world, 'pools')).toBeUndefined();
+    await medic.tendPools();
   }
 
   const { launched, desired, tags, nodegroup } = group;

@@ -1,0 +1,69 @@
+import type { AutoScalingGroup, Filter, Instance as InstanceShape } from '@aws-sdk/client-auto-scaling';
+import { ACCOUNT, REGION } from '../loopback.js';
+import { type Group, type Instance, templateIdOf } from './groups.js';
+
+export const groupArn = ({ id }: Group): string =>
+  `arn:aws:autoscaling:${REGION}:${ACCOUNT}:autoScalingGroup:00000000-0000-0000-0000-000000000000:autoScalingGroupName/${id}`;
+
+const describeInstance = (instance: Instance, LaunchTemplateId: string): InstanceShape => ({
+  InstanceId: instance.id,
+  LifecycleState: instance.state,
+  HealthStatus: 'Healthy',
+  ProtectedFromScaleIn: false,
+  AvailabilityZone: instance.zone,
+  InstanceType: instance.instanceType,
+  ImageId: instance.image,
+  WeightedCapacity: instance.weight?.toString(),
+  LaunchTemplate: { LaunchTemplateId, Version: String(instance.templateVersion) },
+});
+
+/** Managed and weighted groups name their launch template inside a mixed instances policy. */
+function describeTemplate(group: Group, LaunchTemplateId: string): Partial<AutoScalingGroup> {
+  const template = { LaunchTemplateId, Version: group.followsLatest ? '$Latest' : String(group.templateVersion) };
+  if (group.weight === undefined && (!group.nodegroup || group.followsLatest)) return { LaunchTemplate: template };
+  const isByAttribute = (group.capacityType ?? 'units') !== 'units';
+  const override = isByAttribute
+    ? { InstanceRequirements: { VCpuCount: { Min: 1 }, MemoryMiB: { Min: 1 } } }
+    : { InstanceType: group.instanceType, WeightedCapacity: group.weight?.toString() };
+  return { MixedInstancesPolicy: { LaunchTemplate: { LaunchTemplateSpecification: template, Overrides: [override] } } };
+}
+
+export function describeGroup(group: Group): AutoScalingGroup {
+  const templateId = templateIdOf(group);
+  return {
+    AutoScalingGroupName: group.id,
+    AutoScalingGroupARN: groupArn(group),
+    MinSize: group.min,
+    MaxSize: group.max,
+    DesiredCapacity: group.desired,
+    DesiredCapacityType: group.capacityType,
+    DefaultCooldown: 300,
+    HealthCheckType: 'EC2',
+    CreatedTime: new Date(group.createdAt),
+    AvailabilityZones: group.zones,
+    SuspendedProcesses: group.suspended.map((ProcessName) => ({ ProcessName })),
+    Tags: Object.entries(group.tags).map(([Key, Value]) => ({
+      Key,
+      Value,
+      PropagateAtLaunch: group.propagated.includes(Key),
+    })),
+    Instances: group.instances.map((instance) => describeInstance(instance, templateId)),
+    ...describeTemplate(group, templateId),
+  };
+}
+
+export function passesFilter({ Tags = [] }: AutoScalingGroup, { Name, Values = [] }: Filter): boolean {
+  if (Name === 'tag-key') return Tags.some(({ Key = '' }) => Values.includes(Key));
+  return Tags.some(({ Key, Value = '' }) => (Name === 'tag-value' || Name === `tag:${Key}`) && Values.includes(Value));
+}
+
+export interface Paging {
+  MaxRecords?: number;
+  NextToken?: string;
+}
+
+export function pageOf<Item>(items: Item[], { MaxRecords = 50, NextToken }: Paging): [Item[], string | undefined] {
+  const start = Number(NextToken ?? 0);
+  const end = start + Number(MaxRecords);
+  return [items.slice(start, end), end < items.length ? String(end) : undefined];
+}

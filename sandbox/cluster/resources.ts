@@ -1,0 +1,19 @@
+import type { StringMap } from '../../shared/basics/collections.js';
+import type { Pod } from './types.js';
+
+const SUFFIXES: Record<string, number> = { m: 1e-3, k: 1e3, M: 1e6, G: 1e9, Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30 };
+
+const amount = (quantity: string | number = 0): number =>
+  Number.parseFloat(String(quantity)) * (SUFFIXES[String(quantity).replace(/^[\d.]+/, '')] ?? 1);
+
+const requested = ({ spec }: Pod, resource: string): number =>
+  spec.containers.reduce((sum, { resources }) => sum + amount(resources?.requests?.[resource]), 0);
+
+/** The first resource of which a node with these pods has too little for one more. */
+export function shortage(allocatable: StringMap, present: readonly Pod[], pod: Pod): string | undefined {
+  if (present.length >= amount(allocatable.pods)) return 'pods';
+  const lacks = (resource: string): boolean =>
+    present.reduce((sum, each) => sum + requested(each, resource), requested(pod, resource)) >
+    amount(allocatable[resource]) + 1e-9;
+  return pod.spec.containers.flatMap(({ resources }) => Object.keys(resources?.requests ?? {})).find(lacks);
+}

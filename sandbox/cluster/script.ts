@@ -1,0 +1,20 @@
+import type { Draft } from './types.js';
+
+/** The annotation in which a pod tells the stand-in kubelet how to behave. */
+export const SCRIPT = 'sandbox/script';
+
+/** Times are milliseconds. */
+export interface Script {
+  /** How long its image takes to pull. */
+  startsAfter?: number;
+  /** What keeps it from starting: an Event's reason (`FailedMount`) or a waiting reason (`ImagePullBackOff`). */
+  failsWith?: string;
+  runsFor?: number;
+  exitTakes?: number;
+  /** How long its volumes stay mounted after it has gone. */
+  unmountTakes?: number;
+}
+
+export const scriptOf = ({ metadata }: Draft): Script =>
+  // JSON writes Infinity as null.
+  JSON.parse(metadata.annotations?.[SCRIPT] ?? '{}', (_key, value) => value ?? Number.POSITIVE_INFINITY);
