@@ -20,8 +20,9 @@ export function defineCommand(program: Command, usage: string, summary: string, 
 export const live = (command: Command): Command =>
   command
     .option('--cluster <name>', 'the EKS cluster, reached with your AWS credentials')
-    .option('--kubeconfig <file>', 'reach Kubernetes through this file instead')
+    .option('--kubeconfig <file>', 'reach Kubernetes through this file, not through AWS')
     .option('--context <name>', "the kubeconfig's context (default: its current one)");
 
+/** For offline commands. Live ones open a Session. */
 export const configOf = async ({ config, cluster }: CommonOptions): Promise<Config> =>
   (await loadConfig(config, cluster)).config;

@@ -4,25 +4,35 @@ import { listNodes } from '../shared/kube/api.js';
 import { type KubeClient, unlessStatus } from '../shared/kube/client.js';
 import { labelledGroup, type NodeView, otherManager } from '../shared/kube/node.js';
 import { removalAnnotation } from '../shared/lifecycle/record.js';
-import type { Ledger } from '../shared/state/ledger.js';
-import { poolsStore } from '../shared/state/pools.js';
+import { shellCommand } from '../shared/names/commands.js';
+import type { Ledger, Pause } from '../shared/state/ledger.js';
 import { peek } from '../shared/state/stored.js';
+import { inspectPoolsLedger } from './ledgers.js';
 import { tell } from './output.js';
 
 /** A self-managed node names its group only once the reaper has written to it. */
 export const groupNameOf = (node: NodeView): string | undefined =>
   peek(removalAnnotation, node)?.group ?? labelledGroup(node);
 
+export const describeScope = (group: string | undefined): string =>
+  group === undefined ? 'every group' : `group ${group}`;
+
+/** The command that ends one pause and no other. */
+export function resumeCommand(group: string | undefined, pauses: readonly Pick<Pause, 'group'>[]): string {
+  const hasOthers = pauses.some((pause) => pause.group !== undefined);
+  return shellCommand('node-medic', 'resume', group ?? (hasOthers ? '--keep-groups' : undefined));
+}
+
 /** A misspelt name must not pass for an emergency stop. */
-export async function checkGroupName(kube: KubeClient, ledger: Ledger, group: string): Promise<void> {
+export async function checkGroupName(kube: KubeClient, ledger: Ledger, group: string, now: number): Promise<void> {
   const ofNodes = (await listNodes(kube)).items.filter((node) => !otherManager(node)).map(groupNameOf);
   const names = [...new Set([...ofNodes, ...Object.values(ledger.groups).map(({ name }) => name)])].filter(
     (name) => name !== undefined,
   );
   if (names.includes(group) || Object.hasOwn(ledger.groups, group)) return;
   // A pool's group may have no node just now.
-  const pools = await unlessStatus(poolsStore(kube).read(), 403);
-  if (pools?.standing.some((each) => each.group === group)) return;
+  const pools = await unlessStatus(inspectPoolsLedger(kube, now), 403);
+  if (pools?.value.standing.some((each) => each.group === group)) return;
   const known = `the known groups are: ${nameSome(names.sort(), 10) || 'none'}`;
   if (!ofNodes.includes(undefined)) throw new InputError(`no node is in a group named "${group}"; ${known}`);
   tell(`warning: cannot confirm that "${group}" is a group; ${known}. To be sure, pause everything.`);

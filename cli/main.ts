@@ -9,25 +9,18 @@ import { addManifests } from './commands/manifests.js';
 import { addMark } from './commands/mark.js';
 import { addPause } from './commands/pause.js';
 import { addPlan } from './commands/plan.js';
+import { addRepair } from './commands/repair.js';
 import { addResume } from './commands/resume.js';
 import { addStatus } from './commands/status.js';
 import { addSweep } from './commands/sweep.js';
 import { addTemplate } from './commands/template.js';
 import { addUninstall } from './commands/uninstall.js';
 import { addUnmark } from './commands/unmark.js';
+import { hintsFor } from './hints.js';
+import { aimOffers } from './offers.js';
 import { tell } from './output.js';
 
 const EXIT = { done: 0, failed: 1, badInput: 2 } as const;
-
-const HINTS: [RegExp, string][] = [
-  [/Region is missing/, 'Set AWS_REGION. With Kubernetes access alone, pass --kubeconfig.'],
-  [/Could not load credentials/, 'Sign in to AWS. With Kubernetes access alone, pass --kubeconfig.'],
-  [
-    /Cannot find package '(aws-cdk-lib|constructs)'/,
-    'Install it beside node-medic: npm install aws-cdk-lib constructs',
-  ],
-  [/answered 401/, 'The cluster does not know you: you need an access entry, or pass --kubeconfig.'],
-];
 
 // The SDK is bundled at a version that supports Node 20, so its notice about later ones does not apply.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
@@ -40,8 +33,8 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) =>
 const program = new Command('node-medic')
   .description('Replaces bad EKS nodes without harming running jobs.')
   .version(packageJson.version)
-  .option('--config <file>', 'the configuration (default: node-medic.yaml, if there is one)')
-  .addOption(new Option('-o, --output <format>', 'json for programs').choices(['text', 'yaml', 'json']))
+  .option('--config <file>', 'the configuration (default: node-medic.yaml, or else the deployed one)')
+  .addOption(new Option('-o, --output <format>', 'how to print the result').choices(['text', 'yaml', 'json']))
   .configureHelp({ showGlobalOptions: true })
   .configureOutput({ outputError: (text) => tell(text.trimEnd()) })
   .addHelpText(
@@ -57,6 +50,7 @@ const commands = [
   addPause,
   addResume,
   addDoctor,
+  addRepair,
   addSweep,
   addPlan,
   addExplain,
@@ -67,14 +61,19 @@ const commands = [
 ];
 for (const add of commands) add(program);
 
+let chosen = program;
+program.hook('preAction', (_, command) => {
+  chosen = command;
+});
+
 try {
   await program.parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.badInput;
   } else {
-    const message = messageOf(error);
-    tell([`error: ${message}`, ...HINTS.filter(([cause]) => cause.test(message)).map(([, hint]) => hint)].join('\n'));
+    const lines = [`error: ${messageOf(error)}`, ...hintsFor(error, chosen.name())];
+    tell(aimOffers(lines.join('\n'), chosen.opts()));
     process.exitCode = error instanceof InputError ? EXIT.badInput : EXIT.failed;
   }
 }

@@ -1,12 +1,14 @@
 import { styleText } from 'node:util';
-import { dump } from 'js-yaml';
+import { DEFAULT_SCALAR_STYLE_RULES, type DumpOptions, dump, SCALAR_STYLE, type ScalarStyleRule } from 'js-yaml';
 import { plain } from '../shared/basics/text.js';
 import type { Decision } from '../shared/names/events.js';
 import type { Log } from '../shared/run/runtime.js';
 import type { CommonOptions } from './command.js';
+import { splitOffers } from './offers.js';
 
 const DEFAULT_WIDTH = 80;
 const WIDEST = 120;
+const MOST_TEXT = 5000;
 
 export const terminalWidth = (): number => Math.min(process.stdout.columns || DEFAULT_WIDTH, WIDEST);
 
@@ -18,40 +20,62 @@ export function paint(style: Style, text: string): string {
   return isWanted && !NO_COLOR ? styleText(style, text, { validateStream: false }) : text;
 }
 
-/** A word, or a whole command that a sentence offers after a colon. */
-const PIECE = /(?<=: )(?:node-medic|kubectl|aws|npx) .*?(?=\. |$)\.?|\S+/g;
-
-/** Breaks text at spaces, and makes it safe for a terminal. A command that fits a line stays whole, to be copied. */
-export function wrap(text: string, indent = ''): string[] {
-  const lines = [''];
-  const fits = (line: string): boolean => indent.length + line.length <= terminalWidth();
-  const pieces = plain(text, 5000).match(PIECE) ?? [];
-  for (const word of pieces.flatMap((piece) => (fits(piece) ? piece : piece.split(' ')))) {
-    const line = lines.at(-1) ?? '';
-    if (line && !fits(`${line} ${word}`)) lines.push(word);
-    else lines[lines.length - 1] = line ? `${line} ${word}` : word;
+function wrapProse(text: string, indent: string): string[] {
+  const lines: string[] = [];
+  for (const word of text.match(/\S+/g) ?? []) {
+    const longer = `${lines.at(-1)} ${word}`;
+    if (lines.length > 0 && longer.length <= terminalWidth()) lines[lines.length - 1] = longer;
+    else lines.push(indent + word);
   }
-  return lines.map((line) => indent + line);
+  return lines;
 }
 
-/** As kubectl reads it. */
-export const toYaml = (value: unknown): string =>
-  dump(value, { lineWidth: -1, noRefs: true, skipInvalid: true, quoteStyle: 'double' }).replace(/\n$/, '');
+/** Breaks text at spaces, and makes it safe for a terminal. It is all prose, as other people's words must be. */
+export const wrapText = (text: string, indent = ''): string[] => wrapProse(plain(text, MOST_TEXT), indent);
+
+/** The same for our own sentences. A command that one offers gets a line of its own, unbroken, to be copied. */
+export const wrap = (text: string, indent = ''): string[] =>
+  splitOffers(plain(text, MOST_TEXT)).flatMap((part, index) => {
+    if (index % 2 === 0) return wrapProse(part, indent);
+    const line = `${indent}  ${part}`;
+    return line.length <= terminalWidth() ? line : part;
+  });
+
+/** JSON and YAML leave these as they are, and a terminal would obey them. */
+const UNSAFE = /[\u007f-\u009f\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
+
+const escapeUnsafe = (quoted: string): string =>
+  quoted.replace(UNSAFE, (symbol) => `\\u${symbol.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
+export const toJson = (value: unknown, indent?: number): string => escapeUnsafe(JSON.stringify(value, null, indent));
+
+/** Only double quotes can hold an escape. */
+const quoteUnsafe: ScalarStyleRule = (layout) => {
+  if (layout.node.value.search(UNSAFE) >= 0) layout.style = SCALAR_STYLE.DOUBLE_QUOTED;
+};
+
+const YAML_STYLE: DumpOptions = {
+  lineWidth: -1,
+  noRefs: true,
+  skipInvalid: true,
+  quoteStyle: 'double',
+  scalarStyleRules: [quoteUnsafe, ...Object.values(DEFAULT_SCALAR_STYLE_RULES)],
+};
+
+export const toYaml = (value: unknown): string => escapeUnsafe(dump(value, YAML_STYLE)).replace(/\n$/, '');
 
 /** Prints `value` with `-o json` or `-o yaml`, and else the lines. */
 export function print({ output }: CommonOptions, value: unknown, lines: () => string[]): void {
-  const text =
-    output === 'json' ? JSON.stringify(value, null, 2) : output === 'yaml' ? toYaml(value) : lines().join('\n');
-  process.stdout.write(`${text}\n`);
+  if (output === 'json') process.stdout.write(`${toJson(value, 2)}\n`);
+  else process.stdout.write(`${output === 'yaml' ? toYaml(value) : lines().join('\n')}\n`);
 }
 
+/** For all that is not the result. */
 export function tell(message: string): void {
-  process.stderr.write(
-    `${message
-      .split('\n')
-      .map((line) => plain(line, 5000))
-      .join('\n')}\n`,
-  );
+  const lines = message
+    .split('\n')
+    .map((line) => line.replace(/\S.*/s, (text) => plain(text, MOST_TEXT)).replace(/^\s+/, '  '));
+  process.stderr.write(`${lines.join('\n')}\n`);
 }
 
 /** The functions' log, for a person: their decisions are the command's result, so only trouble shows. */
@@ -79,4 +103,4 @@ export const decisionLines = (decisions: readonly Decision<string>[]): string[] 
   ]);
 
 export const nodeLines = (decisions: readonly Decision<string>[]): string[] =>
-  decisions.length > 0 ? decisionLines(decisions) : ['No node is marked or suspect.'];
+  decisions.length > 0 ? decisionLines(decisions) : ['No node is marked or reported.'];

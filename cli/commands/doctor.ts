@@ -1,14 +1,14 @@
 import type { Command } from 'commander';
-import { messageOf } from '../../shared/basics/errors.js';
+import { InputError, messageOf } from '../../shared/basics/errors.js';
 import { count } from '../../shared/basics/text.js';
-import { type CommonOptions, configOf, defineCommand, live } from '../command.js';
-import { connectAll } from '../connect.js';
+import { type CommonOptions, defineCommand, live } from '../command.js';
 import { error, type Problem } from '../doctor/check.js';
 import { gatherFacts } from '../doctor/facts.js';
 import { GROUP_CHECKS } from '../doctor/groups.js';
 import { INSTALLATION_CHECKS } from '../doctor/installation.js';
 import { NEIGHBOUR_CHECKS } from '../doctor/neighbours.js';
 import { paint, print, wrap } from '../output.js';
+import { Session } from '../session.js';
 
 const CHECKS = [...INSTALLATION_CHECKS, ...GROUP_CHECKS, ...NEIGHBOUR_CHECKS];
 
@@ -21,14 +21,21 @@ const findingLines = ({ check, level, message, fix }: Finding): string[] => [
 ];
 
 async function doctor(options: CommonOptions): Promise<void> {
-  const facts = gatherFacts(await connectAll(options, await configOf(options)));
+  const session = await Session.connect(options);
+  // Whatever stops this read stops the checks too, and they tell it with its fix.
+  await session.readDeployed().catch((cause: unknown) => {
+    if (cause instanceof InputError) throw cause;
+  });
+  if (session.hasSettings) session.warnIfDiffers('doctor checks the deployed one.');
+  const { deployed, local } = session;
+  const facts = gatherFacts(session.runtime(deployed ?? local.config, local.config.cluster ?? deployed?.cluster));
   const findings: Finding[] = [];
   const passed: string[] = [];
   const notRun: string[] = [];
   for (const { name, run } of CHECKS) {
     try {
       const problems = await run(facts);
-      findings.push(...problems.map((problem) => ({ check: name, ...problem })));
+      findings.push(...problems.map((problem) => ({ check: name, ...problem, fix: session.aim(problem.fix) })));
       if (problems.length === 0) passed.push(name);
     } catch (cause) {
       notRun.push(name);
@@ -57,11 +64,6 @@ async function doctor(options: CommonOptions): Promise<void> {
 
 export function addDoctor(program: Command): void {
   live(
-    defineCommand(
-      program,
-      'doctor',
-      'check the cluster, before or after deploying',
-      'node-medic doctor --cluster prod',
-    ),
+    defineCommand(program, 'doctor', 'check the cluster and the deployment', 'node-medic doctor --cluster prod'),
   ).action((_, command: Command) => doctor(command.optsWithGlobals()));
 }

@@ -22,7 +22,8 @@ async function printManifests(options: CommonOptions & { webhookUrl?: string }):
   const { webhookUrl } = options;
   if (webhookUrl !== undefined && !/^https:\/\/[^/?#\s]+\/[^?#\s]+$/.test(webhookUrl))
     throw new InputError('--webhook-url must be https://HOST/SECRET');
-  const items = manifests(config, () => ({ url: webhookUrl ?? PLACEHOLDER }));
+  // The same objects may be applied to several clusters, so they name none.
+  const items = manifests({ ...config, cluster: undefined }, () => ({ url: webhookUrl ?? PLACEHOLDER }));
   const notes = hasWebhook(config) && !webhookUrl ? HOW_TO_FILL_IN : [];
   if (notes.length > 0 && options.output && options.output !== 'text') tell(notes.join('\n'));
 
@@ -33,8 +34,13 @@ async function printManifests(options: CommonOptions & { webhookUrl?: string }):
 }
 
 export function addManifests(program: Command): void {
-  defineCommand(program, 'manifests', 'print the RBAC and webhook objects', 'node-medic manifests | kubectl apply -f -')
-    .option('--cluster <name>', 'accepted for symmetry; the objects are the same for every cluster')
+  defineCommand(
+    program,
+    'manifests',
+    'print the objects that node-medic needs in a cluster',
+    'node-medic manifests | kubectl apply -f -',
+  )
+    .option('--cluster <name>', 'changes nothing: the objects are the same for every cluster')
     .option('--webhook-url <url>', 'https://HOST/SECRET, in place of the placeholders')
     .action((_, command: Command) => printManifests(command.optsWithGlobals()));
 }

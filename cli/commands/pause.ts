@@ -1,25 +1,30 @@
 import type { Command } from 'commander';
 import { plain } from '../../shared/basics/text.js';
 import { ledgerStore } from '../../shared/state/ledger.js';
-import { type CommonOptions, configOf, defineCommand, live } from '../command.js';
-import { connectKube, ensureNamespace } from '../connect.js';
-import { checkGroupName } from '../group-names.js';
-import { print } from '../output.js';
+import { type CommonOptions, defineCommand, live } from '../command.js';
+import { ensureNamespace } from '../connect.js';
+import { checkGroupName, describeScope, resumeCommand } from '../group-names.js';
+import { inspectLedger } from '../ledgers.js';
+import { replaceDamagedLedger } from '../repair/ledgers.js';
+import { Session } from '../session.js';
 
 async function pause(group: string | undefined, options: CommonOptions & { reason?: string }): Promise<void> {
-  const kube = await connectKube(options, await configOf(options));
-  const store = ledgerStore(kube);
-  if (group !== undefined) await checkGroupName(kube, await store.read(), group);
+  const session = await Session.open(options);
+  const { kube, clock } = session;
+  const { value: ledger, fault } = await inspectLedger(kube, clock.now());
+  if (group !== undefined) await checkGroupName(kube, ledger, group, clock.now());
   await ensureNamespace(kube);
-  const entry = { group, at: Date.now(), reason: options.reason && plain(options.reason, 200) };
-  const { pauses } = await store.update((ledger) => ({
-    ...ledger,
-    pauses: [...ledger.pauses.filter((each) => each.group !== group), entry],
+  const repairs = fault?.kind === 'damaged' ? [await replaceDamagedLedger(kube, clock.now())] : [];
+  const entry = { group, at: clock.now(), reason: options.reason && plain(options.reason, 200) };
+  const { pauses } = await ledgerStore(kube).update((current) => ({
+    ...current,
+    pauses: [...current.pauses.filter((each) => each.group !== group), entry],
   }));
-  const [scope, undo] = group === undefined ? ['every group', ''] : [`group ${plain(group)}`, ` ${plain(group)}`];
-  print(options, { pauses }, () => [
-    `Paused ${scope}: no further eviction or termination starts.`,
-    `To go on: node-medic resume${undo}`,
+  session.conclude({ pauses }, [
+    `Paused ${describeScope(group)} in ${session.where}. No further eviction or termination starts.`,
+    ...repairs,
+    ...(fault?.kind === 'stuckLock' ? [`${fault.message} ${fault.fix}`] : []),
+    `To go on: ${resumeCommand(group, pauses)}`,
   ]);
 }
 
@@ -28,7 +33,7 @@ export function addPause(program: Command): void {
     defineCommand(
       program,
       'pause [group]',
-      'the emergency stop, for one group or everything',
+      'stop all evictions and terminations, or those of one group',
       'node-medic pause --reason "incident 42"',
     ),
   )

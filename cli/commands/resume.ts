@@ -1,43 +1,68 @@
 import type { Command } from 'commander';
 import { sameData } from '../../shared/basics/collections.js';
-import { plain } from '../../shared/basics/text.js';
-import { isFailing, ledgerStore, resumed } from '../../shared/state/ledger.js';
-import { type CommonOptions, configOf, defineCommand, live } from '../command.js';
-import { connectKube, wakeReaper } from '../connect.js';
-import { print } from '../output.js';
+import { InputError } from '../../shared/basics/errors.js';
+import { formatDuration } from '../../shared/basics/time.js';
+import { isFailing, type Ledger, ledgerStore, resumed } from '../../shared/state/ledger.js';
+import { type CommonOptions, defineCommand, live } from '../command.js';
+import { confirm } from '../confirm.js';
+import { describeScope, resumeCommand } from '../group-names.js';
+import { tell } from '../output.js';
+import { Session } from '../session.js';
 
-async function resume(group: string | undefined, options: CommonOptions): Promise<void> {
-  const config = await configOf(options);
-  const store = ledgerStore(await connectKube(options, config));
-  const before = await store.read();
-  const { pauses } = await store.update((ledger) => resumed(ledger, group));
-  const changed = !sameData(before, resumed(before, group));
-  const woken = changed && (await wakeReaper(config));
-  const scope = group === undefined ? 'every group' : `group ${plain(group)}`;
-  const ofGroups = [
-    ...before.pauses.flatMap((pause) => pause.group ?? []),
-    ...Object.values(before.groups)
-      .filter(isFailing)
-      .map(({ name }) => name),
+interface ResumeOptions extends CommonOptions {
+  keepGroups?: boolean;
+  yes?: boolean;
+}
+
+const failingGroups = ({ groups }: Ledger): string[] =>
+  Object.values(groups)
+    .filter(isFailing)
+    .map(({ name }) => name);
+
+/** Other people may have paused for reasons of their own. */
+async function confirmEndingAll({ where, clock }: Session, ledger: Ledger): Promise<void> {
+  const lines = [
+    ...ledger.pauses.map(
+      ({ group, at, reason }) =>
+        `  ${describeScope(group)}, paused ${formatDuration(clock.now() - at)} ago${reason ? `: ${reason}` : ''}`,
+    ),
+    ...failingGroups(ledger).map((name) => `  group ${name}, paused after failed replacements`),
   ];
-  const including =
-    group === undefined && ofGroups.length > 0 ? ` That also ends the pause of ${plain(ofGroups.join(', '))}.` : '';
-  const left = pauses.map(
-    (pause) => `Still paused: ${pause.group === undefined ? 'everything; run node-medic resume' : plain(pause.group)}`,
-  );
-  print(options, { resumed: changed, pauses, woken }, () => [
-    changed ? `Resumed ${scope}.${including}` : `There was no pause to end for ${scope}.`,
-    ...left,
+  if (lines.length === 0) return;
+  tell([`This ends every pause in ${where}:`, ...lines].join('\n'));
+  await confirm('Resume all of them?');
+}
+
+async function resume(group: string | undefined, options: ResumeOptions): Promise<void> {
+  if (group !== undefined && options.keepGroups) throw new InputError('give either a group or --keep-groups');
+  const session = await Session.open(options);
+  const store = ledgerStore(session.kube);
+  const before = await store.read();
+  const endsAll = group === undefined && !options.keepGroups;
+  if (endsAll && process.stdin.isTTY && !options.yes) await confirmEndingAll(session, before);
+
+  const change = (ledger: Ledger): Ledger =>
+    options.keepGroups
+      ? { ...ledger, pauses: ledger.pauses.filter((pause) => pause.group !== undefined) }
+      : resumed(ledger, group);
+  const { pauses } = await store.update(change);
+  const changed = !sameData(before, change(before));
+  const woken = changed && (await session.wakeReaper());
+
+  const scope = `${options.keepGroups ? 'every group that has no pause of its own' : describeScope(group)} in ${session.where}`;
+  const alsoEnded = endsAll ? [...before.pauses.flatMap((pause) => pause.group ?? []), ...failingGroups(before)] : [];
+  session.conclude({ resumed: changed, pauses, woken }, [
+    changed ? `Resumed ${scope}.` : `There was no pause to end for ${scope}.`,
+    ...(alsoEnded.length > 0 ? [`That also ends the pause of ${alsoEnded.join(', ')}.`] : []),
+    ...pauses.map(
+      (each) => `Still paused: ${describeScope(each.group)}. To go on: ${resumeCommand(each.group, pauses)}`,
+    ),
   ]);
 }
 
 export function addResume(program: Command): void {
-  live(
-    defineCommand(
-      program,
-      'resume [group]',
-      'end a pause, yours or one after failed replacements',
-      'node-medic resume web',
-    ),
-  ).action((group: string | undefined, _, command: Command) => resume(group, command.optsWithGlobals()));
+  live(defineCommand(program, 'resume [group]', "end a group's pause, or every pause", 'node-medic resume web'))
+    .option('--keep-groups', 'end only the pause of everything, not those of single groups')
+    .option('-y, --yes', 'do not ask before ending every pause')
+    .action((group: string | undefined, _, command: Command) => resume(group, command.optsWithGlobals()));
 }

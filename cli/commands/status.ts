@@ -1,20 +1,21 @@
 import type { Command } from 'commander';
 import { InputError, messageOf } from '../../shared/basics/errors.js';
 import { SECOND, systemClock } from '../../shared/basics/time.js';
-import { type CommonOptions, configOf, defineCommand, live } from '../command.js';
-import { connectKube } from '../connect.js';
-import { print, tell } from '../output.js';
+import { type CommonOptions, defineCommand, live } from '../command.js';
+import { print, tell, toJson } from '../output.js';
+import { Session } from '../session.js';
 import { statusLines } from '../status/render.js';
-import { readStatus, type StatusReport } from '../status/report.js';
+import { readStatus } from '../status/report.js';
+import type { StatusReport } from '../status/shape.js';
 
 const REFRESH = 2 * SECOND;
 const CLEAR_SCREEN = '\u001b[H\u001b[2J';
 
 /** A terminal is redrawn. A pipe gets a report whenever something changes, as one line if it is JSON. */
-function follower(options: CommonOptions): (report: StatusReport) => void {
+function follower(options: CommonOptions, session: Session): (report: StatusReport) => void {
   let last = '';
   return (report) => {
-    const lines = statusLines(report, Date.now());
+    const lines = statusLines(report, session);
     if (process.stdout.isTTY && options.output !== 'json') {
       const room = process.stdout.rows - 2;
       const shown =
@@ -22,7 +23,7 @@ function follower(options: CommonOptions): (report: StatusReport) => void {
       process.stdout.write(`${CLEAR_SCREEN}${shown.join('\n')}\n`);
       return;
     }
-    const json = JSON.stringify(report);
+    const json = toJson(report);
     if (json !== last) process.stdout.write(options.output === 'json' ? `${json}\n` : `${lines.join('\n')}\n\n`);
     last = json;
   };
@@ -30,15 +31,14 @@ function follower(options: CommonOptions): (report: StatusReport) => void {
 
 async function status(options: CommonOptions & { watch?: boolean }): Promise<void> {
   if (options.watch && options.output === 'yaml') throw new InputError('--watch prints text or json');
-  const config = await configOf(options);
-  const kube = await connectKube(options, config);
-  const report = await readStatus(kube, config, Date.now());
-  if (!options.watch) return print(options, report, () => statusLines(report, Date.now()));
-  const show = follower(options);
+  const session = await Session.open(options);
+  const report = await readStatus(session);
+  if (!options.watch) return print(options, report, () => statusLines(report, session));
+  const show = follower(options, session);
   show(report);
   for (;;) {
     await systemClock.sleep(REFRESH);
-    await readStatus(kube, config, Date.now()).then(show, (error: unknown) => tell(`warning: ${messageOf(error)}`));
+    await readStatus(session).then(show, (error: unknown) => tell(`warning: ${messageOf(error)}`));
   }
 }
 

@@ -4,22 +4,22 @@ import { PoolSweep, previewPools } from '../../functions/pools/sweep.js';
 import { previewRemovals, Sweep } from '../../functions/reaper/api.js';
 import { InputError, messageOf } from '../../shared/basics/errors.js';
 import { type Clock, SECOND, systemClock } from '../../shared/basics/time.js';
-import { loadConfig } from '../../shared/config/load.js';
 import { hasPoolsFunction } from '../../shared/config/policy.js';
 import { TIMEOUT_SECONDS } from '../../shared/names/functions.js';
 import type { RunEnd } from '../../shared/run/run-loop.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import { ledgerStore } from '../../shared/state/ledger.js';
 import { type CommonOptions, defineCommand, live } from '../command.js';
-import { connectAll, ensureNamespace } from '../connect.js';
+import { ensureNamespace } from '../connect.js';
 import { decisionLines, nodeLines, print, tell } from '../output.js';
+import { Session } from '../session.js';
 
 /** Ctrl-C ends the run at its next pause, so that it gives back the lock. A second one ends it at once. */
-function interruptibleClock(): Clock {
+function interruptible({ now }: Clock): Clock {
   const interrupt = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupt.abort(new Error('interrupted')));
   return {
-    now: systemClock.now,
+    now,
     async sleep(ms) {
       await systemClock.sleep(ms, interrupt.signal);
       interrupt.signal.throwIfAborted();
@@ -38,7 +38,7 @@ async function runOrPreview<Result>(
   try {
     if (runtime.config.dryRun) return await preview(runtime, errors);
     const end = await run.run();
-    if (end === 'unfinished') tell(`The ${name} run used its time; sweep again to go on.`);
+    if (end === 'unfinished') tell(`The ${name} run used up its time. Run sweep again to go on.`);
     if (end !== 'busy') return run.decisions();
     tell(`Another ${name} run holds the lock and has been woken. This is what it should do.`);
     return await preview(runtime, errors);
@@ -49,27 +49,31 @@ async function runOrPreview<Result>(
 }
 
 /** A sweep from here uses the local configuration, which may be only the defaults. */
-async function refuseIfDeployedAsDryRun({ kube }: Runtime): Promise<void> {
-  if (!(await ledgerStore(kube).read()).lastSweep?.dryRun) return;
+async function refuseIfDeployedAsDryRun({ kube, deployed }: Session): Promise<void> {
+  if (!deployed?.dryRun && !(await ledgerStore(kube).read()).lastSweep?.dryRun) return;
   throw new InputError(
     'the deployed reaper is a dry run, but this sweep would terminate machines. Pass --dry-run, or set dryRun: false in your configuration',
   );
 }
 
 async function sweep(options: CommonOptions & { dryRun?: boolean }): Promise<void> {
-  const { input, config: given } = await loadConfig(options.config, options.cluster);
+  const session = await Session.connect(options);
+  // Whoever can write a ConfigMap must not be able to order removals with your credentials.
+  const { input, config: given } = session.local;
   const config = {
     ...given,
     dryRun: given.dryRun || options.dryRun === true,
     removal: { ...given.removal, watch: false },
   };
-  const runtime = await connectAll(options, config, interruptibleClock());
-  if (!config.dryRun && input.dryRun !== false) await refuseIfDeployedAsDryRun(runtime);
-  if (config.dryRun) tell('Dry run: nothing is changed.');
-  else await ensureNamespace(runtime.kube);
+  await session.readDeployed();
+  const runtime = { ...session.runtime(config), clock: interruptible(session.clock) };
+  session.warnIfDiffers('A sweep from here never goes by the deployed one.');
+  if (!config.dryRun && input.dryRun !== false) await refuseIfDeployedAsDryRun(session);
+  tell(config.dryRun ? `Dry run: nothing is changed in ${session.where}.` : `Sweeping ${session.where}.`);
+  if (!config.dryRun) await ensureNamespace(runtime.kube);
 
   const errors: unknown[] = [];
-  const deadline = (name: 'pools' | 'reaper'): number => Date.now() + TIMEOUT_SECONDS[name] * SECOND;
+  const deadline = (name: 'pools' | 'reaper'): number => session.clock.now() + TIMEOUT_SECONDS[name] * SECOND;
   let pools: PoolDecision[] = [];
   if (hasPoolsFunction(config))
     pools = await runOrPreview(
@@ -83,8 +87,8 @@ async function sweep(options: CommonOptions & { dryRun?: boolean }): Promise<voi
   // After a failure, an empty result would read as "nothing is marked".
   if (errors.length === 0 || nodes.length + pools.length > 0) {
     print(options, { nodes, pools }, () => [
-      ...decisionLines(pools),
-      ...(errors.length > 0 ? decisionLines : nodeLines)(nodes),
+      ...decisionLines(session.aimAll(pools)),
+      ...(errors.length > 0 ? decisionLines : nodeLines)(session.aimAll(nodes)),
     ]);
   }
   if (errors.length > 0) throw new Error([...new Set(errors.map(messageOf))].join('\n'));

@@ -6,9 +6,8 @@ import { removalAnnotation } from '../../shared/lifecycle/record.js';
 import { groupFinder } from '../../shared/machines/group.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import { peek } from '../../shared/state/stored.js';
-import { type CommonOptions, configOf, defineCommand, live } from '../command.js';
-import { connectAll } from '../connect.js';
-import { print, wrap } from '../output.js';
+import { type CommonOptions, defineCommand, live } from '../command.js';
+import { Session } from '../session.js';
 
 /** With another cluster's name, the records would go and the Standby instances that they stand for would stay. */
 async function assertSameCluster({ kube, autoScaling, config }: Runtime): Promise<void> {
@@ -23,15 +22,15 @@ async function assertSameCluster({ kube, autoScaling, config }: Runtime): Promis
 
 async function leave(options: CommonOptions & { dryRun?: boolean }): Promise<void> {
   const dryRun = options.dryRun === true;
-  const runtime = await connectAll(options, await configOf(options));
+  const session = await Session.open(options);
+  const runtime = session.runtime(session.config);
   if (options.kubeconfig ?? options.context) await assertSameCluster(runtime);
   const changes = await uninstall(runtime, dryRun);
   const closing = dryRun
-    ? 'Dry run: nothing was changed.'
-    : 'Done. The functions have no access now; delete their stack with: cdk destroy';
-  print(options, { dryRun, changes }, () =>
-    changes.length > 0 ? [...changes.flatMap((change) => wrap(change)), closing] : ['There is nothing to release.'],
-  );
+    ? `Dry run: nothing was changed in ${session.where}.`
+    : `Released everything in ${session.where}. The functions have no access now, so delete their stack.`;
+  const sentences = changes.length > 0 ? [...changes, closing] : [`There is nothing to release in ${session.where}.`];
+  session.conclude({ dryRun, changes }, sentences);
 }
 
 export function addUninstall(program: Command): void {
@@ -44,6 +43,6 @@ export function addUninstall(program: Command): void {
     ),
   )
     .option('--dry-run', 'only say what would be released')
-    .option('-y, --yes', 'accepted for symmetry; uninstall never asks')
+    .option('-y, --yes', 'changes nothing: uninstall never asks')
     .action((_, command: Command) => leave(command.optsWithGlobals()));
 }

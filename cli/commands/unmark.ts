@@ -3,41 +3,64 @@ import pMap from 'p-map';
 import { standingReports } from '../../functions/reaper/api.js';
 import { nameSome } from '../../shared/basics/text.js';
 import { allMarkKeys } from '../../shared/config/policy.js';
+import type { Config } from '../../shared/config/schema.js';
 import { updateNode } from '../../shared/kube/api.js';
 import type { NodeEdit, NodeView } from '../../shared/kube/node.js';
+import { isGoing, lifeOf, mayBeGoing } from '../../shared/lifecycle/life.js';
 import { BAD_TAINT, NOTE_ANNOTATION } from '../../shared/names/keys.js';
 import { dismissAll, NO_REPORTS, reportsAnnotation } from '../../shared/state/reports.js';
 import { peek } from '../../shared/state/stored.js';
-import { type CommonOptions, configOf, defineCommand, live } from '../command.js';
-import { connectKube, wakeReaper } from '../connect.js';
-import { print } from '../output.js';
+import { type CommonOptions, defineCommand, live } from '../command.js';
 import { assertOneSelection, selectNodes } from '../select-nodes.js';
+import { Session } from '../session.js';
+
+type Result = 'unmarked' | 'perhapsTooLate' | 'tooLate' | 'notMarked';
+
+function withoutMarks(node: NodeView, config: Config, now: number): NodeEdit | undefined {
+  const keys = allMarkKeys(config).add(BAD_TAINT);
+  const taints = node.taints.filter(({ key }) => !keys.has(key));
+  if (taints.length < node.taints.length) return { taints, annotations: { [NOTE_ANNOTATION]: null } };
+  // A report that a guard holds has no taint yet, and would get one as soon as the guard lifts.
+  const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
+  const isSuspect = standingReports(node, log, config.health, now).length > 0;
+  return isSuspect ? { annotations: reportsAnnotation.write(node, dismissAll(log, now)) } : undefined;
+}
+
+/** The reaper records a terminate call before it makes it, so the node that the edit is made on tells the truth. */
+async function unmarkOne({ kube, config, clock }: Session, first: NodeView): Promise<Result> {
+  let life = lifeOf(first, undefined, clock.now());
+  const changed = await updateNode(kube, first, (node) => {
+    life = lifeOf(node, undefined, clock.now());
+    return isGoing(life) ? undefined : withoutMarks(node, config, clock.now());
+  });
+  if (isGoing(life)) return 'tooLate';
+  if (!changed) return 'notMarked';
+  return mayBeGoing(life) ? 'perhapsTooLate' : 'unmarked';
+}
 
 async function unmark(names: string[], options: CommonOptions & { selector?: string }): Promise<void> {
   assertOneSelection(names, options.selector);
-  const config = await configOf(options);
-  const kube = await connectKube(options, config);
-  const keys = allMarkKeys(config).add(BAD_TAINT);
-  const withoutMarks = (node: NodeView): NodeEdit | undefined => {
-    const taints = node.taints.filter(({ key }) => !keys.has(key));
-    if (taints.length < node.taints.length) return { taints, annotations: { [NOTE_ANNOTATION]: null } };
-    // A report that a guard holds has no taint yet, and would get one as soon as the guard lifts.
-    const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
-    const isSuspect = standingReports(node, log, config.health, Date.now()).length > 0;
-    return isSuspect ? { annotations: reportsAnnotation.write(node, dismissAll(log, Date.now())) } : undefined;
-  };
-  const nodes = await selectNodes(kube, names, options.selector);
-  const unmarked = (
-    await pMap(nodes, async (node) => ((await updateNode(kube, node, withoutMarks)) ? [node.name] : []), {
-      concurrency: 8,
-    })
-  ).flat();
-  const woken = unmarked.length > 0 && (await wakeReaper(config));
-  print(options, { unmarked, woken }, () => [
-    unmarked.length > 0
-      ? `Unmarked ${nameSome(unmarked)}. The reaper undoes what it did.`
-      : 'None of those nodes is marked or reported.',
+  const session = await Session.open(options);
+  const nodes = await selectNodes(session.kube, names, options.selector);
+  const results = await pMap(nodes, (node) => unmarkOne(session, node), { concurrency: 8 });
+  const those = (...wanted: Result[]): string[] =>
+    nodes.filter((_, index) => wanted.some((result) => result === results[index])).map(({ name }) => name);
+  const about = (result: Result, sentence: (listed: string) => string): string[] =>
+    those(result).length > 0 ? [sentence(`${nameSome(those(result))} in ${session.where}`)] : [];
+
+  const [unmarked, tooLate] = [those('unmarked', 'perhapsTooLate'), those('tooLate')];
+  const woken = unmarked.length > 0 && (await session.wakeReaper());
+  session.conclude({ unmarked, tooLate, woken }, [
+    ...about('unmarked', (listed) => `Unmarked ${listed}. The reaper undoes what it did.`),
+    ...about(
+      'perhapsTooLate',
+      (listed) =>
+        `Too late, most likely, for ${listed}: the terminate call has gone out, with no answer yet. The mark is off in case it failed.`,
+    ),
+    ...about('tooLate', (listed) => `Too late for ${listed}: the terminate call has been made, and cannot be undone.`),
+    ...about('notMarked', (listed) => `No mark or report was on ${listed}.`),
   ]);
+  if (those('tooLate', 'perhapsTooLate').length > 0) process.exitCode = 1;
 }
 
 export function addUnmark(program: Command): void {
@@ -50,6 +73,6 @@ export function addUnmark(program: Command): void {
     ),
   )
     .option('-l, --selector <labels>', 'unmark every node with these labels')
-    .option('-y, --yes', 'accepted for symmetry; unmark never asks')
+    .option('-y, --yes', 'changes nothing: unmark never asks')
     .action((names: string[], _, command: Command) => unmark(names, command.optsWithGlobals()));
 }

@@ -10,15 +10,14 @@ import { describeCluster } from '../../shared/aws/cluster-access.js';
 import { eksClient } from '../../shared/aws/connect.js';
 import { messageOf } from '../../shared/basics/errors.js';
 import type { Config } from '../../shared/config/schema.js';
-import { type Manifest, manifestPath, rbacManifests } from '../../shared/install/manifests.js';
 import { listDaemonSets, listNodes } from '../../shared/kube/api.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import type { Group } from '../../shared/machines/group.js';
 import { clusterTag } from '../../shared/names/keys.js';
 import type { Runtime } from '../../shared/run/runtime.js';
-import { ledgerStore } from '../../shared/state/ledger.js';
 import type { Lockable } from '../../shared/state/lock.js';
-import { poolsStore } from '../../shared/state/pools.js';
+import { type Installed, isWebhook, readInstalled, wantedObjects } from '../drift.js';
+import { type Inspection, inspectLedger, inspectPoolsLedger } from '../ledgers.js';
 
 /** What the checks look at. Each is a promise of its own, so that one failed read spoils only the checks that need it. */
 export interface Facts {
@@ -35,9 +34,11 @@ export interface Facts {
   nodes: Promise<NodeView[]>;
   daemonSets: Promise<DaemonSet[]>;
   deployments: Promise<Deployment[]>;
-  rbac: Promise<{ wanted: Manifest; found?: Manifest }[]>;
-  ledger: Promise<Lockable>;
-  poolsLedger: Promise<Lockable>;
+  /** Our objects, but for the webhook's configuration. */
+  objects: Promise<Installed[]>;
+  webhook: Promise<Installed[]>;
+  ledger: Promise<Inspection<Lockable>>;
+  poolsLedger: Promise<Inspection<Lockable>>;
 }
 
 async function admittedGroups(client: EKSClient, clusterName: string): Promise<string[]> {
@@ -55,6 +56,7 @@ export function gatherFacts({ config, clock, kube, autoScaling, nodegroups }: Ru
   const allGroups = autoScaling.groups();
   const nodes = listNodes(kube).then(({ items }) => items);
   const ours = (group: Group): boolean => group.tags[clusterTag(config.cluster)] === 'owned';
+  const wanted = wantedObjects(config);
   const reads = {
     cluster: describeCluster(eks, config.cluster),
     admittedGroups: admittedGroups(eks, config.cluster),
@@ -68,11 +70,13 @@ export function gatherFacts({ config, clock, kube, autoScaling, nodegroups }: Ru
     deployments: kube
       .list('/apis/apps/v1/deployments', {}, (deployment: Deployment) => deployment)
       .then(({ items }) => items),
-    rbac: Promise.all(
-      rbacManifests(config).map(async (wanted) => ({ wanted, found: await kube.get<Manifest>(manifestPath(wanted)) })),
+    objects: readInstalled(
+      kube,
+      wanted.filter((object) => !isWebhook(object)),
     ),
-    ledger: ledgerStore(kube).read(),
-    poolsLedger: poolsStore(kube).read(),
+    webhook: readInstalled(kube, wanted.filter(isWebhook)),
+    ledger: inspectLedger(kube, clock.now()),
+    poolsLedger: inspectPoolsLedger(kube, clock.now()),
   };
   // A failure is reported by the checks that await it, and there may be none.
   void Promise.allSettled(Object.values(reads));

@@ -4,17 +4,20 @@ import { poolOf } from '../../shared/config/policy.js';
 import { likelyLabels, poolShape } from '../../shared/config/pool-shape.js';
 import { formatTaint, otherManager } from '../../shared/kube/node.js';
 import { daemonSetsKeptOff } from '../../shared/kube/selectors.js';
-import { removalAnnotation } from '../../shared/lifecycle/record.js';
+import { isInOurStandby, lifeOf } from '../../shared/lifecycle/life.js';
 import { groupFinder } from '../../shared/machines/group.js';
 import { isStandby } from '../../shared/machines/machine.js';
+import { shellCommand } from '../../shared/names/commands.js';
 import { clusterTag } from '../../shared/names/keys.js';
-import { peek } from '../../shared/state/stored.js';
 import { type Check, error, warning } from './check.js';
 
 const NEEDED_PROCESSES = [
   { process: 'Launch', runs: 'canLaunch', effect: 'nothing would be replaced, so no removal starts there' },
-  { process: 'Terminate', runs: 'canTerminate', effect: 'it may not end the instances that it should' },
+  { process: 'Terminate', runs: 'canTerminate', effect: 'instances that should end may keep running' },
 ] as const;
+
+const autoScalingCommand = (operation: string, group: string, ...rest: string[]): string =>
+  shellCommand('aws', 'autoscaling', operation, '--auto-scaling-group-name', group, ...rest);
 
 /** Whether the groups are in a state that node-medic can work with. */
 export const GROUP_CHECKS: Check[] = [
@@ -31,7 +34,8 @@ export const GROUP_CHECKS: Check[] = [
             `No Auto Scaling group in this Region has ${names}, so they are skipped.`,
             'Run them in a managed node group or an Auto Scaling group.',
           );
-        const fix = `aws autoscaling create-or-update-tags --tags ResourceId=${group.id},ResourceType=auto-scaling-group,Key=${tag},Value=owned,PropagateAtLaunch=true`;
+        const tags = `ResourceId=${group.id},ResourceType=auto-scaling-group,Key=${tag},Value=owned,PropagateAtLaunch=true`;
+        const fix = shellCommand('aws', 'autoscaling', 'create-or-update-tags', '--tags', tags);
         return group.tags[tag] === 'owned'
           ? []
           : error(`Group ${group.id} lacks the tag ${tag}=owned, so ${names} would be skipped.`, fix);
@@ -45,26 +49,27 @@ export const GROUP_CHECKS: Check[] = [
         NEEDED_PROCESSES.filter(({ runs }) => !group[runs]).map(({ process, effect }) =>
           warning(
             `Group ${name} has ${process} suspended: ${effect}.`,
-            `aws autoscaling resume-processes --auto-scaling-group-name ${id} --scaling-processes ${process}`,
+            autoScalingCommand('resume-processes', id, '--scaling-processes', process),
           ),
         ),
       ),
   },
   {
     name: 'StrayStandby',
-    async run({ groups, nodes }) {
-      const surging = new Set(
+    async run({ groups, nodes, now }) {
+      const groupOf = groupFinder(await groups);
+      const ours = new Set(
         (await nodes)
-          .filter((node) => peek(removalAnnotation, node)?.standbyAskedAt)
+          .filter((node) => isInOurStandby(lifeOf(node, groupOf(node), now)))
           .map(({ instanceId }) => instanceId),
       );
       return (await groups).flatMap(({ id, name, machines }) =>
         [...machines.values()]
-          .filter((machine) => isStandby(machine) && !surging.has(machine.id))
+          .filter((machine) => isStandby(machine) && !ours.has(machine.id))
           .map(({ id: instanceId }) =>
             warning(
-              `${instanceId} of group ${name} is in Standby, and costs money, for no surge of ours.`,
-              `aws autoscaling exit-standby --auto-scaling-group-name ${id} --instance-ids ${instanceId}`,
+              `${instanceId} of group ${name} is in Standby, where it still costs money, and no node's record says that we put it there.`,
+              autoScalingCommand('exit-standby', id, '--instance-ids', instanceId),
             ),
           ),
       );

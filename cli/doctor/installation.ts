@@ -1,28 +1,38 @@
-import { sameData } from '../../shared/basics/collections.js';
 import { nameSome } from '../../shared/basics/text.js';
 import { formatDuration } from '../../shared/basics/time.js';
 import { hasPoolsFunction } from '../../shared/config/policy.js';
-import { deployedFunctions, subjectOf } from '../../shared/install/access.js';
+import { CLUSTER_FUNCTIONS, deployedFunctions, subjectOf } from '../../shared/install/access.js';
 import { STALE_SWEEP } from '../../shared/names/metrics.js';
 import type { Lockable } from '../../shared/state/lock.js';
+import { type Installed, nameOf } from '../drift.js';
+import type { Inspection } from '../ledgers.js';
+import { APPLY_MANIFESTS } from '../repair/objects.js';
 import { type Check, error, type Problem, warning } from './check.js';
 import type { Facts } from './facts.js';
 
-const APPLY_MANIFESTS = 'npx cdk deploy; or, with installer: false: node-medic manifests | kubectl apply -f -';
+const REPAIR = 'To restore it: node-medic repair';
 
 const hasEntries = async ({ cluster }: Facts): Promise<boolean> =>
   (await cluster).accessConfig?.authenticationMode?.startsWith('API') ?? false;
 
 const isDeployed = async (facts: Facts): Promise<boolean> =>
-  (await hasEntries(facts)) && (await facts.admittedGroups).some((group) => group.startsWith('node-medic:'));
+  (await hasEntries(facts)) && (await facts.admittedGroups).includes(subjectOf('reaper'));
 
-function sweepProblems(name: string, { lastSweep }: Lockable, now: number): Problem[] {
-  const fix = `Read the ${name} function's log, and check that its schedule is enabled. node-medic sweep --dry-run shows the same errors here.`;
+function sweepProblems(name: string, { value: { lastSweep }, fault }: Inspection<Lockable>, now: number): Problem[] {
+  // The check of the ledgers tells that, and it is the cause.
+  if (fault) return [];
+  const fix = `Read the ${name} function's log, and check that its schedule is enabled.`;
   if (!lastSweep)
     return [error(`The ${name} function has never finished a sweep.`, `Wait a minute after deploying. ${fix}`)];
   if (now - lastSweep.at > STALE_SWEEP)
     return [error(`The ${name} function last swept ${formatDuration(now - lastSweep.at)} ago.`, fix)];
-  return lastSweep.error ? [error(`The last sweep of the ${name} function failed: ${lastSweep.error}`, fix)] : [];
+  if (!lastSweep.error) return [];
+  return [
+    error(
+      `The last sweep of the ${name} function failed: ${lastSweep.error}`,
+      `Mend the cause. The ${name} function's log has the details.`,
+    ),
+  ];
 }
 
 /** Whether the functions can get into the cluster, and do. */
@@ -31,7 +41,7 @@ export const INSTALLATION_CHECKS: Check[] = [
     name: 'AuthenticationMode',
     async run(facts) {
       if (await hasEntries(facts)) return [];
-      const fix = `aws eks update-cluster-config --name ${facts.config.cluster} --access-config authenticationMode=API_AND_CONFIG_MAP (this cannot be undone)`;
+      const fix = `Turn them on, which cannot be undone: aws eks update-cluster-config --name ${facts.config.cluster} --access-config authenticationMode=API_AND_CONFIG_MAP`;
       return [error('The cluster takes no access entries: its authentication mode is CONFIG_MAP.', fix)];
     },
   },
@@ -71,7 +81,7 @@ export const INSTALLATION_CHECKS: Check[] = [
         return [
           warning(
             'No access entry is for node-medic, so it is not deployed.',
-            `npx cdk deploy -c cluster=${facts.config.cluster}`,
+            `Deploy it with Terraform, or with the CDK: npx cdk deploy -c cluster=${facts.config.cluster}`,
           ),
         ];
       const admitted = await facts.admittedGroups;
@@ -79,7 +89,7 @@ export const INSTALLATION_CHECKS: Check[] = [
       return missing.map((name) =>
         error(
           `No access entry has the group ${subjectOf(name)}.`,
-          'npx cdk deploy; if the entry was deleted by hand, destroy the stack first.',
+          'Deploy the stack again. If the entry was deleted by hand, delete the stack first, or CloudFormation will not notice.',
         ),
       );
     },
@@ -87,26 +97,38 @@ export const INSTALLATION_CHECKS: Check[] = [
   {
     name: 'Rbac',
     async run(facts) {
-      const objects = await facts.rbac;
-      if (!objects.some(({ found }) => found) && !(await isDeployed(facts))) return [];
-      return objects.flatMap(({ wanted, found }) => {
-        const name = `${wanted.kind} ${wanted.metadata.name}`;
-        if (!found) return error(`${name} is missing.`, APPLY_MANIFESTS);
-        const isSame = ['rules', 'roleRef', 'subjects'].every((field) => sameData(wanted[field], found[field]));
-        return isSame
-          ? []
-          : warning(
-              `${name} is not what this configuration needs.`,
-              `Check that --config is the deployed file. Then: ${APPLY_MANIFESTS}`,
-            );
+      const objects = await facts.objects;
+      const isThere = ({ wanted, state }: Installed): boolean => wanted.kind !== 'Namespace' && state !== 'missing';
+      if (!objects.some(isThere) && !(await isDeployed(facts))) return [];
+      const functionRoles = CLUSTER_FUNCTIONS.map(subjectOf);
+      return objects.flatMap(({ wanted, state }) => {
+        if (state === 'sound') return [];
+        const level = functionRoles.includes(wanted.metadata.name) ? error : warning;
+        const fault = state === 'missing' ? 'is missing' : 'is not what the configuration needs';
+        return level(`${nameOf(wanted)} ${fault}.`, REPAIR);
       });
     },
+  },
+  {
+    name: 'Webhook',
+    async run(facts) {
+      const [webhook] = await facts.webhook;
+      if (!webhook || webhook.state === 'sound' || !(await isDeployed(facts))) return [];
+      const fault = webhook.state === 'missing' ? 'is missing' : 'was changed';
+      const message = `${nameOf(webhook.wanted)} ${fault}, so new pods may not get what the pod rules and pools add.`;
+      return [error(message, facts.config.installer ? REPAIR : APPLY_MANIFESTS)];
+    },
+  },
+  {
+    name: 'Ledgers',
+    run: async ({ ledger, poolsLedger }) =>
+      [await ledger, await poolsLedger].flatMap(({ fault }) => (fault ? error(fault.message, fault.fix) : [])),
   },
   {
     name: 'StaleSweep',
     async run(facts) {
       const ledger = await facts.ledger;
-      if (!ledger.lastSweep && !(await isDeployed(facts))) return [];
+      if (!ledger.value.lastSweep && !(await isDeployed(facts))) return [];
       const pools = hasPoolsFunction(facts.config) ? sweepProblems('pools', await facts.poolsLedger, facts.now) : [];
       return [...sweepProblems('reaper', ledger, facts.now), ...pools];
     },

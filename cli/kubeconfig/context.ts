@@ -86,7 +86,7 @@ export async function readContext(files: readonly string[], wanted: string | und
 
   const [first, second] = parts.flatMap(({ contexts }) => contexts ?? []);
   const current = parts.map((part) => part['current-context']).find(Boolean) ?? (second ? undefined : first?.name);
-  const name = wanted ?? current ?? refuse('it has no current-context; pass --context');
+  const name = wanted ?? current ?? refuse('it has no current-context; pass --cluster or --context');
   const context = find('context', name) ?? refuse(`there is no context named "${name}"`);
   const cluster = find('cluster', context.cluster) ?? refuse(`there is no cluster named "${context.cluster}"`);
   return { name, cluster, user: find('user', context.user) ?? { folder: '' } };

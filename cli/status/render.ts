@@ -1,85 +1,86 @@
-import { sameData } from '../../shared/basics/collections.js';
-import { count, plain } from '../../shared/basics/text.js';
-import { formatDuration } from '../../shared/basics/time.js';
+import { count } from '../../shared/basics/text.js';
 import { STALE_SWEEP } from '../../shared/names/metrics.js';
-import { paint, type Style, styleOf, terminalWidth, wrap } from '../output.js';
-import type { GroupStatus, NodeStatus, StatusReport, SweepStatus } from './report.js';
+import { describeScope, resumeCommand } from '../group-names.js';
+import { paint, type Style, wrap, wrapText } from '../output.js';
+import type { Session } from '../session.js';
+import { age, nodeTable } from './node-table.js';
+import type { GroupStatus, SlotStatus, StatusReport, SweepStatus } from './shape.js';
 
-const age = (time: string, now: number): string => formatDuration(now - Date.parse(time));
+const MOST_SLOTS_SHOWN = 5;
 
-const painted = (style: Style, text: string, indent = ''): string[] =>
-  wrap(text, indent).map((line) => paint(style, line));
+type Context = Pick<Session, 'aim'> & { now: number };
 
-function sweepLines(label: string, { at, dryRun, error, running }: SweepStatus, now: number): string[] {
-  if (!at)
-    return running
-      ? [`${label}: running for the first time.`]
-      : painted('yellow', `${label}: none yet. If it is deployed, run: node-medic doctor`);
+const painted = (style: Style, lines: string[]): string[] => lines.map((line) => paint(style, line));
+
+function sweepLines(label: string, { at, dryRun, error, running }: SweepStatus, { aim, now }: Context): string[] {
+  const advised = (style: Style, text: string): string[] =>
+    painted(style, wrap(aim(`${text} To find out why: node-medic doctor`)));
+  if (!at) return running ? [`${label}: running for the first time.`] : advised('yellow', `${label}: none yet.`);
   const when = `${label}: ${age(at, now)} ago${dryRun ? ' (dry run)' : ''}`;
-  if (error) return painted('red', `${when}, failed: ${error}`);
-  if (now - Date.parse(at) > STALE_SWEEP) return painted('red', `${when}, which is too long. Run: node-medic doctor`);
+  if (error) return advised('red', `${when}, failed: ${error.replace(/\.$/, '')}.`);
+  if (now - Date.parse(at) > STALE_SWEEP) return advised('red', `${when}, which is too long.`);
   return [`${when}, ok${running ? '; another is running' : ''}.`];
 }
 
-function groupHeading({ name, slotsUsed, slotLimit, failedReplacements, retryAt }: GroupStatus): string[] {
-  const slots = slotLimit === undefined ? 'no slot in use' : `${slotsUsed} of ${count(slotLimit, 'slot')} in use`;
+function pauseLines({ pauses }: StatusReport, { aim, now }: Context): string[] {
+  const lines = pauses.flatMap(({ group, at, reason }) => [
+    ...wrapText(`PAUSED for ${age(at, now)}: ${describeScope(group)}${reason ? ` (${reason})` : ''}.`),
+    ...wrap(aim(`To go on: ${resumeCommand(group, pauses)}`)),
+  ]);
+  return painted('red', lines);
+}
+
+function describeSlot({ node, instanceId, since, awaitsReplacement }: SlotStatus, now: number): string {
+  const state = awaitsReplacement ? ', until its replacement is Ready' : '';
+  return `A slot is held by ${node ?? `${instanceId}, which is gone`} (${age(since, now)} so far)${state}.`;
+}
+
+function failureLines({ name, failedReplacements, retryAt }: GroupStatus, { aim }: Context): string[] {
+  if (failedReplacements === 0) return [];
   const failures = `${count(failedReplacements, 'failed replacement')} in a row`;
-  const paused =
-    retryAt && `PAUSED after ${failures}; one node is retried from ${retryAt}. To go on: node-medic resume ${name}`;
-  const trouble = paused || (failedReplacements > 0 && failures);
-  return [`${paint('bold', `Group ${plain(name)}`)}: ${slots}`, ...(trouble ? painted('red', trouble, '  ') : [])];
+  const paused = `PAUSED after ${failures}. One node is tried again at ${retryAt}. Once you have fixed the group: ${resumeCommand(name, [])}`;
+  return painted('red', wrap(retryAt ? aim(paused) : `${failures}.`, '  '));
 }
 
-const explanation = ({ message, note, recorded }: NodeStatus): string[] => [
-  ...wrap(`${recorded ? '' : 'Forecast, as the reaper has not acted yet: '}${message}`, '      '),
-  ...(note ? wrap(`Note: ${note}`, '      ') : []),
-];
-
-function nodeTable(nodes: readonly NodeStatus[], now: number): string[] {
-  // Nodes with the same explanation stand together and share it.
-  const sorted = nodes.toSorted(
-    (a, b) => Number(a.action === 'hold') - Number(b.action === 'hold') || a.reason.localeCompare(b.reason),
-  );
-  const nameWidth = Math.max(4, ...nodes.map(({ name }) => name.length));
-  const row = (name: string, mode: string, since: string, pods: string, reason: string, style: Style): string[] => {
-    const facts = `${mode.padEnd(5)}  ${since.padEnd(6)}  ${pods.padEnd(4)}  `;
-    const line = `  ${name.padEnd(nameWidth)}  ${facts}`;
-    // A long node name gets a line of its own, because it must stay whole to be copied.
-    return line.length + reason.length > terminalWidth()
-      ? [`  ${name}`, `    ${facts}${paint(style, reason)}`]
-      : [line + paint(style, reason)];
-  };
-  const rows = sorted.flatMap((node, index) => {
-    const next = sorted[index + 1];
-    const isShared = next !== undefined && sameData(explanation(next), explanation(node));
-    const cells = row(
-      plain(node.name),
-      node.mode ?? '-',
-      node.since ? age(node.since, now) : '-',
-      String(node.blockingPods.length),
-      plain(node.reason),
-      styleOf(node.action),
+function groupLines(group: GroupStatus, context: Context): string[] {
+  const { name, slots, slotLimit, roll, emptyQueued } = group;
+  const sentences = slots.slice(0, MOST_SLOTS_SHOWN).map((slot) => describeSlot(slot, context.now));
+  if (slots.length > MOST_SLOTS_SHOWN) sentences.push(`And ${count(slots.length - MOST_SLOTS_SHOWN, 'more slot')}.`);
+  if (roll)
+    sentences.unshift(
+      `Roll: ${count(roll.joined, 'new node')} Ready, ${roll.remaining} to go. It began ${age(roll.since, context.now)} ago.`,
     );
-    return [...cells, ...(isShared ? [] : explanation(node))];
-  });
-  return [...row('NODE', 'MODE', 'AGE', 'PODS', 'REASON', 'dim').map((line) => paint('dim', line)), ...rows];
+  if (emptyQueued > 0)
+    sentences.push(
+      `Empty and cordoned, waiting only for a slot: ${count(emptyQueued, 'node')}. To let such nodes go together, set "maxInFlight: 100%" under removal.`,
+    );
+  const use = slotLimit === undefined ? 'no slot in use' : `${slots.length} of ${count(slotLimit, 'slot')} in use`;
+  return [
+    `${paint('bold', `Group ${name}`)}: ${use}`,
+    ...failureLines(group, context),
+    ...sentences.flatMap((sentence) => wrapText(sentence, '  ')),
+  ];
 }
 
-export function statusLines(report: StatusReport, now: number): string[] {
-  const lines = sweepLines('Last sweep', report.lastSweep, now);
-  for (const { group, at, reason } of report.pauses) {
-    const text = `PAUSED for ${age(at, now)}: ${group ? `group ${group}` : 'everything'}${reason ? ` (${reason})` : ''}. To go on: node-medic resume ${group ?? ''}`;
-    lines.push(...painted('red', text));
-  }
+function poolLines({ lastPoolSweep, pools }: StatusReport, context: Context): string[] {
+  const lines = pools.flatMap(({ name, group, action, reason, message }) => {
+    const wrapped = wrap(`${name}${group && group !== name ? ` (group ${group})` : ''}: ${reason}. ${message}`, '  ');
+    return action === 'hold' ? painted('yellow', wrapped) : wrapped;
+  });
+  return [...(lastPoolSweep.at ? ['', ...sweepLines('Last pool sweep', lastPoolSweep, context)] : []), ...lines];
+}
+
+export function statusLines(report: StatusReport, { aim, clock }: Session): string[] {
+  const context = { aim, now: clock.now() };
+  const lines = [
+    ...report.problems.flatMap(({ message, fix }) => painted('red', wrap(`${message} ${fix}`))),
+    ...sweepLines('Last sweep', report.lastSweep, context),
+    ...pauseLines(report, context),
+  ];
   for (const group of report.groups) {
     const nodes = report.nodes.filter((node) => node.group === group.name);
-    lines.push('', ...groupHeading(group), ...(nodes.length > 0 ? nodeTable(nodes, now) : []));
+    lines.push('', ...groupLines(group, context), ...(nodes.length > 0 ? nodeTable(nodes, context.now) : []));
   }
-  if (report.nodes.length === 0) lines.push('', 'No node is marked or suspect.');
-  if (report.lastPoolSweep.at) lines.push('', ...sweepLines('Last pool sweep', report.lastPoolSweep, now));
-  for (const { name, group, action, reason, message } of report.pools) {
-    const text = `${name}${group && group !== name ? ` (group ${group})` : ''}: ${reason}. ${message}`;
-    lines.push(...(action === 'hold' ? painted('yellow', text, '  ') : wrap(text, '  ')));
-  }
-  return lines;
+  if (report.nodes.length === 0) lines.push('', 'No node is marked or reported.');
+  return [...lines, ...poolLines(report, context)];
 }

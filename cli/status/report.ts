@@ -1,115 +1,71 @@
-import type { NodePlan } from '../../functions/reaper/api.js';
-import { runningPods, UNLABELLED_GROUP } from '../../functions/reaper/api.js';
+import { type NodePlan, runningPods, UNLABELLED_GROUP } from '../../functions/reaper/api.js';
 import { groupBy } from '../../shared/basics/collections.js';
-import { byText } from '../../shared/basics/text.js';
-import { timestamp } from '../../shared/basics/time.js';
-import type { Config } from '../../shared/config/schema.js';
+import { byText, plain } from '../../shared/basics/text.js';
 import { listNodes } from '../../shared/kube/api.js';
-import type { KubeClient } from '../../shared/kube/client.js';
 import { type PodView, podName } from '../../shared/kube/pod.js';
-import type { Decision, NodeAction } from '../../shared/names/events.js';
 import { NOTE_ANNOTATION } from '../../shared/names/keys.js';
-import { ledgerStore } from '../../shared/state/ledger.js';
 import { isLocked, type Lockable } from '../../shared/state/lock.js';
-import { type PoolsLedger, poolsStore } from '../../shared/state/pools.js';
 import { forecast } from '../forecast.js';
 import { groupNameOf } from '../group-names.js';
-
-export interface NodeStatus extends Decision<NodeAction> {
-  group: string;
-  mode?: string;
-  since?: string;
-  note?: string;
-  blockingPods: string[];
-  /** False while the reaper has not written to the node, so that the decision is this command's forecast. */
-  recorded: boolean;
-}
-
-export interface GroupStatus {
-  name: string;
-  slotsUsed: number;
-  slotLimit?: number;
-  failedReplacements: number;
-  retryAt?: string;
-}
-
-export interface SweepStatus {
-  at?: string;
-  dryRun?: boolean;
-  error?: string;
-  running: boolean;
-}
-
-export interface StatusReport {
-  lastSweep: SweepStatus;
-  lastPoolSweep: SweepStatus;
-  pauses: { group?: string; at: string; reason?: string }[];
-  groups: GroupStatus[];
-  nodes: NodeStatus[];
-  pools: PoolsLedger['standing'];
-}
-
-const optionalTime = (time: number | undefined): string | undefined =>
-  time === undefined ? undefined : timestamp(time);
+import { inspectLedger, inspectPoolsLedger } from '../ledgers.js';
+import type { Session } from '../session.js';
+import { groupStatuses } from './groups.js';
+import { type NodeStatus, type StatusReport, type SweepStatus, shownTime } from './shape.js';
 
 const sweepStatus = (ledger: Lockable, now: number): SweepStatus => ({
   ...ledger.lastSweep,
-  at: optionalTime(ledger.lastSweep?.at),
+  at: shownTime(ledger.lastSweep?.at),
   running: isLocked(ledger, now),
 });
 
-function nodeStatus(
-  { subject, decision, record: planned }: NodePlan,
-  pods: readonly PodView[],
-  now: number,
-): NodeStatus {
-  const { node, record, reports, marks } = subject;
+function nodeStatus(plan: NodePlan, pods: readonly PodView[], { aim, clock }: Session): NodeStatus {
+  const { node, record, reports, marks } = plan.subject;
+  const { action, reason, message } = record.status ?? plan.decision;
   const firstReport = reports.length > 0 ? Math.min(...reports.map(({ time }) => time)) : undefined;
   return {
     name: node.name,
-    ...(record.status ?? decision),
+    action,
+    reason,
+    message: aim(message),
     group: groupNameOf(node) ?? UNLABELLED_GROUP,
-    mode: record.mode ?? planned?.mode,
-    since: optionalTime(record.markedAt ?? firstReport ?? planned?.markedAt),
+    mode: record.mode ?? plan.record?.mode,
+    since: shownTime(record.markedAt ?? firstReport ?? plan.record?.markedAt),
     note: node.annotations[NOTE_ANNOTATION],
-    blockingPods: runningPods(pods, node.ready && marks.length > 0, now).map(podName),
+    reports: reports.map((each) => ({
+      source: each.source,
+      reason: each.reason,
+      message: each.message,
+      time: shownTime(each.time),
+    })),
+    blockingPods: runningPods(pods, node.ready && marks.length > 0, clock.now()).map(podName),
     recorded: record.status !== undefined,
   };
 }
 
-/** Reads nodes, the pods on marked ones, and the two ledgers. */
-export async function readStatus(kube: KubeClient, config: Config, now: number): Promise<StatusReport> {
-  const [{ items }, ledger, pools] = await Promise.all([
-    listNodes(kube),
-    ledgerStore(kube).read(),
-    poolsStore(kube).read(),
-  ]);
-  const { plan, pods } = await forecast(kube, items, config, ledger.pauses);
-  const podsByNode = groupBy(pods, ({ nodeName }) => nodeName);
-  const nodes = plan.nodes
-    .map((each) => nodeStatus(each, podsByNode.get(each.subject.node.name) ?? [], now))
-    .sort((a, b) => byText(a.name, b.name));
+/** Almost any text in a report can be written by hand into an annotation, and a program may print it as it is. */
+const withPlainText = (report: StatusReport): StatusReport =>
+  JSON.parse(JSON.stringify(report), (_, value) => (typeof value === 'string' ? plain(value, 2000) : value));
 
-  const histories = Object.values(ledger.groups).filter(({ slots, failures }) => slots.length > 0 || failures);
-  const names = [...new Set([...nodes.map(({ group }) => group), ...histories.map(({ name }) => name)])].sort();
-  const groups = names.map((name): GroupStatus => {
-    const history = histories.find((each) => each.name === name);
-    const { inARow = 0, retryAt } = history?.failures ?? {};
-    return {
-      name,
-      slotsUsed: history?.slots.length ?? 0,
-      slotLimit: history?.limit,
-      failedReplacements: inARow,
-      retryAt: optionalTime(retryAt),
-    };
+/** Reads nodes, the pods on marked ones, and the two ledgers. */
+export async function readStatus(session: Session): Promise<StatusReport> {
+  const { kube, clock } = session;
+  const { items } = await listNodes(kube);
+  const [ledger, pools] = await Promise.all([inspectLedger(kube, clock.now()), inspectPoolsLedger(kube, clock.now())]);
+  const { plan, pods } = await forecast(session, items, ledger.value.pauses);
+  const podsByNode = groupBy(pods, ({ nodeName }) => nodeName);
+  const rows = plan.nodes
+    .map((each) => ({ plan: each, status: nodeStatus(each, podsByNode.get(each.subject.node.name) ?? [], session) }))
+    .sort((a, b) => byText(a.status.name, b.status.name));
+  const now = clock.now();
+  return withPlainText({
+    problems: [ledger, pools].flatMap(({ fault }) =>
+      fault ? { message: fault.message, fix: session.aim(fault.fix) } : [],
+    ),
+    lastSweep: sweepStatus(ledger.value, now),
+    lastPoolSweep: sweepStatus(pools.value, now),
+    pauses: ledger.value.pauses.map((pause) => ({ ...pause, at: shownTime(pause.at) })),
+    groups: groupStatuses(rows, items, ledger.value, now),
+    nodes: rows.map(({ status }) => status),
+    pools: session.aimAll(pools.value.standing),
   });
-  const pauses = ledger.pauses.map((pause) => ({ ...pause, at: timestamp(pause.at) }));
-  return {
-    lastSweep: sweepStatus(ledger, now),
-    lastPoolSweep: sweepStatus(pools, now),
-    pauses,
-    groups,
-    nodes,
-    pools: pools.standing,
-  };
 }

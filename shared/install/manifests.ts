@@ -1,13 +1,16 @@
 import { hasWebhook } from '../config/policy.js';
 import type { Config } from '../config/schema.js';
-import { NAMESPACE, PRODUCT } from '../names/keys.js';
+import { DEPLOYED_CONFIG, NAMESPACE, PRODUCT } from '../names/keys.js';
 import { accessOf, CLUSTER_FUNCTIONS, type ClusterFunction, deployedFunctions, subjectOf } from './access.js';
+import { deployedConfigData } from './deployed-config.js';
+import { USER_ROLES } from './user-roles.js';
 import { type WebhookTarget, webhookEntries } from './webhook.js';
 
 const RBAC = 'rbac.authorization.k8s.io';
 
 const KINDS = {
   Namespace: { apiVersion: 'v1', path: '/api/v1/namespaces' },
+  ConfigMap: { apiVersion: 'v1', path: `/api/v1/namespaces/${NAMESPACE}/configmaps` },
   ClusterRole: { apiVersion: `${RBAC}/v1`, path: `/apis/${RBAC}/v1/clusterroles` },
   ClusterRoleBinding: { apiVersion: `${RBAC}/v1`, path: `/apis/${RBAC}/v1/clusterrolebindings` },
   Role: { apiVersion: `${RBAC}/v1`, path: `/apis/${RBAC}/v1/namespaces/${NAMESPACE}/roles` },
@@ -28,7 +31,7 @@ export interface Manifest {
 }
 
 function manifest(kind: Kind, name: string, fields: object = {}): Manifest {
-  const scope = kind === 'Role' || kind === 'RoleBinding' ? { namespace: NAMESPACE } : {};
+  const scope = ['Role', 'RoleBinding', 'ConfigMap'].includes(kind) ? { namespace: NAMESPACE } : {};
   return {
     apiVersion: KINDS[kind].apiVersion,
     kind,
@@ -57,17 +60,24 @@ export function rbacManifests(config: Config): Manifest[] {
   });
 }
 
-/** Everything that the functions need in the cluster. The same configuration always gives the same objects. */
+const userRoleManifests = (): Manifest[] =>
+  Object.entries(USER_ROLES).map(([name, rules]) => manifest('ClusterRole', name, { rules }));
+
+export const configManifest = (config: Config): Manifest =>
+  manifest('ConfigMap', DEPLOYED_CONFIG, { data: deployedConfigData(config) });
+
+/** Everything that we need in the cluster. The same configuration always gives the same objects. */
 export function manifests(config: Config, webhook: () => WebhookTarget): Manifest[] {
   const webhooks = hasWebhook(config)
     ? [manifest('MutatingWebhookConfiguration', PRODUCT, { webhooks: webhookEntries(config, webhook()) })]
     : [];
-  return [namespaceManifest(), ...rbacManifests(config), ...webhooks];
+  return [namespaceManifest(), configManifest(config), ...rbacManifests(config), ...userRoleManifests(), ...webhooks];
 }
 
-/** The names of every object that any configuration can produce, but for the namespace. */
+/** The names of every object that any configuration can produce, but for the namespace and its ConfigMap. */
 export const everyManifest = (): Manifest[] => [
   manifest('MutatingWebhookConfiguration', PRODUCT),
+  ...userRoleManifests(),
   ...CLUSTER_FUNCTIONS.flatMap((name) => [
     ...roleAndBinding('ClusterRole', name, []),
     ...roleAndBinding('Role', name, []),

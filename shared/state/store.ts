@@ -46,6 +46,15 @@ export class Store<Value extends object> {
     throw new Error(`ConfigMap ${NAMESPACE}/${this.name} changed ${ATTEMPTS} times while it was being updated`);
   }
 
+  /** Puts `value` in place of one that is damaged. Gives the name of a ConfigMap that keeps the damaged one. */
+  async replaceDamaged(value: Value): Promise<string> {
+    const { metadata, data } = (await this.kube.get<ConfigMap>(`${CONFIG_MAPS}/${this.name}`)) ?? {};
+    const name = `${this.name}-damaged-${metadata?.resourceVersion}`;
+    await unlessStatus(this.kube.create(CONFIG_MAPS, { metadata: { name, namespace: NAMESPACE }, data }), 409);
+    if (await this.write(value, metadata)) return name;
+    throw new Error(`ConfigMap ${NAMESPACE}/${this.name} changed while it was being replaced; try again`);
+  }
+
   private async fetch(): Promise<Revision<Value>> {
     const configMap = await this.kube.get<ConfigMap>(`${CONFIG_MAPS}/${this.name}`);
     const text = configMap?.data?.[DATA_KEY];

@@ -12,6 +12,9 @@ export class UnreadableError extends Error {
   override readonly name = 'UnreadableError';
 }
 
+/** Nothing is wrong with it, so nothing may replace it. */
+export class NewerFormatError extends UnreadableError {}
+
 export const encode = (value: object): string => JSON.stringify({ version: FORMAT, ...value });
 
 function parseJson(text: string): unknown {
@@ -27,7 +30,7 @@ function parseVersioned(text: string, what: string): Record<string, unknown> {
   if (!isObject(value) || typeof value.version !== 'number')
     throw new UnreadableError(`${what} is damaged: it is not a versioned JSON object`);
   if (value.version <= FORMAT) return value;
-  throw new UnreadableError(
+  throw new NewerFormatError(
     `${what} has format ${value.version}, but this release knows only up to ${FORMAT}; upgrade node-medic`,
   );
 }

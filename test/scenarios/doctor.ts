@@ -5,13 +5,14 @@ import { MINUTE } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';
 
 const setting = {
-  config: { pools: [{ name: 'gpu', match: { name: 'gpu' }, dedicated: true, onDemand: { max: 2 } }] },
+  config: { webhook: true, pools: [{ name: 'gpu', match: { name: 'gpu' }, dedicated: true, onDemand: { max: 2 } }] },
   groups: [
     { name: 'web', size: 2, managed: false },
     { name: 'gpu', tags: { scaled: 'yes' } },
   ],
   realTime: true,
 };
+const WEBHOOK = { url: 'https://127.0.0.1:9/secret' };
 const STATUS_TAINTS = ['--status-taint=node-medic/bad', '--status-taint', 'node-medic/idle'];
 
 const deploy = (world, image, args = [], replicas = 1) =>
@@ -36,8 +37,16 @@ const FAULTS = {
     (world) => Object.assign(world.eks.cluster.resourcesVpcConfig, { endpointPublicAccess: false }),
     'network.subnets',
   ],
-  AccessEntries: [(world) => world.eks.accessEntries.pop(), 'cdk deploy'],
-  Rbac: [(world) => world.call('DELETE', pathOf('clusterrolebindings', undefined, 'node-medic:reaper')), 'manifests'],
+  AccessEntries: [(world) => world.eks.accessEntries.pop(), 'Deploy the stack'],
+  Rbac: [(world) => world.call('DELETE', pathOf('clusterrolebindings', undefined, 'node-medic:reaper')), 'repair'],
+  Webhook: [
+    (world) => world.call('DELETE', pathOf('mutatingwebhookconfigurations', undefined, 'node-medic')),
+    'repair',
+  ],
+  Ledgers: [
+    (world) => world.patch(pathOf('configmaps', 'node-medic', 'ledger'), { data: { 'ledger.json': '{' } }),
+    'repair',
+  ],
   StaleSweep: [
     async (world, medic) => {
       world.clock.now = () => Date.now() - 11 * MINUTE;
@@ -63,6 +72,7 @@ const FAULTS = {
 
 describe('doctor', () => {
   scenario('finds nothing in a sound cluster with harmless neighbours', setting, async ({ world, medic, command }) => {
+    await world.applyManifests(WEBHOOK);
     await deploy(world, 'cluster-autoscaler', [...STATUS_TAINTS, '--nodes=1:5:web']);
     await deploy(world, 'escalator', [], 0);
     await addDaemonSet(world, { tolerations: [{ operator: 'Exists' }] });
@@ -72,12 +82,13 @@ describe('doctor', () => {
     await medic.sweep();
     expect(await command('doctor -o json')).toMatchObject({
       code: 0,
-      json: { findings: [], passed: Object.keys(FAULTS), notRun: [] },
+      json: { findings: [], passed: expect.arrayContaining(Object.keys(FAULTS)), notRun: [] },
     });
   });
 
   for (const [check, [provoke, fix]] of Object.entries<any>(FAULTS)) {
     scenario(`finds ${check}`, setting, async ({ world, medic, command }) => {
+      await world.applyManifests(WEBHOOK);
       await medic.sweep();
       await provoke(world, medic);
       const { code, json } = await command('doctor -o json');

@@ -147,6 +147,6 @@ describe('installing and leaving', () => {
     expect(world.wire.calls.slice(before).filter(isWrite)).toEqual([]);
     expect((await command('uninstall -o json')).json).toEqual({ dryRun: false, changes });
     await expectReleased(world, groups);
-    expect((await command('uninstall')).stdout).toBe('There is nothing to release.\n');
+    expect((await command('uninstall')).stdout).toBe('There is nothing to release in cluster sandbox.\n');
   });
 });

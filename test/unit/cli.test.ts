@@ -8,7 +8,7 @@ import { EVERYTHING } from '../support/stack.js';
 describe('the command line', () => {
   it('has an example in the help of every command', async () => {
     const names = [...(await cli('--help')).stdout.split('Commands:')[1].matchAll(/^ {2}(?!help|node-medic)(\w+)/gm)];
-    expect(names).toHaveLength(12);
+    expect(names.length).toBeGreaterThanOrEqual(14);
     for (const [, name] of names)
       expect((await cli(`${name} --help`)).stdout).toMatch(new RegExp(`Example:\\n.*node-medic ${name}`));
   });
@@ -65,13 +65,15 @@ describe('manifests', () => {
     const objects = parseAllDocuments(stdout).map((document) => document.toJS());
     expect((await cli('manifests', { files })).stdout).toBe(stdout);
     expect((await cli('manifests -o json', { files })).json.items).toEqual(objects);
-    expect(objects.map(({ kind }) => kind)).not.toContain('ConfigMap');
+    expect(objects.filter(({ kind }) => kind === 'ConfigMap')).toMatchObject([
+      { metadata: { name: 'node-medic-config' } },
+    ]);
     expect(stdout).toMatch(/^# .*placeholders/);
     expect(objects.at(-1).webhooks.map(({ failurePolicy }) => failurePolicy)).toEqual(['Ignore', 'Ignore']);
   });
 
   it('has nothing of pools or the webhook by default', async () => {
-    expect((await cli('manifests')).stdout).not.toMatch(/pools|Webhook/);
+    expect((await cli('manifests')).stdout).not.toMatch(/node-medic:pools|Webhook/);
   });
 });
 

@@ -1,0 +1,26 @@
+import type { Command } from 'commander';
+import { type CommonOptions, defineCommand, live } from '../command.js';
+import { repairLedgers } from '../repair/ledgers.js';
+import { repairObjects } from '../repair/objects.js';
+import { Session } from '../session.js';
+
+async function repair(options: CommonOptions): Promise<void> {
+  const session = await Session.connect(options);
+  await session.readDeployed();
+  const changes: string[] = [];
+  try {
+    changes.push(...(await repairLedgers(session.kube, session.clock.now())));
+    changes.push(...(await repairObjects(session)));
+  } finally {
+    // What was done must be told even if the rest failed.
+    if (changes.length > 0) session.conclude({ changes }, [`In ${session.where}:`, ...changes]);
+  }
+  if (changes.length === 0) session.conclude({ changes }, [`Nothing in ${session.where} needs repair.`]);
+}
+
+export function addRepair(program: Command): void {
+  const summary = 'mend a damaged ledger, a stuck lock, or deleted roles';
+  live(defineCommand(program, 'repair', summary, 'node-medic repair --cluster prod')).action((_, command: Command) =>
+    repair(command.optsWithGlobals()),
+  );
+}

@@ -1,0 +1,37 @@
+import { messageOf } from '../shared/basics/errors.js';
+import { OPERATOR_ROLE, VIEWER_ROLE } from '../shared/install/user-roles.js';
+import { shellCommand } from '../shared/names/commands.js';
+
+const HINTS: [RegExp, string][] = [
+  [/Region is missing/, 'Set AWS_REGION. If you have only Kubernetes access, pass --kubeconfig.'],
+  [/Could not load credentials/, 'Sign in to AWS. If you have only Kubernetes access, pass --kubeconfig.'],
+  [
+    /Cannot find package '(aws-cdk-lib|constructs)'/,
+    'Install it beside node-medic: npm install aws-cdk-lib constructs',
+  ],
+  [/answered 401/, 'The cluster does not know you. Ask for an access entry, or pass --kubeconfig.'],
+  [/ConfigMap \S+\/(ledger|pools) is damaged/, 'To start a new one and keep a copy of it: node-medic repair'],
+];
+
+const ROLES_BY_COMMAND = new Map([
+  ...['status', 'history'].map((name) => [name, VIEWER_ROLE] as const),
+  ...['mark', 'unmark', 'pause', 'resume', 'mute', 'unmute', 'repair'].map((name) => [name, OPERATOR_ROLE] as const),
+]);
+
+function roleHint(message: string, command: string): string {
+  const role = ROLES_BY_COMMAND.get(command);
+  if (!role) return `${command} needs an administrator's rights; ${VIEWER_ROLE} and ${OPERATOR_ROLE} are not enough.`;
+  const need = `${command} needs the ClusterRole ${role}${role === VIEWER_ROLE ? ` or ${OPERATOR_ROLE}` : ''}.`;
+  const user = /User "([^"]+)"/.exec(message)?.[1];
+  if (!user) return `${need} Ask an administrator to bind it to you.`;
+  const name = `${role}:${user}`.replace(/[/%]/g, '-');
+  const grant = shellCommand('kubectl', 'create', 'clusterrolebinding', name, '--clusterrole', role, '--user', user);
+  return `${need} An administrator can give it to you with their own credentials:\n  ${grant}`;
+}
+
+/** What to do about an error whose own words come from elsewhere. */
+export function hintsFor(error: unknown, command: string): string[] {
+  const message = messageOf(error);
+  if (/^Kubernetes .* answered 403/.test(message)) return [roleHint(message, command)];
+  return HINTS.filter(([cause]) => cause.test(message)).map(([, hint]) => hint);
+}

@@ -1,0 +1,39 @@
+import type { KubeClient } from '../../shared/kube/client.js';
+import { NAMESPACE, POOLS_LEDGER, REAPER_LEDGER } from '../../shared/names/keys.js';
+import { BLANK_LEDGER, ledgerStore } from '../../shared/state/ledger.js';
+import type { Lockable } from '../../shared/state/lock.js';
+import { poolsStore } from '../../shared/state/pools.js';
+import type { Store } from '../../shared/state/store.js';
+import { BLANK_POOLS, inspectLedger, inspectPoolsLedger } from '../ledgers.js';
+
+const replaced = (name: string, copy: string): string =>
+  `ConfigMap ${NAMESPACE}/${name} was damaged, and is now new. The old one is kept as ${copy}.`;
+
+/** The damaged ledger may have held anyone's pause, so the new one pauses everything. */
+export async function replaceDamagedLedger(kube: KubeClient, now: number): Promise<string> {
+  const pauses = [{ at: now, reason: 'the ledger was damaged, and earlier pauses are lost' }];
+  const copy = await ledgerStore(kube).replaceDamaged({ ...BLANK_LEDGER, pauses });
+  return `${replaced(REAPER_LEDGER, copy)} Its pauses are lost, so every group is now paused.`;
+}
+
+async function removeLock<Value extends Lockable>(store: Store<Value>, name: string): Promise<string> {
+  await store.update((current) => ({ ...current, lock: undefined }));
+  return `Removed the lock from ConfigMap ${NAMESPACE}/${name}.`;
+}
+
+/** Gives a sentence for each thing done. */
+export async function repairLedgers(kube: KubeClient, now: number): Promise<string[]> {
+  const { fault: ofReaper } = await inspectLedger(kube, now);
+  const { fault: ofPools } = await inspectPoolsLedger(kube, now);
+  const newer = [ofReaper, ofPools].find((fault) => fault?.kind === 'newer');
+  if (newer) throw new Error(newer.message);
+
+  const changes: string[] = [];
+  if (ofPools?.kind === 'stuckLock') changes.push(await removeLock(poolsStore(kube), POOLS_LEDGER));
+  if (ofPools?.kind === 'damaged')
+    changes.push(replaced(POOLS_LEDGER, await poolsStore(kube).replaceDamaged(BLANK_POOLS)));
+  if (ofReaper?.kind === 'stuckLock') changes.push(await removeLock(ledgerStore(kube), REAPER_LEDGER));
+  if (ofReaper?.kind === 'damaged')
+    changes.push(`${await replaceDamagedLedger(kube, now)} To go on: node-medic resume`);
+  return changes;
+}

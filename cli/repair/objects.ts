@@ -1,0 +1,39 @@
+import { manifestPath } from '../../shared/install/manifests.js';
+import { unlessStatus } from '../../shared/kube/client.js';
+import { PRODUCT } from '../../shared/names/keys.js';
+import { isWebhook, nameOf, readInstalled, wantedObjects } from '../drift.js';
+import { tell } from '../output.js';
+import type { Session } from '../session.js';
+
+export const APPLY_MANIFESTS = 'Apply the output of node-medic manifests again, in the way that you first did.';
+
+/** The installer knows the deployed configuration and the webhook's secret, whatever the cluster has lost. */
+async function askInstaller(session: Session, missing: string, hasInstaller: boolean): Promise<string> {
+  if (!hasInstaller) throw new Error(`cannot restore ${missing} from here. ${APPLY_MANIFESTS}`);
+  if (!(await session.wake('installer')))
+    throw new Error(`only the installer can restore ${missing}, and it was not woken. Pass --cluster, with AWS access`);
+  return `Asked the installer to restore ${missing}. In a minute, check with: node-medic doctor`;
+}
+
+/** Puts back our objects that were deleted or changed. Gives a sentence for each thing done. */
+export async function repairObjects(session: Session): Promise<string[]> {
+  const { kube, deployed, local, hasSettings } = session;
+  const config = deployed ?? local.config;
+  const installed = await unlessStatus(readInstalled(kube, wantedObjects(config)), 403);
+  if (!installed) tell('warning: the roles and the webhook were not checked, because you may not read them.');
+  const broken = (installed ?? []).filter(({ state }) => state !== 'sound').map(({ wanted }) => wanted);
+  if (broken.length === 0) return [];
+  // The defaults could grant more than the deployment did, or take away what it needs.
+  if (!deployed && (config.installer || !hasSettings))
+    return [await askInstaller(session, 'our objects', config.installer)];
+
+  const changes: string[] = [];
+  for (const body of broken.filter((object) => !isWebhook(object))) {
+    const path = `${manifestPath(body)}?fieldManager=${PRODUCT}&force=true`;
+    await kube.request({ method: 'PATCH', path, body, contentType: 'application/apply-patch+yaml' });
+    changes.push(`Restored ${nameOf(body)}.`);
+  }
+  if (broken.some(isWebhook))
+    changes.push(await askInstaller(session, "the webhook's configuration", config.installer));
+  return changes;
+}

@@ -1,0 +1,163 @@
+import { isObject, sameData } from '../shared/basics/collections.js';
+import { InputError, messageOf } from '../shared/basics/errors.js';
+import { nameSome } from '../shared/basics/text.js';
+import { type Clock, SECOND, systemClock } from '../shared/basics/time.js';
+import { type LoadedConfig, loadConfig } from '../shared/config/load.js';
+import { parseConfig } from '../shared/config/parse.js';
+import type { Config } from '../shared/config/schema.js';
+import { readDeployedConfig } from '../shared/install/deployed-config.js';
+import { hasStatus, type KubeClient } from '../shared/kube/client.js';
+import type { Runtime } from '../shared/run/runtime.js';
+import { connectCluster, connectGroups } from '../shared/run/services.js';
+import { UnreadableError } from '../shared/state/stored.js';
+import type { CommonOptions } from './command.js';
+import { type Connection, connect } from './connect.js';
+import { aimOffers, type Target } from './offers.js';
+import { print, stderrLog, tell, wrap } from './output.js';
+
+/** Looking for credentials that are not there can take the SDK a while. */
+const WAKE_PATIENCE = 5 * SECOND;
+
+/** Such as `removal.mode`. */
+function differingKeys(a: Record<string, unknown>, b: Record<string, unknown>): string[] {
+  return Object.keys({ ...a, ...b }).flatMap((key) => {
+    const [left, right] = [a[key], b[key]];
+    if (isObject(left) && isObject(right)) return differingKeys(left, right).map((inner) => `${key}.${inner}`);
+    return sameData(left, right) ? [] : key;
+  });
+}
+
+/** One command's dealings with one cluster. */
+export class Session {
+  readonly kube: KubeClient;
+  /** The API server's time. Use it for every time that is stored or shown. */
+  readonly clock: Clock;
+  /** Undefined before the first deployment, and if it cannot be read. */
+  deployed?: Config;
+
+  private constructor(
+    private readonly options: CommonOptions,
+    /** The file, or else the defaults. */
+    readonly local: LoadedConfig,
+    private readonly connection: Connection,
+  ) {
+    this.kube = connection.kube;
+    this.clock = connection.clock;
+  }
+
+  /** Makes no call to the cluster yet. */
+  static async connect(options: CommonOptions): Promise<Session> {
+    const local = await loadConfig(options.config, options.cluster);
+    return new Session(options, local, await connect({ ...options, cluster: local.config.cluster }));
+  }
+
+  /** For a command that goes by `config`. */
+  static async open(options: CommonOptions): Promise<Session> {
+    const session = await Session.connect(options);
+    await session.readDeployed();
+    if (session.hasSettings) session.warnIfDiffers('This command goes by the file.');
+    return session;
+  }
+
+  /** The file if there is one, and else what is deployed. */
+  get config(): Config {
+    return this.hasSettings ? this.local.config : (this.deployed ?? this.local.config);
+  }
+
+  /** A file that only names the cluster asks for no settings of its own. */
+  get hasSettings(): boolean {
+    const keys = Object.keys(this.local.input).filter((key) => key !== 'cluster' && key !== '$schema');
+    return this.options.config !== undefined || keys.length > 0;
+  }
+
+  /** Such as `cluster prod`. A kubeconfig may lead elsewhere than the file says, so only the cluster is believed. */
+  get where(): string {
+    const { context } = this.connection;
+    if (context === undefined) return `cluster ${this.local.config.cluster}`;
+    return this.deployed?.cluster ? `cluster ${this.deployed.cluster}` : `the cluster of context ${context}`;
+  }
+
+  async readDeployed(): Promise<void> {
+    try {
+      this.deployed = await readDeployedConfig(
+        this.kube,
+        parseConfig({}, () => 'defaults'),
+      );
+    } catch (error) {
+      if (!hasStatus(error, 403) && !(error instanceof UnreadableError)) throw error;
+      const cause = error instanceof UnreadableError ? messageOf(error) : 'you may not read it';
+      tell(`warning: the deployed configuration is unknown: ${cause}.`);
+    }
+    if (this.options.cluster) this.assertIsCluster(this.options.cluster);
+  }
+
+  warnIfDiffers(consequence: string): void {
+    if (!this.deployed) return;
+    const keys = differingKeys(this.local.config, this.deployed).filter(
+      (key) => key !== 'cluster' && key !== '$schema',
+    );
+    const subject = this.local.file ?? 'the default configuration';
+    if (keys.length > 0)
+      tell(`warning: ${subject} differs from the deployed configuration in ${nameSome(keys)}. ${consequence}`);
+  }
+
+  /** The same text, with each command that it offers going to this cluster in the way that the user did. */
+  readonly aim = (text: string): string => aimOffers(text, this.target);
+
+  aimAll<Item extends { message: string }>(items: readonly Item[]): Item[] {
+    return items.map((item) => ({ ...item, message: this.aim(item.message) }));
+  }
+
+  /** The result of a command that changed something. A person sees the sentences even if a program gets the value. */
+  conclude(value: object, sentences: readonly string[]): void {
+    const lines = sentences.flatMap((sentence) => wrap(this.aim(sentence)));
+    if ((this.options.output ?? 'text') !== 'text') tell(lines.join('\n'));
+    print(this.options, value, () => lines);
+  }
+
+  /** For commands that need AWS too. */
+  runtime(config: Config, cluster = this.local.config.cluster): Runtime {
+    if (!cluster)
+      throw new InputError(
+        'this command needs the name of the EKS cluster: pass --cluster, or set cluster in node-medic.yaml',
+      );
+    this.assertIsCluster(cluster);
+    const { kube, clock } = this;
+    const services = { ...connectCluster(cluster, clock), ...connectGroups(cluster), kube };
+    return { ...services, config: { ...config, cluster }, clock, log: stderrLog, emit: () => undefined };
+  }
+
+  /** Gives whether it worked. Without AWS access the next sweep does the same, so a failure is only mentioned. */
+  async wakeReaper(): Promise<boolean> {
+    const woken = await this.wake('reaper');
+    if (!woken) tell('The reaper was not woken through AWS. Its next sweep is within a minute.');
+    return woken;
+  }
+
+  async wake(target: 'reaper' | 'installer'): Promise<boolean> {
+    const { cluster } = this.target;
+    const timeout = new AbortController();
+    const wake = async (): Promise<boolean> => {
+      if (cluster) await connectCluster(cluster, systemClock).bus.wake(target);
+      return cluster !== undefined;
+    };
+    const woken = await Promise.race([wake().catch(() => false), systemClock.sleep(WAKE_PATIENCE, timeout.signal)]);
+    timeout.abort();
+    return woken === true;
+  }
+
+  private get target(): Target {
+    const named = this.local.config.cluster;
+    const { kubeconfig } = this.options;
+    // The current context may have changed by the time that a command is pasted.
+    const context = kubeconfig ? this.options.context : this.connection.context;
+    return { cluster: named && (this.deployed?.cluster ?? named), kubeconfig, context };
+  }
+
+  private assertIsCluster(name: string): void {
+    const { context } = this.connection;
+    const actual = this.deployed?.cluster ?? name;
+    if (context !== undefined && actual !== name)
+      throw new InputError(`context ${context} leads to cluster ${actual}, not ${name}; check --cluster`);
+  }
+}

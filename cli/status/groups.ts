@@ -1,0 +1,68 @@
+import type { NodePlan } from '../../functions/reaper/api.js';
+import { groupBy } from '../../shared/basics/collections.js';
+import { timeOf } from '../../shared/basics/time.js';
+import type { NodeView } from '../../shared/kube/node.js';
+import { isGoing } from '../../shared/lifecycle/life.js';
+import { isOwnTaint } from '../../shared/lifecycle/record.js';
+import type { Ledger } from '../../shared/state/ledger.js';
+import { groupNameOf } from '../group-names.js';
+import { type GroupStatus, type NodeStatus, shownTime } from './shape.js';
+
+/** A roll is what a person marked: several nodes, or the last of several. */
+function rollOf(plans: readonly NodePlan[], members: readonly NodeView[], now: number): GroupStatus['roll'] {
+  const left = plans.flatMap(({ subject }) => {
+    const mark = subject.marks.find((taint) => !isOwnTaint(taint, subject.record));
+    if (!mark || isGoing(subject)) return [];
+    return { name: subject.node.name, mark, since: timeOf(mark.timeAdded) ?? subject.record.markedAt ?? now };
+  });
+  if (left.length < 2 && left[0]?.mark.effect !== 'PreferNoSchedule') return undefined;
+  const since = Math.min(...left.map((each) => each.since));
+  const marked = new Set(plans.map(({ subject }) => subject.node.name));
+  const joined = members.filter(({ name, ready, createdAt }) => ready && createdAt > since && !marked.has(name));
+  return { since: shownTime(since), remaining: left.length, joined: joined.length };
+}
+
+export interface Row {
+  plan: NodePlan;
+  status: NodeStatus;
+}
+
+const isEmptyAndQueued = ({ plan, status }: Row): boolean =>
+  status.reason === 'MaxInFlight' && status.blockingPods.length === 0 && plan.subject.node.cordoned;
+
+/** Each group that has a row, a slot in use or failed replacements. */
+export function groupStatuses(
+  rows: readonly Row[],
+  nodes: readonly NodeView[],
+  ledger: Ledger,
+  now: number,
+): GroupStatus[] {
+  const entries = Object.values(ledger.groups).filter(({ slots, failures }) => slots.length > 0 || failures);
+  const rowsByGroup = groupBy(rows, ({ status }) => status.group);
+  const members = groupBy(nodes, groupNameOf);
+  const nodeNames = new Map(nodes.map(({ instanceId, name }) => [instanceId, name]));
+  const names = [...new Set([...rowsByGroup.keys(), ...entries.map(({ name }) => name)])].sort();
+  return names.map((name) => {
+    const { slots = [], limit, failures } = entries.find((each) => each.name === name) ?? {};
+    const own = rowsByGroup.get(name) ?? [];
+    return {
+      name,
+      slotsUsed: slots.length,
+      slotLimit: limit,
+      slots: slots.map(({ instanceId, startedAt, waitingSince, replacedAt }) => ({
+        instanceId,
+        node: nodeNames.get(instanceId),
+        since: shownTime(startedAt),
+        awaitsReplacement: waitingSince !== undefined && replacedAt === undefined,
+      })),
+      failedReplacements: failures?.inARow ?? 0,
+      retryAt: shownTime(failures?.retryAt),
+      roll: rollOf(
+        own.map(({ plan }) => plan),
+        members.get(name) ?? [],
+        now,
+      ),
+      emptyQueued: own.filter(isEmptyAndQueued).length,
+    };
+  });
+}

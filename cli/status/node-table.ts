@@ -1,0 +1,51 @@
+import { sameData } from '../../shared/basics/collections.js';
+import { formatDuration } from '../../shared/basics/time.js';
+import { paint, type Style, styleOf, terminalWidth, wrap, wrapText } from '../output.js';
+import type { NodeStatus } from './shape.js';
+
+const INDENT = '      ';
+
+export const age = (time: string | undefined, now: number): string =>
+  time ? formatDuration(now - Date.parse(time)) : '?';
+
+const explanation = ({ message, note, reports, recorded }: NodeStatus, now: number): string[] => [
+  ...reports.flatMap((report) =>
+    wrapText(
+      `Reported by ${report.source} ${age(report.time, now)} ago: ${report.reason}${report.message ? ` (${report.message})` : ''}`,
+      INDENT,
+    ),
+  ),
+  ...(note ? wrapText(`Note: ${note}`, INDENT) : []),
+  ...wrap(`${recorded ? '' : 'Forecast (the reaper has not acted yet): '}${message}`, INDENT),
+];
+
+export function nodeTable(nodes: readonly NodeStatus[], now: number): string[] {
+  // Nodes with the same explanation stand together and share it.
+  const sorted = nodes.toSorted(
+    (a, b) => Number(a.action === 'hold') - Number(b.action === 'hold') || a.reason.localeCompare(b.reason),
+  );
+  const modeOf = ({ mode }: NodeStatus): string => mode ?? '-';
+  const nameWidth = Math.max(4, ...nodes.map(({ name }) => name.length));
+  const modeWidth = Math.max(5, ...nodes.map((node) => modeOf(node).length));
+  const row = (name: string, mode: string, since: string, pods: string, reason: string, style: Style): string[] => {
+    const facts = `${mode.padEnd(modeWidth)}  ${since.padEnd(6)}  ${pods.padEnd(4)}  `;
+    const line = `  ${name.padEnd(nameWidth)}  ${facts}`;
+    // A long node name gets a line of its own, because it must stay whole to be copied.
+    return line.length + reason.length > terminalWidth()
+      ? [`  ${name}`, `    ${facts}${paint(style, reason)}`]
+      : [line + paint(style, reason)];
+  };
+  const explanations = sorted.map((node) => explanation(node, now));
+  const rows = sorted.flatMap((node, index) => [
+    ...row(
+      node.name,
+      modeOf(node),
+      age(node.since, now),
+      String(node.blockingPods.length),
+      node.reason,
+      styleOf(node.action),
+    ),
+    ...(sameData(explanations[index], explanations[index + 1]) ? [] : (explanations[index] ?? [])),
+  ]);
+  return [...row('NODE', 'MODE', 'AGE', 'PODS', 'REASON', 'dim').map((line) => paint('dim', line)), ...rows];
+}

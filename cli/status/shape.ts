@@ -1,0 +1,61 @@
+// What `status -o json` prints. Times are in ISO 8601, and are left out where a stored one is no real time.
+import { timestamp } from '../../shared/basics/time.js';
+import type { Decision, NodeAction } from '../../shared/names/events.js';
+import type { PoolsLedger } from '../../shared/state/pools.js';
+
+export interface NodeStatus extends Decision<NodeAction> {
+  group: string;
+  mode?: string;
+  since?: string;
+  note?: string;
+  reports: { source: string; reason: string; message?: string; time?: string }[];
+  blockingPods: string[];
+  /** False while the reaper has not written to the node, so that the decision is this command's forecast. */
+  recorded: boolean;
+}
+
+export interface SlotStatus {
+  instanceId: string;
+  /** Left out once the node has gone. */
+  node?: string;
+  since?: string;
+  /** The machine has left the group's service, and nothing has taken its place yet. */
+  awaitsReplacement: boolean;
+}
+
+export interface GroupStatus {
+  name: string;
+  slotsUsed: number;
+  slotLimit?: number;
+  slots: SlotStatus[];
+  failedReplacements: number;
+  retryAt?: string;
+  /** For nodes that were marked together: how many are left, and how many new ones are Ready. */
+  roll?: { since?: string; remaining: number; joined: number };
+  /** Nodes that are empty and cordoned, and only wait for a slot. */
+  emptyQueued: number;
+}
+
+export interface SweepStatus {
+  at?: string;
+  dryRun?: boolean;
+  error?: string;
+  running: boolean;
+}
+
+export interface StatusReport {
+  /** With our own stored state. */
+  problems: { message: string; fix: string }[];
+  lastSweep: SweepStatus;
+  lastPoolSweep: SweepStatus;
+  pauses: { group?: string; at?: string; reason?: string }[];
+  groups: GroupStatus[];
+  nodes: NodeStatus[];
+  pools: PoolsLedger['standing'];
+}
+
+const LAST_TIME = Date.UTC(9999, 0);
+
+/** Anyone can edit an annotation, and one absurd time must not hide every other row. */
+export const shownTime = (time: number | undefined): string | undefined =>
+  time !== undefined && time >= 0 && time < LAST_TIME ? timestamp(time) : undefined;

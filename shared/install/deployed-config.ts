@@ -1,0 +1,34 @@
+import { createHash } from 'node:crypto';
+import type { ConfigMap } from 'kubernetes-types/core/v1.js';
+import type { StringMap } from '../basics/collections.js';
+import type { Config } from '../config/schema.js';
+import type { KubeClient } from '../kube/client.js';
+import { DEPLOYED_CONFIG, NAMESPACE } from '../names/keys.js';
+import { UnreadableError } from '../state/stored.js';
+
+const digestOf = (text: string): string => createHash('sha256').update(text).digest('hex');
+
+/** A copy of the configuration for the command line to read. No function reads it. */
+export function deployedConfigData(config: Config): StringMap {
+  const json = JSON.stringify(config);
+  return { 'config.json': json, sha256: digestOf(json) };
+}
+
+/** The schema reads only what people write, so a digest stands in for it: what was valid when deployed still is. */
+export async function readDeployedConfig(kube: KubeClient, defaults: Config): Promise<Config | undefined> {
+  const configMap = await kube.get<ConfigMap>(`/api/v1/namespaces/${NAMESPACE}/configmaps/${DEPLOYED_CONFIG}`);
+  if (!configMap) return undefined;
+  const { 'config.json': json = '', sha256 } = configMap.data ?? {};
+  if (digestOf(json) !== sha256)
+    throw new UnreadableError(
+      `ConfigMap ${NAMESPACE}/${DEPLOYED_CONFIG} was edited by hand, which changes no function`,
+    );
+  // An earlier release knew fewer keys.
+  const stored: Config = JSON.parse(json);
+  return {
+    ...defaults,
+    ...stored,
+    removal: { ...defaults.removal, ...stored.removal },
+    health: { ...defaults.health, ...stored.health },
+  };
+}

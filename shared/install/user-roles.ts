@@ -1,0 +1,25 @@
+import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
+import { DEPLOYED_CONFIG, POOLS_LEDGER, REAPER_LEDGER } from '../names/keys.js';
+
+export const VIEWER_ROLE = 'node-medic:viewer';
+export const OPERATOR_ROLE = 'node-medic:operator';
+
+const CHANGED_BY_COMMANDS = [REAPER_LEDGER, POOLS_LEDGER];
+const READ_BY_COMMANDS = [...CHANGED_BY_COMMANDS, DEPLOYED_CONFIG];
+
+const viewer: PolicyRule[] = [
+  { apiGroups: [''], resources: ['nodes'], verbs: ['get', 'list'] },
+  { apiGroups: [''], resources: ['pods', 'events'], verbs: ['list'] },
+  { apiGroups: [''], resources: ['configmaps'], resourceNames: READ_BY_COMMANDS, verbs: ['get'] },
+];
+
+const operator: PolicyRule[] = [
+  ...viewer,
+  { apiGroups: [''], resources: ['nodes'], verbs: ['patch'] },
+  { apiGroups: [''], resources: ['configmaps'], resourceNames: CHANGED_BY_COMMANDS, verbs: ['update'] },
+  // Kubernetes cannot limit create by name.
+  { apiGroups: [''], resources: ['configmaps'], verbs: ['create'] },
+];
+
+/** ClusterRoles for the people who use the command line. We bind them to nobody. */
+export const USER_ROLES = { [VIEWER_ROLE]: viewer, [OPERATOR_ROLE]: operator };
