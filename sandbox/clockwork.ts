@@ -22,6 +22,8 @@ import type { Machine } from './cluster/machine.js';
 import { RealCluster } from './cluster/real.js';
 import { pathOf } from './cluster/routes.js';
 import type { Cluster } from './cluster/types.js';
+import { Karpenter } from './karpenter/karpenter.js';
+import { NODE_CLAIM_DEFINITION, type NodePool, type NodePoolOptions } from './karpenter/resources.js';
 import { CLUSTER } from './loopback.js';
 import { eventually } from './net.js';
 import { Timeline } from './timeline.js';
@@ -57,6 +59,7 @@ export class Clockwork {
   readonly cluster: Cluster;
   readonly api: Api;
   readonly kubelet: Kubelet;
+  readonly karpenter: Karpenter;
   readonly wire = new Wire(this);
   /** Runs after every tick, for checks that must always hold. */
   onTick = (): unknown => undefined;
@@ -76,10 +79,11 @@ export class Clockwork {
     this.cluster = plane ? new RealCluster(plane, timeline) : new EmbeddedCluster(timeline);
     this.api = new Api(this.cluster, this.onChange);
     this.kubelet = new Kubelet(this.api, timeline, this.machines);
+    this.karpenter = new Karpenter(this.api, timeline);
     this.eksDrain = new EksDrain(this.autoScaling, this.api, this.kubelet, timeline);
   }
 
-  machines = (): Machine[] => this.autoScaling.instances();
+  machines = (): Machine[] => [...this.autoScaling.instances(), ...this.karpenter.machines()];
 
   onChange = (): void => this.timeline.touch();
 
@@ -90,6 +94,16 @@ export class Clockwork {
     this.timeline.skip(HOUR);
     await this.applyManifests();
     return added;
+  }
+
+  /** Installs the stand-in for Karpenter, if need be. Before `start`, the pool's nodes will be an hour old too. */
+  async addNodePool(options: NodePoolOptions): Promise<NodePool> {
+    const { name } = NODE_CLAIM_DEFINITION.metadata;
+    await this.api.apply(pathOf('customresourcedefinitions', undefined, name), NODE_CLAIM_DEFINITION);
+    await this.untilServed(name);
+    const pool = await this.karpenter.addPool(options);
+    await this.tick();
+    return pool;
   }
 
   async reconfigure(input: object): Promise<void> {
@@ -154,6 +168,7 @@ export class Clockwork {
       this.eks.tick();
       await this.eksDrain.tick();
       this.autoScaling.tick();
+      await this.karpenter.tick();
       await this.kubelet.tick();
       if (!(await this.cluster.control()) || round === MOST_ROUNDS_IN_A_TICK) break;
     }
@@ -185,6 +200,7 @@ export class Clockwork {
   }
 
   private async untilServed(definition: string): Promise<void> {
-    await eventually(`${definition} is served`, () => this.api.call('GET', pathOf(definition.replace(/\..*/, ''))));
+    const path = pathOf(definition.replace(/\..*/, ''));
+    await this.until(`${definition} is served`, () => this.api.call('GET', path));
   }
 }

@@ -9,7 +9,7 @@ import type { Caller, Cluster, Draft, ObjectOf, Reply } from './types.js';
 
 /** What tests create, in an order in which nothing comes back. */
 const CLEARED = [
-  ...['mutatingwebhookconfigurations', 'validatingwebhookconfigurations', 'poolclaims', 'nodeclaims', 'nodepools'],
+  ...['mutatingwebhookconfigurations', 'validatingwebhookconfigurations', 'poolclaims', 'nodeclaims'],
   ...['deployments', 'replicasets', 'daemonsets', 'statefulsets', 'jobs', 'poddisruptionbudgets', 'pods'],
   ...['persistentvolumeclaims', 'persistentvolumes', 'nodes', 'events'],
 ];

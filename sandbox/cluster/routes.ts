@@ -19,7 +19,6 @@ const API_VERSIONS: Record<string, string> = {
   customresourcedefinitions: 'apiextensions.k8s.io/v1',
   poolclaims: 'pools.node-medic/v1alpha1',
   nodeclaims: 'karpenter.sh/v1',
-  nodepools: 'karpenter.sh/v1',
 };
 
 export const pathOf = (resource: string, namespace?: string, name?: string): string =>

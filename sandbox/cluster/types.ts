@@ -39,7 +39,7 @@ export interface CustomVersion {
 }
 
 export interface NodeClaim extends KubeObject {
-  status?: { nodeName?: string; providerID?: string };
+  status?: { nodeName?: string; providerID?: string; conditions?: core.NodeCondition[] };
 }
 
 interface Kinds {

@@ -23,6 +23,8 @@ afterAll(() => plane?.stop());
 interface Setting {
   config?: object;
   groups?: object[];
+  /** Karpenter's. */
+  nodePools?: object[];
   realTime?: boolean;
   /** Calls take virtual time, as given or as usual, and runs die at their timeout. Always on the embedded cluster. */
   timed?: true | Partial<Latency>;
@@ -32,11 +34,16 @@ function helpersFor(world) {
   const terminations = () =>
     world.wire.callsTo('autoscaling:TerminateInstanceInAutoScalingGroup').map(({ input }) => input);
   const ended = [];
-  world.autoScaling.onTerminate = ({ nodeName }, cause) => cause === 'call' && ended.push(nodeName);
+  const endedByOthers = [];
+  world.autoScaling.onTerminate = ({ nodeName }, cause) =>
+    cause === 'call' ? ended.push(nodeName) : endedByOthers.push(`${nodeName} ${cause}`);
+  world.karpenter.onTerminate = world.autoScaling.onTerminate;
   return {
     terminations,
     /** The names of the nodes that the product has had terminated, in order. */
     terminated: () => ended,
+    /** What Auto Scaling or Karpenter ended by itself, as `node cause`. */
+    endedByOthers: () => endedByOthers,
     /** The pods that the product asked to evict or delete, successfully or not. */
     disrupted: () =>
       [
@@ -74,13 +81,18 @@ function commandsFor(world, config, { awsUrl, kubeUrl }) {
 }
 
 /** A test in a fresh world: embedded, or on the real control plane. It starts with a group `web` of three nodes unless it names its own. */
-export function scenario(name, { config, groups = [{ name: 'web', size: 3 }], realTime, timed }: Setting, play) {
+export function scenario(
+  name,
+  { config, groups = [{ name: 'web', size: 3 }], nodePools = [], realTime, timed }: Setting,
+  play,
+) {
   it(name, async () => {
     const world = new World(config, { plane: timed ? undefined : plane, realTime });
     const endpoints = await serve(world);
     let stopTicking;
     try {
       await world.cluster.clear?.();
+      for (const pool of nodePools) await world.addNodePool(pool);
       const added = await world.start(...groups);
       if (realTime) stopTicking = world.keepTicking();
       await play({
