@@ -1,6 +1,7 @@
 import type { Taint } from 'kubernetes-types/core/v1.js';
 import type { StringMap } from '../shared/basics/collections.js';
 import { Clockwork } from './clockwork.js';
+import { DEVELOPER } from './cluster/authenticator.js';
 import type { Machine } from './cluster/machine.js';
 import { isHealthy, taintOf } from './cluster/matching.js';
 import {
@@ -51,6 +52,19 @@ export class World extends Clockwork {
       kind: 'Namespace',
       metadata: { name, labels },
     });
+
+  /** A namespace that DEVELOPER may edit, by Kubernetes' own role `edit`. */
+  async addDeveloperNamespace(namespace: string): Promise<void> {
+    const apiGroup = 'rbac.authorization.k8s.io';
+    await this.addNamespace(namespace);
+    await this.api.apply(pathOf('rolebindings', namespace, DEVELOPER.name), {
+      apiVersion: `${apiGroup}/v1`,
+      kind: 'RoleBinding',
+      metadata: { name: DEVELOPER.name },
+      roleRef: { apiGroup, kind: 'ClusterRole', name: 'edit' },
+      subjects: [{ apiGroup, kind: 'User', name: DEVELOPER.name }],
+    });
+  }
 
   addPriorityClass = (name: string, value: number): Promise<unknown> =>
     this.api.apply(pathOf('priorityclasses', undefined, name), {

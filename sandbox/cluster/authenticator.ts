@@ -3,6 +3,9 @@ import { CLUSTER, REGION, SECRET_KEY } from '../loopback.js';
 
 export const ADMIN_TOKEN = 'sandbox-admin';
 
+/** On the real control plane, a user with no rights but those that someone binds to the name. */
+export const DEVELOPER = { name: 'developer', token: 'sandbox-developer' };
+
 const KNOWN_KEYS =
   /^(Action|Version|X-Amz-(Algorithm|Credential|Date|Expires|Security-Token|Signature|SignedHeaders))$/;
 const hmac = (key: Buffer | string, text: string): Buffer => createHmac('sha256', key).update(text).digest();

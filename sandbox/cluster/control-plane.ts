@@ -7,14 +7,14 @@ import { join } from 'node:path';
 import { findProgram, hasLayer } from '../../scripts/layers.mjs';
 import { httpTransport, type Transport } from '../../shared/kube/transport.js';
 import { base64, certificate, closeServer, eventually, freePort, listen, readBody } from '../net.js';
-import { ADMIN_TOKEN, authenticate } from './authenticator.js';
+import { ADMIN_TOKEN, authenticate, DEVELOPER } from './authenticator.js';
 
-export const kubeconfigFor = (server: string, user: object = { token: ADMIN_TOKEN }): string =>
+export const kubeconfigFor = (server: string, user: object = { token: ADMIN_TOKEN }, namespace?: string): string =>
   JSON.stringify({
     apiVersion: 'v1',
     kind: 'Config',
     'current-context': 'sandbox',
-    contexts: [{ name: 'sandbox', context: { cluster: 'sandbox', user: 'sandbox' } }],
+    contexts: [{ name: 'sandbox', context: { cluster: 'sandbox', user: 'sandbox', namespace } }],
     clusters: [
       {
         name: 'sandbox',
@@ -92,7 +92,10 @@ export async function startControlPlane({ controllers = true } = {}): Promise<Co
     'tls-cert-file': cert,
     'tls-private-key-file': key,
     'client-ca-file': cert,
-    'token-auth-file': file('tokens.csv', `${ADMIN_TOKEN},admin,admin,system:masters\n`),
+    'token-auth-file': file(
+      'tokens.csv',
+      `${ADMIN_TOKEN},admin,admin,system:masters\n${DEVELOPER.token},${DEVELOPER.name},1\n`,
+    ),
     'authentication-token-webhook-config-file': file(
       'reviewer.json',
       kubeconfigFor(`http://127.0.0.1:${await listen(reviewer)}`, {}),
@@ -121,7 +124,7 @@ export async function startControlPlane({ controllers = true } = {}): Promise<Co
     run('kube-scheduler', common);
     run('kube-controller-manager', {
       ...common,
-      controllers: 'disruption,replicaset,deployment,daemonset,statefulset,job,namespace',
+      controllers: 'disruption,replicaset,deployment,daemonset,statefulset,job,namespace,clusterrole-aggregation',
     });
   }
 
