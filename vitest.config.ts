@@ -16,6 +16,9 @@ export default defineConfig({
         ? [layer('control-plane', ['test/{scenarios,control-plane}/*.test.ts'], { TEST_CLUSTER: 'real' })]
         : []),
       ...(hasLayer('aws') ? [layer('moto', ['test/aws/*.test.ts'])] : []),
+      ...(hasLayer('aws') && hasLayer('alertmanager') ? [layer('alertmanager', ['test/alertmanager/*.test.ts'])] : []),
+      ...(hasLayer('lambda') ? [layer('lambda', ['test/lambda/*.test.ts'])] : []),
+      ...(process.env.TEST_TERRAFORM ? [layer('terraform', ['test/terraform/*.test.ts'])] : []),
       // Slow, and it needs the npm registry.
       ...(process.env.TEST_PACKAGE ? [layer('package', ['test/package/*.test.ts'])] : []),
     ],

@@ -4,6 +4,7 @@ import type { LoadedConfig } from '../shared/config/load.js';
 import { refuse } from '../shared/input/problems.js';
 import { NodeMedic } from './node-medic.js';
 import { deploymentProblems } from './props.js';
+import { stackNameOf } from './stack-name.js';
 
 /** The stack for a node-medic.yaml. `cdk deploy` and `node-medic template` share it, so they deploy the same. */
 export function addStack(app: App, { input, config, locate }: LoadedConfig, props: StackProps = {}): Stack {
@@ -11,8 +12,7 @@ export function addStack(app: App, { input, config, locate }: LoadedConfig, prop
   if (!cluster) throw new InputError('no cluster: pass -c cluster=NAME, or set cluster in node-medic.yaml');
   const problems = deploymentProblems(config, false);
   if (problems.length > 0) refuse(problems, locate);
-  // A stack's name takes no underscore, and "a_b" must not share a stack with "a-b".
-  const stack = new Stack(app, `node-medic-${cluster.replaceAll('_', '--')}`, {
+  const stack = new Stack(app, stackNameOf(cluster), {
     description: `Keeps the nodes of EKS cluster ${cluster} healthy`,
     ...props,
   });

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import patcher from 'fast-json-patch';
 import type { Pod } from 'kubernetes-types/core/v1.js';
 
-import { jsonPatch } from '../../functions/admission/plan.js';
+import { jsonPatch } from '../../functions/admission/api.js';
 import type { StringMap } from '../../shared/basics/collections.js';
 import { InputError } from '../../shared/basics/errors.js';
 import { readSingleDocument } from '../../shared/input/document.js';

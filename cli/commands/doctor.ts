@@ -3,6 +3,7 @@ import { InputError, messageOf } from '../../shared/basics/errors.js';
 import { count } from '../../shared/basics/text.js';
 import { type CommonOptions, defineCommand, live } from '../command.js';
 import { error, type Problem } from '../doctor/check.js';
+import { DEPLOYMENT_CHECKS } from '../doctor/deployment.js';
 import { gatherFacts } from '../doctor/facts.js';
 import { GROUP_CHECKS } from '../doctor/groups.js';
 import { INSTALLATION_CHECKS } from '../doctor/installation.js';
@@ -10,7 +11,7 @@ import { NEIGHBOUR_CHECKS } from '../doctor/neighbours.js';
 import { paint, print, wrap } from '../output.js';
 import { Session } from '../session.js';
 
-const CHECKS = [...INSTALLATION_CHECKS, ...GROUP_CHECKS, ...NEIGHBOUR_CHECKS];
+const CHECKS = [...INSTALLATION_CHECKS, ...DEPLOYMENT_CHECKS, ...GROUP_CHECKS, ...NEIGHBOUR_CHECKS];
 
 type Finding = Problem & { check: string };
 

@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
-import type { PoolDecision } from '../../functions/pools/plan/reasons.js';
-import { PoolSweep, previewPools } from '../../functions/pools/sweep.js';
+import { type PoolDecision, PoolSweep, previewPools } from '../../functions/pools/api.js';
 import { previewRemovals, Sweep } from '../../functions/reaper/api.js';
 import { InputError, messageOf } from '../../shared/basics/errors.js';
 import { type Clock, SECOND, systemClock } from '../../shared/basics/time.js';

@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Command } from 'commander';
+import { stackNameOf } from '../../infra/stack-name.js';
 import { isZipOf, MODULE_FILE, moduleHeading, TEMPLATE_FILE } from '../../infra/template/files.js';
 import { InputError } from '../../shared/basics/errors.js';
 import { count, nameSome } from '../../shared/basics/text.js';
@@ -32,15 +33,17 @@ async function writeTemplate(options: CommonOptions & { out: string }): Promise<
   const { out } = options;
   if (!out) throw new InputError('--out: must name a folder');
   const loaded = await loadConfig(options.config, options.cluster);
-  if (!loaded.config.cluster) throw new InputError('no cluster: pass --cluster, or set cluster in node-medic.yaml');
+  const { cluster } = loaded.config;
+  if (!cluster) throw new InputError('no cluster: pass --cluster, or set cluster in node-medic.yaml');
+  const stackName = stackNameOf(cluster);
+  const earlier = earlierFiles(out, stackName);
   // Late, because it loads the CDK.
   const { synthesizePlainStack } = await import('../../infra/template/synthesize.js');
-  const { stackName, files, warnings } = synthesizePlainStack(loaded);
+  const { files, warnings } = synthesizePlainStack(loaded);
 
-  const outdated = earlierFiles(out, stackName).filter((name) => !files.has(name));
   mkdirSync(out, { recursive: true });
   for (const [name, content] of files) writeFileSync(join(out, name), content);
-  for (const name of outdated) rmSync(join(out, name));
+  for (const name of earlier) if (!files.has(name)) rmSync(join(out, name));
 
   for (const warning of warnings) tell(`warning: ${warning}`);
   print(options, { stackName, files: [...files.keys()] }, () => [

@@ -48,7 +48,6 @@ class PlainSynthesizer extends StackSynthesizer {
 }
 
 export interface PlainStack {
-  stackName: string;
   /** By name, the module first. */
   files: Map<string, string | Uint8Array>;
   warnings: string[];
@@ -64,7 +63,6 @@ export function synthesizePlainStack(loaded: LoadedConfig): PlainStack {
   });
   const { stackName, template, messages } = app.synth().getStackArtifact(stack.artifactId);
   return {
-    stackName,
     files: new Map<string, string | Uint8Array>([
       [MODULE_FILE, terraformModule(stackName, [...synthesizer.zips.keys()].sort(), Object.keys(template.Outputs))],
       [TEMPLATE_FILE, `${JSON.stringify(template, null, 1)}\n`],

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { createServer } from 'node:http';
 import { fileURLToPath } from 'node:url';
+import { onTestFinished } from 'vitest';
 import { REGION } from '../../sandbox/loopback.js';
 import { closeServer, eventually, freePort, listen, readBody } from '../../sandbox/net.js';
 import { findProgram } from '../../scripts/layers.mjs';
@@ -18,6 +19,7 @@ const autoScalingFront = (url) =>
     response.writeHead(reply.status).end(await reply.text());
   });
 
+/** An empty AWS, for the length of one test. */
 export async function startMoto() {
   const port = await freePort();
   const child = spawn(findProgram('moto_server'), ['-H', '127.0.0.1', '-p', String(port)], {
@@ -29,6 +31,7 @@ export async function startMoto() {
       PYTHONDONTWRITEBYTECODE: '1',
     },
   });
+  onTestFinished(() => void child.kill());
   let log = '';
   child.stderr.on('data', (text) => {
     log += text;
@@ -37,22 +40,29 @@ export async function startMoto() {
   const url = `http://localhost:${port}`;
   await eventually('moto answers', async () => (await fetch(`${url}/moto-api/`)).ok);
   const front = autoScalingFront(url);
+  onTestFinished(() => closeServer(front));
+
+  async function call(service, path, { headers = {}, ...request }) {
+    const authorization = `AWS4-HMAC-SHA256 Credential=admin/20300101/${REGION}/${service}/aws4_request`;
+    const reply = await fetch(`${url}/${path}`, { ...request, headers: { authorization, ...headers } });
+    if (!reply.ok) throw new Error(`moto's ${service} answered ${reply.status}: ${await reply.text()}`);
+    return reply.text();
+  }
+
   return {
     url,
     /** When moto crashes halfway through a stack, it still reports the stack as complete. */
     crashes: () => log.match(/^Traceback[\s\S]*?^\S+(Error|Exception)\b.*/gm) ?? [],
     autoScalingUrl: `http://127.0.0.1:${await listen(front)}`,
+    env: { AWS_ENDPOINT_URL: url, AWS_ENDPOINT_URL_S3: url },
     async sqs(action, input) {
-      const headers = {
-        authorization: `AWS4-HMAC-SHA256 Credential=admin/20300101/${REGION}/sqs/aws4_request`,
-        'content-type': 'application/x-amz-json-1.0',
-        'x-amz-target': `AmazonSQS.${action}`,
-      };
-      return (await fetch(url, { method: 'POST', headers, body: JSON.stringify(input) })).json();
+      const headers = { 'content-type': 'application/x-amz-json-1.0', 'x-amz-target': `AmazonSQS.${action}` };
+      return JSON.parse(await call('sqs', '', { method: 'POST', headers, body: JSON.stringify(input) }));
     },
-    stop() {
-      closeServer(front);
-      child.kill();
-    },
+    /** Gives XML. */
+    cloudFormation: (Action, input = {}) =>
+      call('cloudformation', '', { method: 'POST', body: new URLSearchParams({ Action, ...input }) }),
+    s3: (method, path, body?) =>
+      call('s3', path, { method, body, headers: { 'content-type': 'application/octet-stream' } }),
   };
 }

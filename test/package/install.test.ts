@@ -1,4 +1,4 @@
-import { cpSync, readFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import packageJson from '../../package.json' with { type: 'json' };
@@ -44,31 +44,40 @@ const SOURCES = {
 describe('the package', () => {
   for (const [name, sourceOf] of Object.entries(SOURCES)) {
     const setting = { realTime: true };
-    scenario(`installs from ${name}, synthesizes and sweeps`, setting, async ({ world, awsUrl, terminated }) => {
-      const cwd = folderWith({ 'package.json': {}, 'app.mts': APP, 'node-medic.yaml': 'removal: {quietPeriod: 0}' });
-      const peers = Object.keys(packageJson.peerDependencies).map(
-        (peer) => `${peer}@${packageJson.devDependencies[peer]}`,
-      );
-      await npm(cwd, 'install', await sourceOf(await freshRepository()), ...peers);
+    scenario(
+      `installs from ${name}, synthesizes, writes a template and sweeps`,
+      setting,
+      async ({ world, awsUrl, terminated }) => {
+        const cwd = folderWith({ 'package.json': {}, 'app.mts': APP, 'node-medic.yaml': 'removal: {quietPeriod: 0}' });
+        const peers = Object.keys(packageJson.peerDependencies).map(
+          (peer) => `${peer}@${packageJson.devDependencies[peer]}`,
+        );
+        await npm(cwd, 'install', await sourceOf(await freshRepository()), ...peers);
 
-      await outputOf(
-        join(ROOT, 'node_modules/.bin/tsc'),
-        ['--strict', '--skipLibCheck', '--module', 'nodenext', 'app.mts'],
-        { cwd },
-      );
-      await outputOf(process.execPath, ['app.mjs'], { cwd });
-      const template = JSON.parse(readFileSync(join(cwd, 'cdk.out/Mine.template.json'), 'utf8'));
-      expect(resourcesOf(template, 'Lambda::Function')).toHaveLength(3);
-      const required =
-        "[typeof require('eks-node-medic').NodeMedic, require('eks-node-medic/schema.json').title].join()";
-      expect(await outputOf(process.execPath, ['-p', required], { cwd })).toBe('function,node-medic.yaml\n');
+        await outputOf(
+          join(ROOT, 'node_modules/.bin/tsc'),
+          ['--strict', '--skipLibCheck', '--module', 'nodenext', 'app.mts'],
+          { cwd },
+        );
+        await outputOf(process.execPath, ['app.mjs'], { cwd });
+        const template = JSON.parse(readFileSync(join(cwd, 'cdk.out/Mine.template.json'), 'utf8'));
+        expect(resourcesOf(template, 'Lambda::Function')).toHaveLength(3);
+        const required =
+          "[typeof require('eks-node-medic').NodeMedic, require('eks-node-medic/schema.json').title].join()";
+        expect(await outputOf(process.execPath, ['-p', required], { cwd })).toBe('function,node-medic.yaml\n');
 
-      await world.taint('web-1');
-      await outputOf('npx', ['--no', 'node-medic', 'sweep', '--cluster', 'sandbox'], {
-        cwd,
-        env: { AWS_ENDPOINT_URL: awsUrl },
-      });
-      expect(terminated()).toEqual(['web-1']);
-    });
+        await outputOf('npx', ['--no', 'node-medic', 'template', '--cluster', 'prod', '--out', 'module'], { cwd });
+        const plain = JSON.parse(readFileSync(join(cwd, 'module/template.json'), 'utf8'));
+        const zips = resourcesOf(plain, 'Lambda::Function').map(({ Code }) => Code.S3Key);
+        expect(readdirSync(join(cwd, 'module')).sort()).toEqual(['main.tf', ...zips.sort(), 'template.json']);
+
+        await world.taint('web-1');
+        await outputOf('npx', ['--no', 'node-medic', 'sweep', '--cluster', 'sandbox'], {
+          cwd,
+          env: { AWS_ENDPOINT_URL: awsUrl },
+        });
+        expect(terminated()).toEqual(['web-1']);
+      },
+    );
   }
 });

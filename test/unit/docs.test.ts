@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { Ajv } from 'ajv';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
+import { DEPLOYMENT_CHECKS } from '../../cli/doctor/deployment.js';
 import { GROUP_CHECKS } from '../../cli/doctor/groups.js';
 import { INSTALLATION_CHECKS } from '../../cli/doctor/installation.js';
 import { NEIGHBOUR_CHECKS } from '../../cli/doctor/neighbours.js';
@@ -107,7 +108,7 @@ describe('the reference', () => {
 
   it("has every one of doctor's checks", () => {
     const listed = rowsOf(read('docs/on-call.md').split("## Doctor's")[1]).flatMap(([names]) => names.split(', '));
-    const checks = [...INSTALLATION_CHECKS, ...GROUP_CHECKS, ...NEIGHBOUR_CHECKS];
+    const checks = [...INSTALLATION_CHECKS, ...DEPLOYMENT_CHECKS, ...GROUP_CHECKS, ...NEIGHBOUR_CHECKS];
     expect(listed.sort()).toEqual(checks.map(({ name }) => name).sort());
   });
 

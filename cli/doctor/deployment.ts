@@ -1,0 +1,37 @@
+import { hasWebhook } from '../../shared/config/policy.js';
+import { FUNCTION_URL_GAPS } from '../../shared/names/aws.js';
+import { type Check, warning } from './check.js';
+
+/** What would make a deployment hang or stay silent, and synth cannot see. The clients are loaded only if needed. */
+export const DEPLOYMENT_CHECKS: Check[] = [
+  {
+    name: 'FunctionSubnets',
+    async run({ config }) {
+      if (!config.network) return [];
+      const { subnetProblems } = await import('./subnets.js');
+      return subnetProblems(config.network.subnets, config);
+    },
+  },
+  {
+    name: 'AlarmTopic',
+    async run({ config }) {
+      if (!config.alarmTopicArn) return [];
+      const { alarmTopicProblems } = await import('./alarm-topic.js');
+      return alarmTopicProblems(config.alarmTopicArn);
+    },
+  },
+  {
+    name: 'WebhookRegion',
+    async run({ config, cluster }) {
+      if (!hasWebhook(config)) return [];
+      const region = (await cluster).arn?.split(':')[3] ?? '';
+      if (!FUNCTION_URL_GAPS.includes(region)) return [];
+      return [
+        warning(
+          `The webhook is a Lambda Function URL, which ${region} did not offer when this release was made.`,
+          'If the deployment fails on AWS::Lambda::Url, set webhook: false. Sweeps then apply the pod rules, but for node selectors.',
+        ),
+      ];
+    },
+  },
+];
