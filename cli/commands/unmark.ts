@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import pMap from 'p-map';
-import { standingReports } from '../../functions/reaper/api.js';
+import { weighReports } from '../../functions/reaper/api.js';
 import { nameSome } from '../../shared/basics/text.js';
 import { allMarkKeys } from '../../shared/config/policy.js';
 import type { Config } from '../../shared/config/schema.js';
@@ -20,9 +20,11 @@ function withoutMarks(node: NodeView, config: Config, now: number): NodeEdit | u
   const keys = allMarkKeys(config).add(BAD_TAINT);
   const taints = node.taints.filter(({ key }) => !keys.has(key));
   if (taints.length < node.taints.length) return { taints, annotations: { [NOTE_ANNOTATION]: null } };
-  // A report that a guard holds has no taint yet, and would get one as soon as the guard lifts.
+  // A report that is held, damped or muted has no taint yet, and would get one later.
   const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
-  const isSuspect = standingReports(node, log, config.health, now).length > 0;
+  const isSuspect = weighReports(node, { health: config.health, mutes: [], now }).some(
+    ({ state }) => state !== 'dismissed',
+  );
   return isSuspect ? { annotations: reportsAnnotation.write(node, dismissAll(log, now)) } : undefined;
 }
 

@@ -2,7 +2,7 @@
 export { offlineSnapshot, UNLABELLED_GROUP } from './offline.js';
 export { attentionTest } from './plan/case.js';
 export type { NodePlan } from './plan/node-plan.js';
-export { standingReports } from './plan/signals.js';
+export { hearingOf, standingReports, weighReports } from './plan/signals.js';
 export { runningPods } from './plan/workload.js';
 export { decisionsOf, type Plan, planRemovals } from './plan.js';
 export { previewRemovals, Sweep } from './sweep.js';

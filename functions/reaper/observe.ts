@@ -8,7 +8,9 @@ import { type PodView, viewPod } from '../../shared/kube/pod.js';
 import { lifeOf } from '../../shared/lifecycle/life.js';
 import { machineOf } from '../../shared/machines/group.js';
 import type { Runtime } from '../../shared/run/runtime.js';
+import { activeOutages } from '../../shared/state/controls.js';
 import type { Ledger } from '../../shared/state/ledger.js';
+import { Memory } from './memory.js';
 import { attentionTest, markTest } from './plan/case.js';
 import { wantsHook } from './plan/hooks.js';
 import type { ObservedGroup, Snapshot } from './snapshot.js';
@@ -32,21 +34,27 @@ export class Observer {
   constructor(
     private readonly runtime: Runtime,
     private readonly errors: unknown[],
+    private readonly memory = new Memory(runtime),
   ) {}
 
   async observe(readLedger: () => Promise<Ledger>): Promise<Observation> {
     const { kube, clock, config } = this.runtime;
     const now = clock.now();
     this.pass++;
-    const [{ items: nodes, resourceVersion }, ledger] = await Promise.all([listNodes(kube), readLedger()]);
-    const flagged = nodes.filter(attentionTest(config, now));
+    const [{ items: nodes, resourceVersion }, ledger, { controls, history }] = await Promise.all([
+      listNodes(kube),
+      readLedger(),
+      this.memory.read(),
+    ]);
+    const flagged = nodes.filter(attentionTest(config, controls, now));
     const marked = flagged.filter(markTest(config)).filter((node) => !otherManager(node));
-    const needsGroups = flagged.length > 0 || !isEmpty(ledger.groups) || config.health.drainOnScaleIn;
+    const isRemembered = !isEmpty(ledger.groups) || activeOutages(controls).length > 0;
+    const needsGroups = flagged.length > 0 || isRemembered || config.health.drainOnScaleIn;
     const [groups] = await Promise.all([
       needsGroups ? this.readGroups(flagged, ledger, now) : [],
       this.readPods(marked.filter((node) => this.needsFreshPods(node, now))),
     ]);
-    return { now, nodes, resourceVersion, ledger, groups, pods: this.podsOf(marked) };
+    return { now, nodes, resourceVersion, ledger, controls, history, groups, pods: this.podsOf(marked) };
   }
 
   /** The snapshot with fresh pods for these nodes, or undefined if they all are fresh. */

@@ -5,7 +5,9 @@ import type { PodView } from '../../shared/kube/pod.js';
 import { isGoing, lifeOf, standbyAskedAt } from '../../shared/lifecycle/life.js';
 import type { Machine } from '../../shared/machines/machine.js';
 import { POOL_KEY } from '../../shared/names/keys.js';
-import { BLANK_LEDGER, type Ledger } from '../../shared/state/ledger.js';
+import { BLANK_CONTROLS } from '../../shared/state/controls.js';
+import { BLANK_HISTORY } from '../../shared/state/history.js';
+import { BLANK_LEDGER } from '../../shared/state/ledger.js';
 import type { ObservedGroup, Snapshot } from './snapshot.js';
 
 export const UNLABELLED_GROUP = 'default';
@@ -42,13 +44,7 @@ function guessGroup(name: string, members: readonly NodeView[], config: Config, 
 }
 
 /** A snapshot from Kubernetes alone, with groups made from the nodes' labels. */
-export function offlineSnapshot(
-  nodes: NodeView[],
-  pods: readonly PodView[],
-  config: Config,
-  now: number,
-  ledger: Ledger = BLANK_LEDGER,
-): Snapshot {
+export function offlineSnapshot(nodes: NodeView[], pods: readonly PodView[], config: Config, now: number): Snapshot {
   const podsByNode = groupBy(pods, ({ nodeName }) => nodeName);
   const machines = nodes.filter((node) => node.instanceId && !otherManager(node));
   const byGroup = groupBy(machines, (node) => labelledGroup(node) ?? UNLABELLED_GROUP);
@@ -57,6 +53,8 @@ export function offlineSnapshot(
     nodes,
     pods: new Map(nodes.map(({ name }) => [name, podsByNode.get(name) ?? []])),
     groups: [...byGroup].map(([name, members]) => guessGroup(name, members, config, now)),
-    ledger,
+    ledger: BLANK_LEDGER,
+    controls: BLANK_CONTROLS,
+    history: BLANK_HISTORY,
   };
 }

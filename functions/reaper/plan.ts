@@ -4,9 +4,11 @@ import { rulesOf } from '../../shared/config/policy.js';
 import type { Config } from '../../shared/config/schema.js';
 import type { Taint } from '../../shared/kube/node.js';
 import { holdsSlot } from '../../shared/lifecycle/life.js';
+import { withConditions } from '../../shared/lifecycle/notes.js';
 import type { Decision as NamedDecision, NodeAction } from '../../shared/names/events.js';
 import { BAD_TAINT } from '../../shared/names/keys.js';
 import { parseMode } from '../../shared/names/modes.js';
+import { type Outage, withoutEndedPauses } from '../../shared/state/controls.js';
 import type { Ledger } from '../../shared/state/ledger.js';
 import { takeCensus } from './guards/census.js';
 import { assess } from './plan/assess.js';
@@ -16,6 +18,7 @@ import { markedSince } from './plan/marking.js';
 import type { Candidate, NodePlan } from './plan/node-plan.js';
 import { Pacer } from './plan/pacing.js';
 import type { Decision } from './plan/reasons.js';
+import { firedConditions } from './plan/signals.js';
 import { blankEntry, type GroupCase, isWorthKeeping, rebuildSlots, settle, withoutIdleSlots } from './plan/slots.js';
 import { triage } from './plan/triage.js';
 import type { Snapshot } from './snapshot.js';
@@ -25,6 +28,7 @@ export interface Plan {
   hooks: HookStep[];
   /** Saved before any node is touched. */
   ledger: Ledger;
+  outages: Outage[];
   /** When a slot that only waits out `settleTime` frees. */
   settlesAt: number[];
 }
@@ -61,12 +65,18 @@ function withWarnings(plan: NodePlan): NodePlan {
   return { ...plan, decision: { ...plan.decision, message } };
 }
 
+const rememberingConditions = (plan: NodePlan): NodePlan =>
+  plan.decision.action === 'release'
+    ? plan
+    : { ...plan, record: withConditions(plan.record, firedConditions(plan.subject.weighed)) };
+
 /** What to do with every marked or suspect node, and the ledger that allows it. Pure. */
 export function planRemovals(snapshot: Snapshot, config: Config): Plan {
-  const { now, ledger, groups } = snapshot;
+  const { now, controls, groups } = snapshot;
+  const ledger = withoutEndedPauses(snapshot.ledger, controls, now);
   const cases = openCases(snapshot, config);
   const ours = cases.filter(isOwn);
-  const scene = { now, config, ledger, census: takeCensus(cases.filter(isInGroup), config.health, now) };
+  const scene = { now, config, ledger, controls, census: takeCensus(cases.filter(isInGroup), snapshot) };
   const groupCases = openGroupCases(snapshot, ours, config);
 
   const decided: NodePlan[] = [];
@@ -98,7 +108,7 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
     scene,
   );
   for (const plan of decided) pacer.notice(plan);
-  const nodes = [...pacer.planAll(candidates), ...decided].map(withWarnings);
+  const nodes = [...pacer.planAll(candidates), ...decided].map(withWarnings).map(rememberingConditions);
 
   const kept = groupCases.filter(({ entry }) => isWorthKeeping(entry));
   return {
@@ -111,6 +121,7 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
         undefined,
       groups: Object.fromEntries([...frozen, ...kept.map(({ group, entry }) => [group.id, entry])]),
     },
+    outages: scene.census.outages,
     settlesAt: kept.flatMap(({ entry, policy }) =>
       entry.slots.flatMap(({ replacedAt }) =>
         replacedAt !== undefined && replacedAt + policy.settleTime > now ? replacedAt + policy.settleTime : [],

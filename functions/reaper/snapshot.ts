@@ -1,6 +1,8 @@
 import type { NodeView } from '../../shared/kube/node.js';
 import type { PodView } from '../../shared/kube/pod.js';
 import type { Group } from '../../shared/machines/group.js';
+import type { Controls } from '../../shared/state/controls.js';
+import type { History } from '../../shared/state/history.js';
 import type { Ledger } from '../../shared/state/ledger.js';
 
 export interface ObservedGroup extends Group {
@@ -19,4 +21,6 @@ export interface Snapshot {
   pods: Map<string, PodView[] | string>;
   groups: ObservedGroup[];
   ledger: Ledger;
+  controls: Controls;
+  history: History;
 }

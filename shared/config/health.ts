@@ -1,6 +1,10 @@
 import * as z from 'zod';
 import { MODES } from '../names/modes.js';
+import { REMEDIES } from '../names/remedies.js';
 import { duration, mode } from './fields.js';
+
+/** What a rule's reports ask for. What it leaves out comes from `removal`. */
+const treatment = { mode: mode.optional(), remedy: z.enum(REMEDIES).optional() };
 
 // YAML reads an unquoted True or False as a boolean.
 const conditionStatus = z.union(
@@ -15,14 +19,20 @@ const conditionRule = z.strictObject({
     'must list the statuses that are bad: True, False or Unknown',
   ),
   for: duration.prefault('10m').describe('How long the condition must last.'),
-  mode: mode.optional(),
-  exceptReasons: z.array(z.string()).default([]),
+  ...treatment,
+  reasons: z.array(z.string()).min(1).optional().describe('Only these reasons count, with * and ?.'),
+  exceptReasons: z.array(z.string()).default([]).describe('These reasons do not count, with * and ?.'),
+});
+
+const checkerRule = z.strictObject({
+  source: z.string().min(1).max(300).describe("A report's source, with * and ?."),
+  for: duration.describe('How long its report must stand before it counts.'),
 });
 
 const alertRule = z.strictObject({
   name: z.string().min(1).max(255).describe("The alert's name, with * and ?."),
   nodeLabel: z.string().min(1).default('node').describe("The alert's label that holds the node's name or instance id."),
-  mode: mode.optional(),
+  ...treatment,
 });
 
 const modeOrIgnore = z.enum([...MODES, 'ignore']);
@@ -30,11 +40,12 @@ const modeOrIgnore = z.enum([...MODES, 'ignore']);
 export const health = z.strictObject({
   maxMode: mode.default('drain').describe('The harshest mode that a Node Unhealthy event can ask for.'),
   conditions: z.array(conditionRule).default([]).describe('Node conditions that count as reports.'),
+  checkers: z.array(checkerRule).max(100).default([]).describe('Sources whose reports must last.'),
   spotInterruption: modeOrIgnore.default('drain'),
   rebalance: modeOrIgnore.default('ignore'),
   scheduledMaintenance: modeOrIgnore.default('wait'),
   alarms: z
-    .array(z.strictObject({ prefix: z.string().min(1).max(255), mode: mode.optional() }))
+    .array(z.strictObject({ prefix: z.string().min(1).max(255), ...treatment }))
     .max(20)
     .default([])
     .describe('CloudWatch alarms with an InstanceId dimension, by the start of their name.'),

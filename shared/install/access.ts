@@ -1,7 +1,7 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import { allPolicies, hasPoolsFunction } from '../config/policy.js';
 import type { Config } from '../config/schema.js';
-import { POOLS_LEDGER, REAPER_LEDGER } from '../names/keys.js';
+import { CONTROLS, HISTORY, POOLS_LEDGER, REAPER_LEDGER } from '../names/keys.js';
 
 export type ClusterFunction = 'intake' | 'reaper' | 'pools';
 export const CLUSTER_FUNCTIONS: readonly ClusterFunction[] = ['intake', 'reaper', 'pools'];
@@ -25,8 +25,8 @@ const when = (condition: unknown, ...items: string[]): string[] => (condition ? 
 const allow = (resource: string, verbs: string[], apiGroup = ''): PolicyRule[] =>
   verbs.length > 0 ? [{ apiGroups: [apiGroup], resources: [resource], verbs }] : [];
 
-const ledgerRules = (name: string): PolicyRule[] => [
-  { apiGroups: [''], resources: ['configmaps'], resourceNames: [name], verbs: ['get', 'update'] },
+const ledgerRules = (...names: string[]): PolicyRule[] => [
+  { apiGroups: [''], resources: ['configmaps'], resourceNames: names, verbs: ['get', 'update'] },
   // Kubernetes cannot limit create by name.
   ...allow('configmaps', ['create']),
 ];
@@ -72,7 +72,7 @@ function reaper(config: Config): Access {
       ...allow('pods/eviction', when(!dryRun, 'create')),
       ...allow('events', ['create']),
     ],
-    namespaceRules: ledgerRules(REAPER_LEDGER),
+    namespaceRules: ledgerRules(REAPER_LEDGER, CONTROLS, HISTORY),
   };
 }
 

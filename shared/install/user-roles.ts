@@ -1,11 +1,11 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
-import { DEPLOYED_CONFIG, POOLS_LEDGER, REAPER_LEDGER } from '../names/keys.js';
+import { CONTROLS, DEPLOYED_CONFIG, HISTORY, POOLS_LEDGER, REAPER_LEDGER } from '../names/keys.js';
 
 export const VIEWER_ROLE = 'node-medic:viewer';
 export const OPERATOR_ROLE = 'node-medic:operator';
 
-const CHANGED_BY_COMMANDS = [REAPER_LEDGER, POOLS_LEDGER];
-const READ_BY_COMMANDS = [...CHANGED_BY_COMMANDS, DEPLOYED_CONFIG];
+const CHANGED_BY_COMMANDS = [REAPER_LEDGER, POOLS_LEDGER, CONTROLS];
+const READ_BY_COMMANDS = [...CHANGED_BY_COMMANDS, HISTORY, DEPLOYED_CONFIG];
 
 const viewer: PolicyRule[] = [
   { apiGroups: [''], resources: ['nodes'], verbs: ['get', 'list'] },

@@ -29,3 +29,8 @@ export const withSlotSince = (record: StoredRecord, startedAt: number | undefine
   ...record,
   startedAt,
 });
+
+export const withConditions = (
+  record: StoredRecord,
+  conditions: NonNullable<StoredRecord['conditions']>,
+): StoredRecord => ({ ...record, conditions: conditions.length > 0 ? conditions : undefined });

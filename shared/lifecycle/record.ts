@@ -16,11 +16,20 @@ const flag = z.optional(z.boolean());
 
 const refusal = z.object({ uid: z.string(), pod: z.string(), cause: z.string() });
 
+const condition = z.object({
+  type: z.string(),
+  status: z.string(),
+  reason: z.optional(z.string()),
+  changedAt: z.optional(z.string()),
+});
+
 const removalRecord = z.object({
   group: z.optional(z.string()),
   mode: z.optional(z.enum(MODES)),
   /** When a mark was first seen. */
   markedAt: time,
+  /** The node's bad conditions, as they were when they began to count. */
+  conditions: z.optional(z.array(condition)),
   /** The only mark was the idle taint. */
   idle: flag,
   /** The taint that we put on for a report. */
@@ -55,7 +64,7 @@ export type StoredRecord = z.infer<typeof removalRecord>;
 export type RemovalRecord = Readonly<
   Pick<
     StoredRecord,
-    'group' | 'mode' | 'markedAt' | 'idle' | 'taint' | 'cordon' | 'drainingSince' | 'refusals' | 'status'
+    'group' | 'mode' | 'markedAt' | 'conditions' | 'idle' | 'taint' | 'cordon' | 'drainingSince' | 'refusals' | 'status'
   >
 >;
 export type EvictionRefusal = z.infer<typeof refusal>;

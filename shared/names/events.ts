@@ -1,11 +1,13 @@
 /** The events on the stack's bus. Published as `eks-node-medic/events`, so this file imports only types. */
 import type { Mode } from './modes.js';
+import type { Remedy } from './remedies.js';
 
-export type { Mode };
+export type { Mode, Remedy };
 
 export const NODE_UNHEALTHY = 'Node Unhealthy';
 export const NODE_HEALTHY = 'Node Healthy';
 export const NODE_DECISION = 'Node Decision';
+export const NODE_HISTORY = 'Node History';
 export const POOL_DECISION = 'Pool Decision';
 export const WAKE = 'Wake';
 
@@ -15,6 +17,7 @@ export type NodeHealthDetail = ({ node: string; instanceId?: string } | { node?:
   message?: string;
   /** Capped by `health.maxMode`. */
   mode?: Mode;
+  remedy?: Remedy;
 };
 
 /** What a checker sends. */
@@ -53,6 +56,36 @@ export interface PoolDecisionEvent {
   source: 'node-medic';
   'detail-type': typeof POOL_DECISION;
   detail: Decision<PoolAction> & Origin;
+}
+
+/** `interrupted`: AWS ended the machine while we were emptying it. */
+export const HISTORY_OUTCOMES = ['terminated', 'interrupted', 'rebooted', 'quarantined', 'cancelled'] as const;
+
+/** One entry of `node-medic history -o json`. Times are in ISO 8601. */
+export interface HistoryRecord {
+  node: string;
+  instanceId: string;
+  group: string | null;
+  outcome: (typeof HISTORY_OUTCOMES)[number];
+  /** False until the outcome is known. On the bus it is always true. */
+  confirmed: boolean;
+  mode: Mode | null;
+  remedy: Remedy;
+  causes: { source: string; reason: string; message?: string }[];
+  note: string | null;
+  markedAt: string;
+  endedAt: string;
+  podsEvicted: number;
+  zone: string | null;
+  instanceType: string | null;
+  image: string | null;
+}
+
+/** Published for each removal, reboot, quarantine and cancellation. */
+export interface NodeHistoryEvent {
+  source: 'node-medic';
+  'detail-type': typeof NODE_HISTORY;
+  detail: HistoryRecord & { cluster: string };
 }
 
 export type OutcomeEvent = NodeDecisionEvent | PoolDecisionEvent;

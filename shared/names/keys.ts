@@ -28,6 +28,8 @@ export const TEMPLATE_TAG_PREFIX = 'k8s.io/cluster-autoscaler/node-template/';
 
 export const REAPER_LEDGER = 'ledger';
 export const POOLS_LEDGER = 'pools';
+export const CONTROLS = 'controls';
+export const HISTORY = 'history';
 export const DEPLOYED_CONFIG = 'node-medic-config';
 export const LIFECYCLE_HOOK = 'node-medic-drain';
 

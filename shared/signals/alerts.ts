@@ -58,6 +58,7 @@ function readAlert(alert: Alert, { health }: Config, now: number): AddressedRepo
     reason: name,
     message: alert.annotations?.summary || alert.annotations?.description,
     mode: rule.mode,
+    remedy: rule.remedy,
   };
 }
 

@@ -63,6 +63,7 @@ const readHealthEvent: Reader = (event, { health }) => {
       healthy: detail.statusCode === 'closed' || resolvedIds.has(instanceId),
       reason,
       message: detail.startTime ? `starts ${detail.startTime}` : undefined,
+      startsAt: Date.parse(detail.startTime ?? '') || undefined,
       mode,
     })),
   );
@@ -97,6 +98,7 @@ const readAlarmEvent: Reader = (event, { health }) => {
     healthy: state.value === 'OK',
     reason: alarmName,
     mode: rule.mode,
+    remedy: rule.remedy,
   });
 };
 

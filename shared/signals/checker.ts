@@ -1,11 +1,19 @@
 import * as z from 'zod/mini';
 import { NODE_HEALTHY } from '../names/events.js';
 import { MODES, parseMode } from '../names/modes.js';
+import { parseRemedy, REMEDIES } from '../names/remedies.js';
 import { instanceIdIn, isNodeName, type Reader, reported } from './reading.js';
 
 const text = z.nullish(z.string());
 const words = z.nullish(z.union([z.string(), z.number()], 'must be text'));
-const detailSchema = z.object({ node: text, instanceId: text, reason: words, message: words, mode: text });
+const detailSchema = z.object({
+  node: text,
+  instanceId: text,
+  reason: words,
+  message: words,
+  mode: text,
+  remedy: text,
+});
 
 /** `Node Unhealthy` and `Node Healthy`. */
 export const readCheckerEvent: Reader = (event) => {
@@ -13,11 +21,13 @@ export const readCheckerEvent: Reader = (event) => {
   const node = detail.node?.trim() || undefined;
   const instanceId = instanceIdIn(detail.instanceId);
   const mode = parseMode(detail.mode?.trim());
+  const remedy = parseRemedy(detail.remedy?.trim());
   if (detail.instanceId && !instanceId)
     event.refuse('instanceId', 'must be an EC2 instance id, such as i-0123456789abcdef0');
   if (node && !isNodeName(node)) event.refuse('node', 'must be the name of a Kubernetes node');
   if (!node && !instanceId) event.refuse('instanceId', 'is missing; detail needs node or instanceId');
   if (detail.mode && !mode) event.refuse('mode', `must be one of ${MODES.join(', ')}`);
+  if (detail.remedy && !remedy) event.refuse('remedy', `must be one of ${REMEDIES.join(', ')}`);
   const healthy = event.detailType === NODE_HEALTHY;
   return reported({
     instanceId,
@@ -29,5 +39,6 @@ export const readCheckerEvent: Reader = (event) => {
     reason: String(detail.reason ?? '') || (healthy ? 'Healthy' : 'Unhealthy'),
     message: detail.message?.toString(),
     mode,
+    remedy,
   });
 };

@@ -3,27 +3,51 @@ import { wholeSecond } from '../basics/time.js';
 import type { Config, GroupPolicy } from '../config/schema.js';
 import { REPORTS_ANNOTATION } from '../names/keys.js';
 import { atMost, MODES, type Mode } from '../names/modes.js';
-import { nodeAnnotation } from './stored.js';
+import { REMEDIES } from '../names/remedies.js';
+import { type Format, nodeAnnotation } from './stored.js';
 
 const report = z.object({
   source: z.string(),
   signal: z.enum(['checker', 'alarm', 'alert', 'condition', 'maintenance', 'rebalance', 'spot', 'hook']),
   time: z.number(),
+  /** When its source began to say so, if this is a repeat. */
+  since: z.optional(z.number()),
   /** A withdrawal is kept, so that a late copy of the report that it withdrew changes nothing. */
   healthy: z.boolean(),
   reason: z.string(),
   message: z.optional(z.string()),
   mode: z.optional(z.enum(MODES)),
+  remedy: z.optional(z.enum(REMEDIES)),
+  /** When AWS's maintenance begins. */
+  startsAt: z.optional(z.number()),
   dismissed: z.optional(z.boolean()),
 });
 
-const reportLog = z.object({ reports: z.array(report), dismissedAt: z.optional(z.number()) });
-
 export type Report = z.infer<typeof report>;
+
+/** The first release kept AWS's date only in the message, as `starts Fri, 3 Jun 2022 05:01:10 GMT`. */
+function withStart(stored: Report): Report {
+  if (stored.signal !== 'maintenance' || stored.startsAt !== undefined) return stored;
+  return { ...stored, startsAt: Date.parse(stored.message?.replace('starts ', '') ?? '') || undefined };
+}
+
+const reportLog = z.object({
+  reports: z.array(z.pipe(report, z.transform(withStart))),
+  dismissedAt: z.optional(z.number()),
+});
+
 /** The latest word of each source about one node. */
 export type ReportLog = z.infer<typeof reportLog>;
 
-export const reportsAnnotation = nodeAnnotation(REPORTS_ANNOTATION, reportLog);
+const FIRST_MODES: readonly Mode[] = ['wait', 'surge', 'drain', 'force'];
+
+/** The first release would terminate a node that is to be rebooted or kept. Format 2 makes it hold the node. */
+const fitsFirstFormat = ({ signal, healthy, mode = 'wait', remedy = 'replace' }: Report): boolean =>
+  signal !== 'alert' && FIRST_MODES.includes(mode) && (healthy || remedy === 'replace');
+
+const formatOf = ({ reports }: ReportLog): Format => (reports.every(fitsFirstFormat) ? 1 : 2);
+
+export const reportsAnnotation = nodeAnnotation(REPORTS_ANNOTATION, reportLog, formatOf);
 
 export const NO_REPORTS: ReportLog = { reports: [] };
 export const MAX_SOURCES = 32;
@@ -35,11 +59,22 @@ export const isStanding = (log: ReportLog, { healthy, dismissed, time }: Report)
 const supersedes = (next: Report, known: Report): boolean =>
   next.time > known.time || (next.time === known.time && next.healthy && !known.healthy);
 
+/** What a source says after a further report, or undefined if that is no news. */
+function lastWord(log: ReportLog, known: Report | undefined, next: Report): Report | undefined {
+  if (!known) return next;
+  if (supersedes(next, known))
+    return !next.healthy && isStanding(log, known) ? { ...next, since: known.since ?? known.time } : next;
+  // A withdrawal that comes late still shows that the report has not stood all that time.
+  const showsGap = next.healthy && known.since !== undefined && next.time >= known.since;
+  return showsGap ? { ...known, since: undefined } : undefined;
+}
+
 /** Gives the same log if the report is no news. */
 export function withReport(log: ReportLog, next: Report): ReportLog {
   const known = log.reports.find(({ source }) => source === next.source);
-  if (known && !supersedes(next, known)) return log;
-  const reports = [...log.reports.filter((each) => each !== known), next];
+  const latest = lastWord(log, known, next);
+  if (!latest) return log;
+  const reports = [...log.reports.filter((each) => each !== known), latest];
   if (reports.length <= MAX_SOURCES) return { ...log, reports };
   const [oldestSpent] = reports.filter((each) => !isStanding(log, each)).sort((a, b) => a.time - b.time);
   if (!oldestSpent)
@@ -54,6 +89,9 @@ export const dismissAll = (log: ReportLog, now: number): ReportLog => ({
 
 /** A Spot warning or a termination hook: the machine goes whatever we do. */
 export const isUrgent = ({ signal }: Report): boolean => signal === 'spot' || signal === 'hook';
+
+/** It comes from something of the user's own, which can flap or be broken. The other signals are AWS's notices. */
+export const isFallible = ({ signal }: Report): boolean => ['checker', 'alarm', 'alert', 'condition'].includes(signal);
 
 /** The mode that a report leads to. Checkers are outside the configuration, so they have a limit of their own. */
 export function modeOfReport(given: Report, policy: GroupPolicy, health: Config['health']): Mode {

@@ -4,8 +4,9 @@ import { isObject } from '../basics/collections.js';
 import { formatPath } from '../basics/errors.js';
 import type { NodeView } from '../kube/node.js';
 
-/** The format of everything that node-medic stores. */
-export const FORMAT = 1;
+/** Everything is stored in the lowest format that can say it, so that after a rollback an older release carries on. */
+export type Format = 1 | 2;
+const NEWEST_FORMAT: Format = 2;
 
 /** Stored state that is damaged, or that a newer release wrote. */
 export class UnreadableError extends Error {
@@ -15,7 +16,7 @@ export class UnreadableError extends Error {
 /** Nothing is wrong with it, so nothing may replace it. */
 export class NewerFormatError extends UnreadableError {}
 
-export const encode = (value: object): string => JSON.stringify({ version: FORMAT, ...value });
+export const encode = (value: object, version: Format = 1): string => JSON.stringify({ version, ...value });
 
 function parseJson(text: string): unknown {
   try {
@@ -29,9 +30,9 @@ function parseVersioned(text: string, what: string): Record<string, unknown> {
   const value = parseJson(text);
   if (!isObject(value) || typeof value.version !== 'number')
     throw new UnreadableError(`${what} is damaged: it is not a versioned JSON object`);
-  if (value.version <= FORMAT) return value;
+  if (value.version <= NEWEST_FORMAT) return value;
   throw new NewerFormatError(
-    `${what} has format ${value.version}, but this release knows only up to ${FORMAT}; upgrade node-medic`,
+    `${what} has format ${value.version}, but this release knows only up to ${NEWEST_FORMAT}; upgrade node-medic`,
   );
 }
 
@@ -52,7 +53,11 @@ export interface NodeAnnotation<Value> {
 }
 
 /** A fact about one machine. It names that machine, so a copy on a node of the same name means nothing. */
-export function nodeAnnotation<Value extends object>(key: string, schema: $ZodType<Value>): NodeAnnotation<Value> {
+export function nodeAnnotation<Value extends object>(
+  key: string,
+  schema: $ZodType<Value>,
+  formatOf: (value: Value) => Format = () => 1,
+): NodeAnnotation<Value> {
   const identityOf = ({ uid, instanceId }: NodeView): string => `${uid}/${instanceId ?? ''}`;
   const what = `the annotation ${key}`;
   // Each pass asks several times about one view of a node.
@@ -67,7 +72,7 @@ export function nodeAnnotation<Value extends object>(key: string, schema: $ZodTy
         parsed.set(node, validate(schema, stored, what));
       return parsed.get(node);
     },
-    write: (node, value) => ({ [key]: value ? encode({ of: identityOf(node), ...value }) : null }),
+    write: (node, value) => ({ [key]: value ? encode({ of: identityOf(node), ...value }, formatOf(value)) : null }),
   };
 }
 

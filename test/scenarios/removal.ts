@@ -313,13 +313,13 @@ describe('removal', () => {
     {},
     async ({ world, medic, terminations, writesDuring }) => {
       await world.taint('web-1');
-      await world.patchNode('web-1', { metadata: { annotations: { 'node-medic/removal': '{"version":2}' } } });
+      await world.patchNode('web-1', { metadata: { annotations: { 'node-medic/removal': '{"version":3}' } } });
       expect(await writesDuring(() => medic.sweepFor(2))).toEqual([]);
-      expect(await world.eventsOn('web-1')).toEqual([expect.stringMatching(/^UnreadableRecord: .*format 2/)]);
+      expect(await world.eventsOn('web-1')).toEqual([expect.stringMatching(/^UnreadableRecord: .*format 3/)]);
       await world.patch('/api/v1/namespaces/node-medic/configmaps/ledger', {
-        data: { 'ledger.json': '{"version":2}' },
+        data: { 'ledger.json': '{"version":3}' },
       });
-      await expect(medic.reap()).rejects.toThrow(/format 2.*upgrade/);
+      await expect(medic.reap()).rejects.toThrow(/format 3.*upgrade/);
       expect(terminations()).toEqual([]);
     },
   );

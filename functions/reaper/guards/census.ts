@@ -1,46 +1,55 @@
 import { groupBy } from '../../../shared/basics/collections.js';
-import { MINUTE } from '../../../shared/basics/time.js';
-import type { Config } from '../../../shared/config/schema.js';
+import type { NodeView } from '../../../shared/kube/node.js';
 import { isGoing } from '../../../shared/lifecycle/life.js';
 import { isOwnTaint } from '../../../shared/lifecycle/record.js';
 import type { Group } from '../../../shared/machines/group.js';
+import { atMost, type Mode } from '../../../shared/names/modes.js';
+import type { Outage } from '../../../shared/state/controls.js';
 import type { Member } from '../plan/case.js';
-import { showsSymptom } from '../plan/signals.js';
+import type { Snapshot } from '../snapshot.js';
+import { judgeOutages } from './latch.js';
 
-/** Every node is unready for a moment after it registers. */
-const BOOT_TIME = 5 * MINUTE;
+/** A node that has our taint for a report. */
+interface Tainted {
+  severity: number;
+  /** It may keep its taint for days. */
+  onlyWaits: boolean;
+}
 
 /** How far suspicion has spread, for the limits on what reports may do. */
 export interface Census {
-  failingGroups: Set<Group>;
-  failingZones: Set<string | undefined>;
+  outages: Outage[];
   /** Nodes that are not going. */
   sizes: Map<Group, number>;
-  /** Nodes that have our taint for a report. A plan adds those that it marks. */
-  taints: Map<Group, number>;
+  /** A plan adds those that it marks. */
+  tainted: Map<Group, Tainted[]>;
 }
+
+const evicts = (mode: Mode): boolean => atMost(mode, 'surge') === 'surge';
+
+/** A node that is not Ready comes first, then one whose pods must leave, then one whose pods may finish. */
+export const severityOf = ({ ready }: NodeView, mode: Mode): number => (ready ? Number(evicts(mode)) : 2);
+
+const asTainted = ({ node, record }: Member, mode = record.mode ?? 'wait'): Tainted => ({
+  severity: severityOf(node, mode),
+  onlyWaits: !evicts(mode) || record.status?.action === 'wait',
+});
 
 const hasOurTaint = ({ marks, record, urgent }: Member): boolean =>
   !urgent && marks.some((taint) => isOwnTaint(taint, record));
 
-export function takeCensus(cases: readonly Member[], health: Config['health'], now: number): Census {
+export function takeCensus(cases: readonly Member[], snapshot: Snapshot): Census {
   const living = cases.filter((subject) => !isGoing(subject));
-  // A condition counts before it has lasted, or the first node of a failing zone would go before the rest are seen.
-  const isSuspect = ({ node, reports, urgent }: Member): boolean =>
-    !urgent && (reports.length > 0 || (now - node.createdAt > BOOT_TIME && showsSymptom(node, health)));
-  const isFailing = (members: Member[]): boolean => members.filter(isSuspect).length > Math.max(2, members.length / 2);
-  const failing = <Key>(parts: Map<Key, Member[]>): Set<Key> =>
-    new Set([...parts].filter(([, members]) => isFailing(members)).map(([key]) => key));
-
-  const byGroup = groupBy(living, ({ group }) => group);
+  const byGroup = [...groupBy(living, ({ group }) => group)];
   return {
-    failingGroups: failing(byGroup),
-    failingZones: failing(groupBy(living, ({ node }) => node.zone)),
-    sizes: new Map([...byGroup].map(([group, members]) => [group, members.length])),
-    taints: new Map([...byGroup].map(([group, members]) => [group, members.filter(hasOurTaint).length])),
+    outages: judgeOutages(living, snapshot),
+    sizes: new Map(byGroup.map(([group, members]) => [group, members.length])),
+    tainted: new Map(
+      byGroup.map(([group, members]) => [group, members.filter(hasOurTaint).map((each) => asTainted(each))]),
+    ),
   };
 }
 
-export function countTaint({ taints }: Census, { group, urgent }: Member): void {
-  if (!urgent) taints.set(group, (taints.get(group) ?? 0) + 1);
+export function countTaint({ tainted }: Census, subject: Member, mode: Mode): void {
+  if (!subject.urgent) tainted.get(subject.group)?.push(asTainted(subject, mode));
 }

@@ -1,4 +1,5 @@
 import type { Config } from '../../../shared/config/schema.js';
+import type { Controls } from '../../../shared/state/controls.js';
 import type { GroupEntry, Ledger } from '../../../shared/state/ledger.js';
 import type { Case, OwnCase } from '../plan/case.js';
 import type { Candidate } from '../plan/node-plan.js';
@@ -10,6 +11,7 @@ export interface Scene {
   now: number;
   config: Config;
   ledger: Ledger;
+  controls: Controls;
   census: Census;
 }
 

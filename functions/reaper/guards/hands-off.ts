@@ -1,5 +1,7 @@
+import { timestamp } from '../../../shared/basics/time.js';
 import { protectedBy } from '../../../shared/kube/node.js';
 import { isInOurStandby } from '../../../shared/lifecycle/life.js';
+import { endOfPause } from '../../../shared/state/controls.js';
 import { pauseOf } from '../../../shared/state/ledger.js';
 import { describeReports } from '../plan/signals.js';
 import type { NodeFacts } from './guard.js';
@@ -16,11 +18,12 @@ export function nodeProtected({ subject: { node, reports } }: NodeFacts): string
   return `${reported}The annotation ${protection} protects it; to let it go: kubectl annotate node ${node.name} ${protection}-`;
 }
 
-export function paused({ subject: { group }, ledger }: NodeFacts): string | undefined {
+export function paused({ subject: { group }, ledger, controls }: NodeFacts): string | undefined {
   const pause = pauseOf(ledger, group);
   if (!pause) return undefined;
   const why = pause.reason ? ` (${pause.reason})` : '';
-  return `Removals are paused${why}; to go on: node-medic resume${pause.group ? ` ${pause.group}` : ''}`;
+  const end = endOfPause(controls, pause);
+  return `Removals are paused${why}${end ? ` until ${timestamp(end)}` : ''}; to go on: node-medic resume${pause.group ? ` ${pause.group}` : ''}`;
 }
 
 export function notInService({ subject }: NodeFacts): string | undefined {

@@ -1,14 +1,41 @@
+import { formatDuration } from '../../../shared/basics/time.js';
+import { medicCommand } from '../../../shared/names/commands.js';
+import { harshest } from '../../../shared/names/modes.js';
+import { activeOutages } from '../../../shared/state/controls.js';
+import { isFallible, modeOfReport, type Report } from '../../../shared/state/reports.js';
+import { severityOf } from './census.js';
 import type { NodeFacts } from './guard.js';
+import { CALM } from './latch.js';
 
-export function outage({ subject: { node, group }, census }: NodeFacts): string | undefined {
-  const zoneFails = node.zone !== undefined && census.failingZones.has(node.zone);
-  if (!census.failingGroups.has(group) && !zoneFails) return undefined;
-  const place = census.failingGroups.has(group) ? `group ${group.name}` : `zone ${node.zone}`;
-  return `More than half of ${place} is suspect: an outage or a broken checker. The reports are kept, and acted on once fewer are suspect. To dismiss them: node-medic unmark ${node.name}. If this node really is bad: node-medic mark ${node.name}`;
+/** An alert's source ends with a hash that differs from node to node. */
+const sourceOnAllNodes = ({ signal, source }: Report): string =>
+  signal === 'alert' ? source.replace(/\/\w+$/, '') : source;
+
+export function outage({ subject: { node, group, reports }, census, config }: NodeFacts): string | undefined {
+  const place = activeOutages(census).find(({ kind, name }) => name === (kind === 'group' ? group.name : node.zone));
+  if (!place) return undefined;
+  // The command line would take a source that starts with a dash for a flag.
+  const source = reports
+    .filter(isFallible)
+    .map(sourceOnAllNodes)
+    .find((each) => !each.startsWith('-'));
+  return [
+    `More than half of ${place.kind} ${place.name} has been suspect: an outage or a broken checker.`,
+    `Reports are kept, and acted on once fewer nodes have been suspect for ${formatDuration(CALM)}.`,
+    ...(source ? [`To silence their source: ${medicCommand(config, 'mute', source, '--for', '2h')}.`] : []),
+    `To dismiss this node's reports: ${medicCommand(config, 'unmark', node.name)}.`,
+    `If it really is bad: ${medicCommand(config, 'mark', node.name, '--mode', 'wait')}`,
+  ].join(' ');
 }
 
-export function tooManyMarks({ subject: { node, group }, census }: NodeFacts): string | undefined {
+/** Nodes that only wait do not count against a worse one, or they could keep it out for days. */
+export function tooManyMarks({ subject, census, config }: NodeFacts): string | undefined {
+  const { node, group, reports, policy } = subject;
+  const mode = harshest(reports.map((report) => modeOfReport(report, policy, config.health))) ?? policy.mode;
+  const rivals = (census.tainted.get(group) ?? []).filter(
+    ({ onlyWaits, severity }) => !onlyWaits || severity >= severityOf(node, mode),
+  );
   const limit = Math.max(2, Math.floor((census.sizes.get(group) ?? 0) / 5));
-  if ((census.taints.get(group) ?? 0) < limit) return undefined;
-  return `Group ${group.name} has its limit of ${limit} taints from reports. This node is marked when one of those has gone, or by: node-medic mark ${node.name}`;
+  if (rivals.length < limit) return undefined;
+  return `Group ${group.name} has its limit of ${limit} taints from reports. This node is marked when one of those has gone, or by: ${medicCommand(config, 'mark', node.name, '--mode', 'wait')}`;
 }

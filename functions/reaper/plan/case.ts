@@ -7,10 +7,12 @@ import { isOwnTaint, NO_RECORD, removalAnnotation } from '../../../shared/lifecy
 import { groupFinder } from '../../../shared/machines/group.js';
 import type { Machine } from '../../../shared/machines/machine.js';
 import { BAD_TAINT, IDLE_TAINT, REMOVAL_ANNOTATION } from '../../../shared/names/keys.js';
+import type { Controls } from '../../../shared/state/controls.js';
 import { isUrgent, NO_REPORTS, type Report, type ReportLog, reportsAnnotation } from '../../../shared/state/reports.js';
 import { peek, tryRead, UnreadableError } from '../../../shared/state/stored.js';
 import type { ObservedGroup, Snapshot } from '../snapshot.js';
-import { hookReport, standingReports } from './signals.js';
+import { flapFinder } from './flaps.js';
+import { hearingOf, hookReport, standingReports, type Weighed, weighReports } from './signals.js';
 
 /** One node, with everything that bears on it. */
 export interface Case extends Life {
@@ -26,7 +28,12 @@ export interface Case extends Life {
   duplicated: boolean;
   marks: Taint[];
   idle: boolean;
+  /** All that speaks against it, also what is damped, muted or dismissed. */
+  weighed: Weighed[];
+  /** The reports that count. */
   reports: Report[];
+  /** When it was first marked, if its reports went away for a while and have come back. */
+  flappingSince?: number;
   /** The machine goes whatever we do. */
   urgent: boolean;
 }
@@ -52,16 +59,19 @@ export function markTest(config: Config): (node: NodeView) => boolean {
 }
 
 /** Gives a test for whether a node needs a decision, from Kubernetes alone. */
-export function attentionTest(config: Config, now: number): (node: NodeView) => boolean {
+export function attentionTest(config: Config, controls: Controls, now: number): (node: NodeView) => boolean {
   const isMarked = markTest(config);
+  const hearing = hearingOf(config, controls, now);
   return (node) => {
     if (isMarked(node) || REMOVAL_ANNOTATION in node.annotations) return true;
-    const log = tryRead(reportsAnnotation, node) ?? NO_REPORTS;
-    return log instanceof UnreadableError || standingReports(node, log, config.health, now).length > 0;
+    if (tryRead(reportsAnnotation, node) instanceof UnreadableError) return true;
+    return standingReports(weighReports(node, hearing)).length > 0;
   };
 }
 
-export function openCases({ nodes, groups, now }: Snapshot, config: Config): Case[] {
+export function openCases({ nodes, groups, controls, history, now }: Snapshot, config: Config): Case[] {
+  const hearing = hearingOf(config, controls, now);
+  const flappingSince = flapFinder(history, now);
   const groupOf = groupFinder(groups);
   const rulesByGroup = new Map(groups.map((group) => [group, rulesOf(config, group)]));
   const anyMarkKeys = [...allMarkKeys(config)];
@@ -75,7 +85,8 @@ export function openCases({ nodes, groups, now }: Snapshot, config: Config): Cas
     const rules = group && rulesByGroup.get(group);
     const { pool, policy } = rules?.known ? rules : {};
     const markKeys = policy?.taints ?? (group ? anyMarkKeys : config.removal.taints);
-    const reports = standingReports(node, log, config.health, now);
+    const weighed = weighReports(node, hearing);
+    const reports = standingReports(weighed);
     if (life.awaitsDrain) reports.push(hookReport(now));
     return {
       ...life,
@@ -88,7 +99,9 @@ export function openCases({ nodes, groups, now }: Snapshot, config: Config): Cas
       duplicated: node.instanceId !== undefined && (claims.get(node.instanceId)?.length ?? 0) > 1,
       marks: node.taints.filter((taint) => markKeys.includes(taint.key) || isOwnTaint(taint, life.record)),
       idle: hasTaint(node, IDLE_TAINT),
+      weighed,
       reports,
+      flappingSince: reports.length > 0 ? flappingSince(node) : undefined,
       urgent: reports.some(isUrgent),
     };
   });

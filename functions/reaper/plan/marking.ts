@@ -38,8 +38,10 @@ function ownTaint(subject: Case, mode: Mode, now: number): RemovalRecord['taint'
     : { value: mode, timeAdded: timestamp(now) };
 }
 
-export const markedSince = ({ record, marks }: Case, now: number): number =>
-  record.markedAt ?? Math.min(now, ...marks.map(({ timeAdded }) => timeOf(timeAdded) ?? now));
+export const markedSince = ({ record, marks, flappingSince }: Case, now: number): number =>
+  record.markedAt ??
+  (marks.length === 0 ? flappingSince : undefined) ??
+  Math.min(now, ...marks.map(({ timeAdded }) => timeOf(timeAdded) ?? now));
 
 /** A node that is marked, or about to be, before anything is known of its pods. */
 export function asMarked(subject: OwnCase, health: Config['health'], now: number): Marked {

@@ -1,35 +1,76 @@
-import { nameSome, plain } from '../../../shared/basics/text.js';
-import { timeOf } from '../../../shared/basics/time.js';
+import { nameSome } from '../../../shared/basics/text.js';
 import type { Config } from '../../../shared/config/schema.js';
 import type { Condition, NodeView } from '../../../shared/kube/node.js';
-import { isStanding, type Report, type ReportLog } from '../../../shared/state/reports.js';
+import { activeMutes, type Controls, fitsSource, type Mute } from '../../../shared/state/controls.js';
+import {
+  isFallible,
+  isStanding,
+  isUrgent,
+  NO_REPORTS,
+  type Report,
+  type ReportLog,
+  reportsAnnotation,
+} from '../../../shared/state/reports.js';
+import { peek } from '../../../shared/state/stored.js';
+import { symptomsOf } from './conditions.js';
 
-type Health = Config['health'];
-type Rule = Health['conditions'][number];
-
-const breaks = (rule: Rule, { type, status, reason = '' }: Condition): boolean =>
-  type === rule.type && rule.status.some((bad) => bad === status) && !rule.exceptReasons.includes(reason);
-
-/** Whether a configured condition is bad now, for however short a time. */
-export const showsSymptom = ({ conditions }: NodeView, health: Health): boolean =>
-  health.conditions.some((rule) => conditions.some((condition) => breaks(rule, condition)));
-
-function conditionReports({ conditions }: NodeView, health: Health, now: number): Report[] {
-  return health.conditions.flatMap((rule): Report[] => {
-    const condition = conditions.find((each) => breaks(rule, each));
-    const since = timeOf(condition?.changedAt) ?? now;
-    if (!condition || now - since < rule.for) return [];
-    const reason = plain(`${condition.type}=${condition.status}`, 100);
-    const message = condition.reason && plain(condition.reason, 100);
-    return [
-      { source: 'node conditions', signal: 'condition', time: since, healthy: false, reason, message, mode: rule.mode },
-    ];
-  });
+/** What decides whether a report counts. */
+export interface Hearing {
+  health: Config['health'];
+  /** Those in force. */
+  mutes: readonly Mute[];
+  now: number;
 }
 
-/** What speaks against the node now: events noted on it, and conditions that have lasted. */
-export const standingReports = (node: NodeView, log: ReportLog, health: Health, now: number): Report[] =>
-  [...log.reports, ...conditionReports(node, health, now)].filter((report) => isStanding(log, report));
+export const hearingOf = ({ health }: Config, controls: Controls, now: number): Hearing => ({
+  health,
+  mutes: activeMutes(controls, now),
+  now,
+});
+
+/** A report that has not been withdrawn, and whether it counts. A `damped` one has yet to last for its `for`. */
+export type Weighed = { report: Report; condition?: Condition } & (
+  | { state: 'standing' }
+  | { state: 'damped'; until: number }
+  | { state: 'muted'; since: number; until: number }
+  | { state: 'dismissed'; since: number }
+);
+
+/** AWS's own notices do not flap, so only reports that could be wrong are damped. */
+function countsFrom(report: Report, { checkers }: Config['health']): number {
+  const rule = isFallible(report) ? checkers.find(({ source }) => fitsSource(source, report.source)) : undefined;
+  return rule ? (report.since ?? report.time) + rule.for : 0;
+}
+
+function weigh(report: Report, dueAt: number, log: ReportLog, { mutes, now }: Hearing): Weighed {
+  if (!isStanding(log, report)) return { report, state: 'dismissed', since: log.dismissedAt ?? 0 };
+  const mute = isUrgent(report) ? undefined : mutes.find(({ source }) => fitsSource(source, report.source));
+  if (mute) return { report, state: 'muted', since: mute.at, until: mute.until };
+  return now < dueAt ? { report, state: 'damped', until: dueAt } : { report, state: 'standing' };
+}
+
+/** All that speaks against the node: events noted on it, and its bad conditions. */
+export function weighReports(node: NodeView, hearing: Hearing): Weighed[] {
+  const { health, now } = hearing;
+  const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
+  const events = log.reports.filter(({ healthy }) => !healthy);
+  return [
+    ...events.map((report) => weigh(report, countsFrom(report, health), log, hearing)),
+    ...symptomsOf(node, health.conditions, now).map(({ report, condition, countsFrom: dueAt }) => ({
+      ...weigh(report, dueAt, log, hearing),
+      condition,
+    })),
+  ];
+}
+
+export const standingReports = (weighed: readonly Weighed[]): Report[] =>
+  weighed.filter(({ state }) => state === 'standing').map(({ report }) => report);
+
+/** The conditions that have begun to count, for the node's record to remember. */
+export function firedConditions(weighed: readonly Weighed[]): Condition[] {
+  const fired = weighed.filter(({ state }) => state === 'standing').flatMap(({ condition }) => condition ?? []);
+  return [...new Set(fired)];
+}
 
 export const hookReport = (now: number): Report => ({
   source: 'aws.autoscaling',

@@ -52,7 +52,7 @@ function triageOwn(facts: NodeFacts): NodePlan | Marked {
 
   const hold = distrust ?? firstHold('marking', facts);
   if (hold) return untouched(subject, hold, now);
-  countTaint(census, subject);
+  countTaint(census, subject, marked.asked);
   const message = `Marked for ${marked.asked}: ${describeReports(reports)}. To cancel: kubectl taint node ${node.name} ${BAD_TAINT}-`;
   return { subject, record: marked.record, decision: decide('Reported', message), dueAt: now };
 }

@@ -1,0 +1,104 @@
+import * as z from 'zod/mini';
+import { plain } from '../basics/text.js';
+import { timestamp } from '../basics/time.js';
+import type { KubeClient } from '../kube/client.js';
+import { HISTORY_OUTCOMES, type HistoryRecord } from '../names/events.js';
+import { HISTORY } from '../names/keys.js';
+import { MODES } from '../names/modes.js';
+import { REMEDIES } from '../names/remedies.js';
+import { Store } from './store.js';
+
+const text = z.optional(z.string());
+
+const cause = z.object({ source: z.string(), reason: z.string(), message: text });
+
+const entry = z.object({
+  /** The same whenever the same act is planned, so that no retry records it twice. */
+  id: z.string(),
+  /** Written before the act. A later plan confirms the entry or takes it out. */
+  unconfirmed: z.optional(z.boolean()),
+  /** A checker, alarm, alert or condition spoke against a node that was terminated, so the outage guard goes on counting it. */
+  suspected: z.optional(z.boolean()),
+  /** Cancelled because its reports were withdrawn, so a mark that follows soon keeps its age. */
+  recovered: z.optional(z.boolean()),
+  /** The same for all the nodes of one roll. */
+  thread: text,
+  node: z.string(),
+  instanceId: z.string(),
+  group: text,
+  outcome: z.enum(HISTORY_OUTCOMES),
+  mode: z.optional(z.enum(MODES)),
+  remedy: z.enum(REMEDIES),
+  causes: z.array(cause),
+  note: text,
+  markedAt: z.number(),
+  endedAt: z.number(),
+  podsEvicted: z.number(),
+  zone: text,
+  instanceType: text,
+  image: text,
+});
+
+const history = z.object({ entries: z.array(entry) });
+
+export type Cause = z.infer<typeof cause>;
+export type HistoryEntry = z.infer<typeof entry>;
+/** Oldest first. */
+export type History = z.infer<typeof history>;
+
+export const BLANK_HISTORY: History = { entries: [] };
+
+export const historyStore = (kube: KubeClient): Store<History> => new Store(kube, HISTORY, history, BLANK_HISTORY);
+
+export const MOST_ENTRIES = 500;
+const MOST_CAUSES = 4;
+/** A ConfigMap holds 1 MiB. */
+const MOST_BYTES = 1_000_000;
+const MOST_BYTES_PER_ENTRY = MOST_BYTES / MOST_ENTRIES - 100;
+
+const bytesOf = (each: HistoryEntry): number => Buffer.byteLength(JSON.stringify(each)) + 1;
+
+/** Cuts the entry's free texts as far as is needed for the latest 500 to fit. */
+export function shortened(given: HistoryEntry, length = 300): HistoryEntry {
+  const cut = (words: string): string => plain(words, length);
+  const causes = given.causes
+    .slice(0, MOST_CAUSES)
+    .map(({ source, reason, message }) => ({
+      source: cut(source),
+      reason: cut(reason),
+      message: message && cut(message),
+    }));
+  const result = { ...given, causes, note: given.note && cut(given.note) };
+  return bytesOf(result) <= MOST_BYTES_PER_ENTRY || length < 10 ? result : shortened(given, Math.floor(length / 2));
+}
+
+/** The latest 500 entries. Those that are unconfirmed come on top, as far as there is room. */
+export function bounded(entries: readonly HistoryEntry[]): History {
+  const kept: HistoryEntry[] = [];
+  let [confirmed, bytes] = [0, 0];
+  for (const each of entries.toReversed()) {
+    bytes += bytesOf(each);
+    if (bytes > MOST_BYTES) break;
+    if (each.unconfirmed || ++confirmed <= MOST_ENTRIES) kept.push(each);
+  }
+  return { entries: kept.reverse() };
+}
+
+/** The entry as programs get it: from `history -o json`, the bus and the log. */
+export const toHistoryRecord = (each: HistoryEntry): HistoryRecord => ({
+  node: each.node,
+  instanceId: each.instanceId,
+  group: each.group ?? null,
+  outcome: each.outcome,
+  confirmed: !each.unconfirmed,
+  mode: each.mode ?? null,
+  remedy: each.remedy,
+  causes: each.causes,
+  note: each.note ?? null,
+  markedAt: timestamp(each.markedAt),
+  endedAt: timestamp(each.endedAt),
+  podsEvicted: each.podsEvicted,
+  zone: each.zone ?? null,
+  instanceType: each.instanceType ?? null,
+  image: each.image ?? null,
+});
