@@ -5,6 +5,8 @@ import { readSingleDocument } from '../../shared/input/document.js';
 import { MAX_BYTES } from '../../shared/input/limits.js';
 import { parseOrRefuse } from '../../shared/input/problems.js';
 
+/** A plugin's variables and arguments are often numbers with no quotes. */
+const word = z.coerce.string();
 const text = z.nullish(z.string());
 const flag = z.nullish(z.union([z.boolean(), z.stringbool()], 'must be true or false'));
 const pem = z.nullish(
@@ -35,8 +37,8 @@ const ENTRIES = {
       z.object({
         command: z.string(),
         apiVersion: text,
-        args: z.nullish(z.array(z.coerce.string())),
-        env: z.nullish(z.array(z.object({ name: z.string(), value: text }))),
+        args: z.nullish(z.array(word)),
+        env: z.nullish(z.array(z.object({ name: z.string(), value: z.nullish(word) }))),
         provideClusterInfo: flag,
         interactiveMode: text,
         installHint: text,

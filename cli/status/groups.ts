@@ -10,16 +10,16 @@ import { type GroupStatus, type NodeStatus, shownTime } from './shape.js';
 
 /** A roll is what a person marked: several nodes, or the last of several. */
 function rollOf(plans: readonly NodePlan[], members: readonly NodeView[], now: number): GroupStatus['roll'] {
-  const left = plans.flatMap(({ subject }) => {
+  const rolled = plans.flatMap(({ subject }) => {
     const mark = subject.marks.find((taint) => !isOwnTaint(taint, subject.record));
-    if (!mark || isGoing(subject)) return [];
-    return { name: subject.node.name, mark, since: timeOf(mark.timeAdded) ?? subject.record.markedAt ?? now };
+    if (!mark) return [];
+    return { isGoing: isGoing(subject), mark, since: timeOf(mark.timeAdded) ?? subject.record.markedAt ?? now };
   });
-  if (left.length < 2 && left[0]?.mark.effect !== 'PreferNoSchedule') return undefined;
-  const since = Math.min(...left.map((each) => each.since));
+  if (rolled.length < 2 && rolled[0]?.mark.effect !== 'PreferNoSchedule') return undefined;
+  const since = Math.min(...rolled.map((each) => each.since));
   const marked = new Set(plans.map(({ subject }) => subject.node.name));
   const joined = members.filter(({ name, ready, createdAt }) => ready && createdAt > since && !marked.has(name));
-  return { since: shownTime(since), remaining: left.length, joined: joined.length };
+  return { since: shownTime(since), remaining: rolled.filter((each) => !each.isGoing).length, joined: joined.length };
 }
 
 export interface Row {

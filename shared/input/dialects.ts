@@ -1,4 +1,5 @@
 import {
+  boolJsonTag,
   boolYaml11Tag,
   CORE_SCHEMA,
   defineScalarTag,
@@ -41,6 +42,12 @@ const numberTags = ['int', 'float'].map((name) =>
   }),
 );
 
+const exactNumberTag = defineScalarTag('tag:yaml.org,2002:float', {
+  implicit: true,
+  resolve: (word) => (/^-?\d/.test(word) && String(Number(word)) === word ? Number(word) : NOT_RESOLVED),
+  identify: (value) => typeof value === 'number',
+});
+
 const textAndNull = FAILSAFE_SCHEMA.withTags(nullCoreTag, mergeTag);
 
 export const DIALECTS = {
@@ -48,6 +55,6 @@ export const DIALECTS = {
   standard: { schema: CORE_SCHEMA.withTags(mergeTag), keysAsWritten: true },
   /** As kubectl reads objects. */
   kubernetes: { schema: textAndNull.withTags(boolYaml11Tag, numberTags) },
-  /** A name or an argument may look like anything, so every word is text. */
-  kubeconfig: { schema: textAndNull, lastKeyWins: true },
+  /** A name or an argument may look like anything, so a word is text unless JSON would write a value just so. */
+  kubeconfig: { schema: textAndNull.withTags(boolJsonTag, exactNumberTag), lastKeyWins: true },
 } satisfies Record<string, Dialect>;

@@ -1,7 +1,7 @@
 import { YAMLException } from 'js-yaml';
 import { InputError, messageOf } from '../basics/errors.js';
 import { DIALECTS } from './dialects.js';
-import { formatBytes, MAX_BYTES, MAX_ENTRIES, MAX_NESTING } from './limits.js';
+import { formatBytes, MAX_BYTES, MAX_ENTRIES, MAX_NESTING, MAX_WIDTH } from './limits.js';
 import type { Locate } from './problems.js';
 import { displayName, readText } from './text.js';
 import { parseYaml } from './yaml.js';
@@ -21,6 +21,7 @@ const SMALL_FILE = 256 * 1024;
 /** What aliases may add to a file's own values. */
 const MAX_REPEATED_VALUES = 100_000;
 const TOO_DEEP = `nested deeper than the limit of ${MAX_NESTING} levels`;
+const TOO_WIDE = `one mapping or list has more entries than the limit of ${MAX_WIDTH.toLocaleString('en')}`;
 const ENTRY_MARKS = { json: /[,[{]/g, yaml: /[,[{]|[-:?]\s/g };
 
 /** Counts punctuation, in text too, so that nothing has to be parsed to refuse a file. */
@@ -36,13 +37,16 @@ function assertFewEntries(text: string, format: keyof typeof MAX_ENTRIES): void 
 /** Aliases let a small file stand for an endless or a huge value, which every later step would walk. */
 function assertBounded(values: readonly unknown[], textLength: number): void {
   let budget = textLength + MAX_REPEATED_VALUES;
-  const visit = (value: unknown, depth: number): void => {
+  const visit = (value: unknown, depth: number, isItems: boolean): void => {
     if (--budget < 0) throw new Error('Excessive alias count: its aliases repeat too many values');
     if (typeof value !== 'object' || value === null) return;
     if (depth >= MAX_NESTING) throw new Error(TOO_DEEP);
-    for (const item of Object.values(value)) visit(item, depth + 1);
+    const children = Object.values(value);
+    if (children.length > MAX_WIDTH && !isItems) throw new Error(TOO_WIDE);
+    const items = 'items' in value && Array.isArray(value.items) ? value.items : undefined;
+    for (const child of children) visit(child, depth + 1, child === items);
   };
-  for (const value of values) visit(value, 0);
+  for (const value of values) visit(value, 0, false);
 }
 
 function placeOf(name: string, text: string, offset: number): string {
