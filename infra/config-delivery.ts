@@ -7,14 +7,12 @@ import type { Config } from '../shared/config/schema.js';
 import { ENV } from '../shared/run/environment.js';
 import type { Setting } from './setting.js';
 
-/** Lambda has 4 KB for all variables; the rest is for the cluster's name and the webhook's address. */
+/** Lambda has 4 KB for all variables; the rest is for the cluster's name, a topic's ARN and the webhook's address. */
 const INLINE_BYTES = 3000;
 const FILE_NAME = 'node-medic.json';
 
-/** The functions' part of the configuration. */
-export const functionConfig = ({ cluster, network, alarmTopicArn, pools, ...rest }: Config): string =>
-  // That the stack creates a pool matters at run time, but not how.
-  JSON.stringify({ ...rest, pools: pools.map((pool) => ({ ...pool, create: pool.create && {} })) });
+/** Whole, because the installer copies it into the cluster for the command line. The cluster's name may be a token. */
+export const functionConfig = ({ cluster, ...rest }: Config): string => JSON.stringify(rest);
 
 export function deliverConfig(
   scope: Construct,

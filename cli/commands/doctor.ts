@@ -29,7 +29,10 @@ async function doctor(options: CommonOptions): Promise<void> {
   });
   if (session.hasSettings) session.warnIfDiffers('doctor checks the deployed one.');
   const { deployed, local } = session;
-  const facts = gatherFacts(session.runtime(deployed ?? local.config, local.config.cluster ?? deployed?.cluster));
+  const facts = gatherFacts(
+    session.runtime(deployed ?? local.config, local.config.cluster ?? deployed?.cluster),
+    session.config,
+  );
   const findings: Finding[] = [];
   const passed: string[] = [];
   const notRun: string[] = [];

@@ -2,28 +2,31 @@ import { hasWebhook } from '../../shared/config/policy.js';
 import { FUNCTION_URL_GAPS } from '../../shared/names/aws.js';
 import { type Check, warning } from './check.js';
 
-/** What would make a deployment hang or stay silent, and synth cannot see. The clients are loaded only if needed. */
+/**
+ * What would make a deployment hang or stay silent, and synth cannot see. Afterwards is too late to find it, so
+ * these look at the next deployment. Their clients are loaded only if needed.
+ */
 export const DEPLOYMENT_CHECKS: Check[] = [
   {
     name: 'FunctionSubnets',
-    async run({ config }) {
-      if (!config.network) return [];
+    async run({ planned }) {
+      if (!planned.network) return [];
       const { subnetProblems } = await import('./subnets.js');
-      return subnetProblems(config.network.subnets, config);
+      return subnetProblems(planned.network.subnets, planned);
     },
   },
   {
     name: 'AlarmTopic',
-    async run({ config }) {
-      if (!config.alarmTopicArn) return [];
+    async run({ planned }) {
+      if (!planned.alarmTopicArn) return [];
       const { alarmTopicProblems } = await import('./alarm-topic.js');
-      return alarmTopicProblems(config.alarmTopicArn);
+      return alarmTopicProblems(planned.alarmTopicArn);
     },
   },
   {
     name: 'WebhookRegion',
-    async run({ config, cluster }) {
-      if (!hasWebhook(config)) return [];
+    async run({ planned, cluster }) {
+      if (!hasWebhook(planned)) return [];
       const region = (await cluster).arn?.split(':')[3] ?? '';
       if (!FUNCTION_URL_GAPS.includes(region)) return [];
       return [

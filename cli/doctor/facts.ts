@@ -22,6 +22,8 @@ import { type Inspection, inspectLedger, inspectPoolsLedger } from '../ledgers.j
 /** What the checks look at. Each is a promise of its own, so that one failed read spoils only the checks that need it. */
 export interface Facts {
   config: Config & { cluster: string };
+  /** What the next deployment would have: the file if there is one, and else `config`. */
+  planned: Config;
   now: number;
   cluster: Promise<Cluster>;
   /** The Kubernetes groups of all access entries. */
@@ -51,7 +53,7 @@ async function admittedGroups(client: EKSClient, clusterName: string): Promise<s
   );
 }
 
-export function gatherFacts({ config, clock, kube, autoScaling, nodegroups }: Runtime): Facts {
+export function gatherFacts({ config, clock, kube, autoScaling, nodegroups }: Runtime, planned: Config): Facts {
   const eks = eksClient({});
   const allGroups = autoScaling.groups();
   const nodes = listNodes(kube).then(({ items }) => items);
@@ -80,5 +82,5 @@ export function gatherFacts({ config, clock, kube, autoScaling, nodegroups }: Ru
   };
   // A failure is reported by the checks that await it, and there may be none.
   void Promise.allSettled(Object.values(reads));
-  return { config, now: clock.now(), ...reads };
+  return { config, planned, now: clock.now(), ...reads };
 }

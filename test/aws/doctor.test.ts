@@ -7,7 +7,7 @@ import { World } from '../../sandbox/world.js';
 import { cli } from '../support/cli.js';
 import { startMoto } from './moto.js';
 
-/** Gives a function that runs doctor before a deployment, with EC2 and SNS in moto, and gives one check's findings. */
+/** Gives a function that runs doctor on a file that is not deployed yet, with EC2 and SNS in moto, and gives one check's findings. */
 async function doctorFor(moto, check) {
   const world = new World({});
   const { awsUrl, close } = await serve(world);

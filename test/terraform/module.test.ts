@@ -1,4 +1,4 @@
-import { cpSync, readdirSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { REGION } from '../../sandbox/loopback.js';
@@ -17,11 +17,23 @@ ${['cloudformation', 'iam', 's3', 'sts'].map((service) => `    ${service} = "${u
   }
 }`;
 
+/** conda-forge files the provider under Terraform's registry, and OpenTofu looks under its own. */
+function providerMirror() {
+  const installed = join(folderOf('terraform'), 'plugins/registry.terraform.io/hashicorp/aws');
+  const [version] = readdirSync(installed);
+  const [platform] = readdirSync(join(installed, version));
+  const mirror = folderWith();
+  const folder = join(mirror, 'registry.opentofu.org/hashicorp/aws', version);
+  mkdirSync(folder, { recursive: true });
+  symlinkSync(join(installed, version, platform), join(folder, platform));
+  return mirror;
+}
+
 it("OpenTofu applies the docs' fleet, upgrades it and destroys it", { timeout: 1_200_000 }, async () => {
   const moto = await startMoto();
   const cwd = folderWith({
     'provider.tf': providerFor(moto.url),
-    mirror: `provider_installation {\n  filesystem_mirror { path = "${join(folderOf('terraform'), 'plugins')}" }\n}`,
+    mirror: `provider_installation {\n  filesystem_mirror { path = "${providerMirror()}" }\n}`,
   });
   cpSync('docs/examples/fleet.tf', join(cwd, 'fleet.tf'));
   const env = { ...moto.env, TF_CLI_CONFIG_FILE: join(cwd, 'mirror'), CHECKPOINT_DISABLE: '1' };

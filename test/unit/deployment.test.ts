@@ -69,6 +69,12 @@ describe('the first real deployment', () => {
     expect(synth().all('Events::Rule', 'KeepActive')).toEqual([]);
   });
 
+  it('gives the installer the whole configuration, so that doctor later sees what was deployed', () => {
+    const props = { network: NETWORK, alarmTopicArn: TOPIC_ARN, pools: [EVERYTHING.pools[1]] };
+    const [{ Environment }] = synth(props).all('Lambda::Function', 'Installer');
+    expect(JSON.parse(Environment.Variables.NODE_MEDIC_CONFIG)).toMatchObject(props);
+  });
+
   it('keeps logs for logRetention, and refuses a time that CloudWatch Logs lacks', () => {
     const daysOf = (props) => [
       ...new Set(
