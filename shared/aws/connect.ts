@@ -9,7 +9,11 @@ export interface AwsOptions extends Pick<AutoScalingClientConfig, 'region' | 'cr
 }
 
 // Without throwOnRequestTimeout the SDK only logs a timeout and goes on waiting.
-const requestHandler = { connectionTimeout: 3 * SECOND, requestTimeout: 10 * SECOND, throwOnRequestTimeout: true };
+export const requestHandler = {
+  connectionTimeout: 3 * SECOND,
+  requestTimeout: 10 * SECOND,
+  throwOnRequestTimeout: true,
+};
 
 export const eksClient = (options: AwsOptions): EKSClient => new EKSClient({ ...options, requestHandler });
 

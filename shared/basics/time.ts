@@ -27,6 +27,15 @@ export const timestamp = (time: number): string => new Date(wholeSecond(time)).t
 
 export const DURATION_UNITS = { d: DAY, h: HOUR, m: MINUTE, s: SECOND } as const;
 
+export const DURATION_PATTERN = '^(0|([0-9]{1,9}([.][0-9]+)?(ms|[dhms]))+)$';
+
+/** The milliseconds in a text that fits DURATION_PATTERN, such as `1h30m`. */
+export function parseDuration(text: string): number {
+  const units: Record<string, number> = { ...DURATION_UNITS, ms: 1 };
+  const parts = [...text.matchAll(/([\d.]+)(ms|[dhms])/g)];
+  return parts.reduce((sum, [, amount, unit = '']) => sum + Math.round(Number(amount) * (units[unit] ?? 0)), 0);
+}
+
 /** The two largest units, such as `1h30m`. */
 export function formatDuration(ms: number): string {
   const parts: string[] = [];

@@ -1,35 +1,27 @@
 import * as z from 'zod';
-import { DURATION_UNITS } from '../basics/time.js';
+import { DURATION_PATTERN, parseDuration } from '../basics/time.js';
+import { KEY_PATTERN, LABEL_VALUE_PATTERN } from '../kube/names.js';
 import { MODES } from '../names/modes.js';
 
-const DURATION = /^(?:0|(?:\d{1,9}(?:\.\d+)?(?:ms|[dhms]))+)$/;
 const DURATION_HINT = 'must be a duration with a unit, such as 10s, 15m or 1h30m';
-const UNIT_MS: Record<string, number> = { ...DURATION_UNITS, ms: 1 };
 
 /** Text such as `15m`, read as milliseconds. */
 export const duration = z
-  .union([z.string().regex(DURATION, DURATION_HINT), z.literal(0)], DURATION_HINT)
-  .transform((text) =>
-    [...String(text).matchAll(/([\d.]+)(ms|[dhms])/g)].reduce(
-      (sum, [, amount, unit]) => sum + Math.round(Number(amount) * (UNIT_MS[unit ?? ''] ?? 0)),
-      0,
-    ),
-  );
+  .union([z.string().regex(new RegExp(DURATION_PATTERN), DURATION_HINT), z.literal(0)], DURATION_HINT)
+  .transform((text) => parseDuration(String(text)));
 
 export const mode = z.enum(MODES);
 
-const NAME = '[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?';
-const DNS_PART = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
 const NAME_RULE = 'at most 63 letters, digits, "-", "_" or ".", starting and ending with a letter or digit';
 
 export const kubernetesKey = z
   .string()
   .regex(
-    new RegExp(`^((?=[^/]{1,253}/)${DNS_PART}(\\.${DNS_PART})*/)?${NAME}$`),
+    new RegExp(`^(?![^/]{254})${KEY_PATTERN.slice(1)}`),
     `Kubernetes takes an optional lower-case DNS prefix and "/", then ${NAME_RULE}`,
   );
 
-export const labelValue = z.string().regex(new RegExp(`^(${NAME})?$`), `Kubernetes takes as a value ${NAME_RULE}`);
+export const labelValue = z.string().regex(new RegExp(LABEL_VALUE_PATTERN), `Kubernetes takes as a value ${NAME_RULE}`);
 
 export const labels = z.record(kubernetesKey, labelValue);
 

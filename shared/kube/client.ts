@@ -102,6 +102,17 @@ export class KubeClient {
     }
   }
 
+  /** One page of a list. `token` is the last page's `metadata.continue`; one that is too old is answered with 410. */
+  async page<Raw>(path: string, selectors: Selectors, token?: string): Promise<{ items: Raw[]; metadata?: ListMeta }> {
+    const query = { ...selectors, limit: String(PAGE_SIZE), continue: token };
+    const { items, metadata } = await this.request<{ items?: Raw[] | null; metadata?: ListMeta }>({
+      method: 'GET',
+      path: withQuery(path, query),
+    });
+    if (items === undefined) throw new Error(`Kubernetes GET ${path} answered with something that is not a list`);
+    return { items: items ?? [], metadata };
+  }
+
   watch<Raw>(path: string, resourceVersion: string, stop: AbortSignal): AsyncIterable<{ type: string; object: Raw }> {
     const events = this.transport.stream(withQuery(path, { watch: 'true', resourceVersion }), stop);
     return events as AsyncIterable<{ type: string; object: Raw }>;
@@ -115,14 +126,8 @@ export class KubeClient {
     const items: Item[] = [];
     // A function of its own, because a waiting frame would keep each page alive while the next is parsed.
     const addPage = async (token: string | undefined): Promise<ListMeta | undefined> => {
-      const query = { ...selectors, limit: String(PAGE_SIZE), continue: token };
-      const page = await this.request<{ items?: Raw[] | null; metadata?: ListMeta }>({
-        method: 'GET',
-        path: withQuery(path, query),
-      });
-      if (page.items === undefined)
-        throw new Error(`Kubernetes GET ${path} answered with something that is not a list`);
-      for (const raw of page.items ?? []) items.push(project(raw));
+      const page = await this.page<Raw>(path, selectors, token);
+      for (const raw of page.items) items.push(project(raw));
       return page.metadata;
     };
     let metadata = await addPage(undefined);

@@ -1,5 +1,6 @@
 import type { AutoScaling } from '../aws/auto-scaling.js';
 import type { Bus } from '../aws/bus.js';
+import type { Ec2 } from '../aws/ec2.js';
 import type { Nodegroups } from '../aws/nodegroups.js';
 import { messageOf } from '../basics/errors.js';
 import type { Clock } from '../basics/time.js';
@@ -20,6 +21,7 @@ export interface Runtime {
   kube: KubeClient;
   autoScaling: AutoScaling;
   nodegroups: Nodegroups;
+  ec2: Ec2;
   bus: Bus;
 }
 

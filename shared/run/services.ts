@@ -2,6 +2,7 @@ import { AutoScaling } from '../aws/auto-scaling.js';
 import { Bus } from '../aws/bus.js';
 import { eksTransport } from '../aws/cluster-access.js';
 import { type AwsOptions, autoScalingClients, eksClient, eventBridgeClient } from '../aws/connect.js';
+import { Ec2 } from '../aws/ec2.js';
 import { Nodegroups } from '../aws/nodegroups.js';
 import type { Clock } from '../basics/time.js';
 import { KubeClient } from '../kube/client.js';
@@ -21,9 +22,13 @@ export function connectCluster(
   };
 }
 
-export function connectGroups(cluster: string, aws: AwsOptions = {}): Pick<Runtime, 'autoScaling' | 'nodegroups'> {
+export function connectGroups(
+  cluster: string,
+  aws: AwsOptions = {},
+): Pick<Runtime, 'autoScaling' | 'nodegroups' | 'ec2'> {
   return {
     autoScaling: new AutoScaling(autoScalingClients(aws), cluster),
     nodegroups: new Nodegroups(eksClient(aws), cluster),
+    ec2: new Ec2(aws),
   };
 }

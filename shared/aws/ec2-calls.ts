@@ -1,0 +1,21 @@
+// Only ec2.ts imports this file, and only when a call is made.
+import { CreateTagsCommand, DeleteTagsCommand, EC2Client } from '@aws-sdk/client-ec2';
+import type { StringMap } from '../basics/collections.js';
+import { type AwsOptions, requestHandler } from './connect.js';
+
+export class Ec2Calls {
+  private readonly retrying: EC2Client;
+
+  constructor(options: AwsOptions) {
+    this.retrying = new EC2Client({ ...options, requestHandler });
+  }
+
+  async changeTags(instanceId: string, put: StringMap, remove: readonly string[]): Promise<void> {
+    const Resources = [instanceId];
+    const Tags = Object.entries(put).map(([Key, Value]) => ({ Key, Value }));
+    // With no key named, DeleteTags deletes every tag.
+    if (remove.length > 0)
+      await this.retrying.send(new DeleteTagsCommand({ Resources, Tags: remove.map((Key) => ({ Key })) }));
+    if (Tags.length > 0) await this.retrying.send(new CreateTagsCommand({ Resources, Tags }));
+  }
+}

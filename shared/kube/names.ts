@@ -1,0 +1,7 @@
+// What Kubernetes takes as a label's key and value. CEL reads these patterns too, so they use no look-ahead.
+const NAME = '[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?';
+const DNS_PART = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
+
+export const MAX_LABEL_VALUE = 63;
+export const KEY_PATTERN = `^(${DNS_PART}([.]${DNS_PART})*/)?${NAME}$`;
+export const LABEL_VALUE_PATTERN = `^(${NAME})?$`;
