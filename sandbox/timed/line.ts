@@ -1,6 +1,7 @@
 import { AutoScalingClient } from '@aws-sdk/client-auto-scaling';
 import { AutoScaling } from '../../shared/aws/auto-scaling.js';
 import { Bus } from '../../shared/aws/bus.js';
+import { Ec2 } from '../../shared/aws/ec2.js';
 import { Nodegroups } from '../../shared/aws/nodegroups.js';
 import { type Clock, SECOND, wholeSecond } from '../../shared/basics/time.js';
 import { KubeClient } from '../../shared/kube/client.js';
@@ -55,6 +56,7 @@ export class Line {
       kube: new KubeClient(this.transport(), this.clock),
       autoScaling: new AutoScaling({ retrying: autoScaling, singleShot: autoScaling }, CLUSTER),
       nodegroups: new Nodegroups(this.client('eks'), CLUSTER),
+      ec2: new Ec2({}, { retrying: this.client('ec2') }),
       bus: new Bus(this.client('events'), CLUSTER),
     };
   }

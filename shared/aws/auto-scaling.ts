@@ -91,7 +91,11 @@ export class AutoScaling {
   }
 
   async putTags(group: Group, tags: StringMap): Promise<void> {
-    const all = Object.entries(tags).map(([key, Value]) => ({ ...tagOf(group, key), Value, PropagateAtLaunch: false }));
+    const all = Object.entries(tags).map(([key, Value]) => ({
+      ...tagOf(group, key),
+      Value,
+      PropagateAtLaunch: group.propagatedTags?.includes(key) ?? false,
+    }));
     for (const Tags of chunks(all, TAGS_PER_CALL))
       await this.clients.retrying.send(new CreateOrUpdateTagsCommand({ Tags }));
   }

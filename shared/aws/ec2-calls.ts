@@ -3,19 +3,23 @@ import { CreateTagsCommand, DeleteTagsCommand, EC2Client } from '@aws-sdk/client
 import type { StringMap } from '../basics/collections.js';
 import { type AwsOptions, requestHandler } from './connect.js';
 
-export class Ec2Calls {
-  private readonly retrying: EC2Client;
+export interface Ec2Clients {
+  retrying: Pick<EC2Client, 'send'>;
+}
 
-  constructor(options: AwsOptions) {
-    this.retrying = new EC2Client({ ...options, requestHandler });
-  }
+export const ec2Clients = (options: AwsOptions): Ec2Clients => ({
+  retrying: new EC2Client({ ...options, requestHandler }),
+});
+
+export class Ec2Calls {
+  constructor(private readonly clients: Ec2Clients) {}
 
   async changeTags(instanceId: string, put: StringMap, remove: readonly string[]): Promise<void> {
     const Resources = [instanceId];
     const Tags = Object.entries(put).map(([Key, Value]) => ({ Key, Value }));
     // With no key named, DeleteTags deletes every tag.
     if (remove.length > 0)
-      await this.retrying.send(new DeleteTagsCommand({ Resources, Tags: remove.map((Key) => ({ Key })) }));
-    if (Tags.length > 0) await this.retrying.send(new CreateTagsCommand({ Resources, Tags }));
+      await this.clients.retrying.send(new DeleteTagsCommand({ Resources, Tags: remove.map((Key) => ({ Key })) }));
+    if (Tags.length > 0) await this.clients.retrying.send(new CreateTagsCommand({ Resources, Tags }));
   }
 }

@@ -31,8 +31,18 @@ export class Nodegroups {
     if (!group.managed) return group;
     try {
       const command = new DescribeNodegroupCommand({ clusterName: this.clusterName, nodegroupName: group.name });
-      const { status = '', taints = [], labels = {}, tags = {} } = (await this.eks.send(command)).nodegroup ?? {};
-      return { ...group, nodegroup: { status, taints: taints.map(fromEksTaint), labels, tags } };
+      const {
+        status = '',
+        taints = [],
+        labels = {},
+        tags = {},
+        instanceTypes,
+      } = (await this.eks.send(command)).nodegroup ?? {};
+      return {
+        ...group,
+        instanceTypes: instanceTypes?.length ? instanceTypes : group.instanceTypes,
+        nodegroup: { status, taints: taints.map(fromEksTaint), labels, tags },
+      };
     } catch (error) {
       if (isNotFound(error)) return group;
       throw error;

@@ -30,11 +30,19 @@ export interface Group {
   /** By id. */
   machines: Map<string, Machine>;
   tags: StringMap;
+  /** The keys of the tags that it puts on its new instances. */
+  propagatedTags?: string[];
+  /** Its sizes count weights, vCPUs or memory, not instances. */
+  weighted?: boolean;
+  /** Those that it may launch. Empty if only its launch template says. */
+  instanceTypes?: string[];
   canLaunch: boolean;
   canTerminate: boolean;
   zones: string[];
   /** Changes whenever the group may launch another kind of machine. */
   launchSource: string;
+  /** It launches `$Latest` or `$Default`, which can change without `launchSource` changing. */
+  followsTemplate?: boolean;
   /** Whether our termination hook is on it. Undefined if nobody asked. */
   hooked?: boolean;
   /** Present only after it was asked for. */

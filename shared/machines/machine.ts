@@ -15,6 +15,8 @@ export interface Machine {
   state: MachineState;
   /** The provider's own word for the state, for people to read. */
   stateName: string;
+  /** It is known to come from another launch template, or version, than the group now uses. */
+  outdated?: boolean;
 }
 
 export const isLeaving = (machine: Machine | undefined): boolean =>

@@ -61,13 +61,11 @@ const bytesOf = (each: HistoryEntry): number => Buffer.byteLength(JSON.stringify
 /** Cuts the entry's free texts as far as is needed for the latest 500 to fit. */
 export function shortened(given: HistoryEntry, length = 300): HistoryEntry {
   const cut = (words: string): string => plain(words, length);
-  const causes = given.causes
-    .slice(0, MOST_CAUSES)
-    .map(({ source, reason, message }) => ({
-      source: cut(source),
-      reason: cut(reason),
-      message: message && cut(message),
-    }));
+  const causes = given.causes.slice(0, MOST_CAUSES).map(({ source, reason, message }) => ({
+    source: cut(source),
+    reason: cut(reason),
+    message: message && cut(message),
+  }));
   const result = { ...given, causes, note: given.note && cut(given.note) };
   return bytesOf(result) <= MOST_BYTES_PER_ENTRY || length < 10 ? result : shortened(given, Math.floor(length / 2));
 }
