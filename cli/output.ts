@@ -1,6 +1,14 @@
 import { styleText } from 'node:util';
-import { DEFAULT_SCALAR_STYLE_RULES, type DumpOptions, dump, SCALAR_STYLE, type ScalarStyleRule } from 'js-yaml';
+import {
+  DEFAULT_SCALAR_STYLE_RULES,
+  type DumpOptions,
+  dump,
+  SCALAR_STYLE,
+  type ScalarStyleRule,
+  strTag,
+} from 'js-yaml';
 import { plain } from '../shared/basics/text.js';
+import { DIALECTS } from '../shared/input/dialects.js';
 import type { Decision } from '../shared/names/events.js';
 import type { Log } from '../shared/run/runtime.js';
 import type { CommonOptions } from './command.js';
@@ -49,9 +57,11 @@ const escapeUnsafe = (quoted: string): string =>
 
 export const toJson = (value: unknown, indent?: number): string => escapeUnsafe(JSON.stringify(value, null, indent));
 
-/** Only double quotes can hold an escape. */
-const quoteUnsafe: ScalarStyleRule = (layout) => {
-  if (layout.node.value.search(UNSAFE) >= 0) layout.style = SCALAR_STYLE.DOUBLE_QUOTED;
+/** Only double quotes can hold an escape. And kubectl takes more words for numbers than YAML does. */
+const quoteRiskyText: ScalarStyleRule = (layout) => {
+  const { tag, value } = layout.node;
+  const isMisread = DIALECTS.kubernetes.schema.resolveImplicitScalarTag(value).tag !== strTag;
+  if (tag === strTag.tagName && (isMisread || value.search(UNSAFE) >= 0)) layout.style = SCALAR_STYLE.DOUBLE_QUOTED;
 };
 
 const YAML_STYLE: DumpOptions = {
@@ -59,7 +69,7 @@ const YAML_STYLE: DumpOptions = {
   noRefs: true,
   skipInvalid: true,
   quoteStyle: 'double',
-  scalarStyleRules: [quoteUnsafe, ...Object.values(DEFAULT_SCALAR_STYLE_RULES)],
+  scalarStyleRules: [quoteRiskyText, ...Object.values(DEFAULT_SCALAR_STYLE_RULES)],
 };
 
 export const toYaml = (value: unknown): string => escapeUnsafe(dump(value, YAML_STYLE)).replace(/\n$/, '');

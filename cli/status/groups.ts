@@ -8,18 +8,22 @@ import type { Ledger } from '../../shared/state/ledger.js';
 import { groupNameOf } from '../group-names.js';
 import { type GroupStatus, type NodeStatus, shownTime } from './shape.js';
 
-/** A roll is what a person marked: several nodes, or the last of several. */
-function rollOf(plans: readonly NodePlan[], members: readonly NodeView[], now: number): GroupStatus['roll'] {
+/** A roll is several nodes that a person marked, or what is left of them while their group is replacing nodes. */
+function rollOf(
+  plans: readonly NodePlan[],
+  members: readonly NodeView[],
+  isReplacing: boolean,
+  now: number,
+): GroupStatus['roll'] {
   const rolled = plans.flatMap(({ subject }) => {
     const mark = subject.marks.find((taint) => !isOwnTaint(taint, subject.record));
-    if (!mark) return [];
-    return { isGoing: isGoing(subject), mark, since: timeOf(mark.timeAdded) ?? subject.record.markedAt ?? now };
+    return mark ? { subject, since: timeOf(mark.timeAdded) ?? subject.record.markedAt ?? now } : [];
   });
-  if (rolled.length < 2 && rolled[0]?.mark.effect !== 'PreferNoSchedule') return undefined;
   const since = Math.min(...rolled.map((each) => each.since));
   const marked = new Set(plans.map(({ subject }) => subject.node.name));
-  const joined = members.filter(({ name, ready, createdAt }) => ready && createdAt > since && !marked.has(name));
-  return { since: shownTime(since), remaining: rolled.filter((each) => !each.isGoing).length, joined: joined.length };
+  const joined = members.filter(({ name, ready, createdAt }) => ready && createdAt > since && !marked.has(name)).length;
+  if (rolled.length < 2 && !(isReplacing && joined > 0)) return undefined;
+  return { since: shownTime(since), remaining: rolled.filter(({ subject }) => !isGoing(subject)).length, joined };
 }
 
 export interface Row {
@@ -43,12 +47,17 @@ export function groupStatuses(
   const nodeNames = new Map(nodes.map(({ instanceId, name }) => [instanceId, name]));
   const names = [...new Set([...rowsByGroup.keys(), ...entries.map(({ name }) => name)])].sort();
   return names.map((name) => {
-    const { slots = [], limit, failures } = entries.find((each) => each.name === name) ?? {};
+    const {
+      slots = [],
+      limit,
+      failures,
+      replacing,
+    } = Object.values(ledger.groups).find((each) => each.name === name) ?? {};
     const own = rowsByGroup.get(name) ?? [];
     return {
       name,
       slotsUsed: slots.length,
-      slotLimit: limit,
+      slotLimit: slots.length > 0 || failures ? limit : undefined,
       slots: slots.map(({ instanceId, startedAt, waitingSince, replacedAt }) => ({
         instanceId,
         node: nodeNames.get(instanceId),
@@ -60,6 +69,7 @@ export function groupStatuses(
       roll: rollOf(
         own.map(({ plan }) => plan),
         members.get(name) ?? [],
+        replacing !== undefined,
         now,
       ),
       emptyQueued: own.filter(isEmptyAndQueued).length,
