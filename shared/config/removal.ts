@@ -10,6 +10,7 @@ import {
   WORKLOAD_TAINT,
 } from '../names/keys.js';
 import { duration, kubernetesKey, labelSelector, mode } from './fields.js';
+import { freezes, windows } from './windows.js';
 
 const NEVER_MARKS = [ESCALATOR_SCALE_DOWN_TAINT, IDLE_TAINT, POOL_KEY, WORKLOAD_TAINT];
 const IN_FLIGHT_HINT = 'must be a count of at least 1, or a percentage from 1% to 100%';
@@ -41,6 +42,8 @@ export const groupPolicy = z.strictObject({
   drainTimeout: duration.describe('Deadline for a drain.'),
   onTimeout: z.enum(['hold', 'escalate']).describe('Whether a missed deadline also moves to a harsher mode.'),
   evictLast: z.array(narrowSelector).describe('Pods that never end by themselves.'),
+  windows,
+  freezes,
 });
 
 export type GroupPolicy = z.output<typeof groupPolicy>;
@@ -58,6 +61,8 @@ const DEFAULT_POLICY: GroupPolicy = {
   drainTimeout: 15 * MINUTE,
   onTimeout: 'hold',
   evictLast: [],
+  windows: [],
+  freezes: [],
 };
 
 /** A key with nothing after it must not hide the value that it would override. */

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { count } from '../basics/text.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Group } from '../machines/group.js';
 import { REAPER_LEDGER } from '../names/keys.js';
@@ -19,6 +20,15 @@ const slot = z.object({
   replacedAt: time,
 });
 
+const failures = z.object({
+  inARow: z.number(),
+  lastAt: z.number(),
+  pauses: z.number(),
+  retryAt: time,
+  /** What went wrong with the last few, in words. */
+  causes: z.optional(z.array(z.string())),
+});
+
 const groupEntry = z.object({
   name: z.string(),
   limit: z.number(),
@@ -29,7 +39,7 @@ const groupEntry = z.object({
   starts: z.array(z.number()),
   /** Nodes that join in this span are replacements. `blamed` have been counted as failed. */
   replacing: z.optional(z.object({ from: z.number(), until: z.number(), blamed: z.array(z.string()) })),
-  failures: z.optional(z.object({ inARow: z.number(), lastAt: z.number(), pauses: z.number(), retryAt: time })),
+  failures: z.optional(failures),
 });
 
 /** With no group, it stops everything. */
@@ -63,6 +73,12 @@ export const pauseOf = ({ pauses }: Ledger, group: Pick<Group, 'id' | 'name'>): 
 
 /** Whether failed replacements have paused the group, or limit it to one node at a time. */
 export const isFailing = (entry: GroupEntry): boolean => entry.failures?.retryAt !== undefined;
+
+/** Such as `2 failed replacements in a row (web-7 was marked 3m after it joined; …)`. */
+export function describeFailures({ failures }: Pick<GroupEntry, 'failures'>): string {
+  const causes = failures?.causes ? ` (${failures.causes.join('; ')})` : '';
+  return `${count(failures?.inARow ?? 0, 'failed replacement')} in a row${causes}`;
+}
 
 /** The ledger with the pauses and failures of one group forgotten, or with no group, all of them. */
 export function resumed(current: Ledger, group: string | undefined): Ledger {

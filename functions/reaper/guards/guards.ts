@@ -19,6 +19,7 @@ import {
   notInCluster,
   policyUnknown,
 } from './ownership.js';
+import { outsideWindow } from './windows.js';
 
 /** Every guard, in the order in which they are asked. The first that holds a node gives the reason, so lasting causes come first. */
 const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
@@ -39,6 +40,7 @@ const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
 
   { reason: 'ReplacementsFailing', stops: 'progress', urgentPasses: true, check: replacementsFailing },
 
+  { reason: 'OutsideWindow', stops: 'starting', urgentPasses: true, check: outsideWindow },
   { reason: 'ReadFailed', stops: 'starting', urgentPasses: true, check: groupUnread },
   { reason: 'GroupBusy', stops: 'starting', urgentPasses: true, check: groupBusy },
   { reason: 'ReplacementsFailing', stops: 'starting', urgentPasses: true, check: retryingOneNode },

@@ -1,13 +1,13 @@
 import { count } from '../../../shared/basics/text.js';
 import { HOUR, timestamp } from '../../../shared/basics/time.js';
-import { isFailing } from '../../../shared/state/ledger.js';
+import { describeFailures, isFailing } from '../../../shared/state/ledger.js';
 import type { TurnFacts } from './guard.js';
 
 export function replacementsFailing({ subject: { group }, candidate, entry, now }: TurnFacts): string | undefined {
   const retryAt = entry.failures?.retryAt;
   // An idle node gets no replacement.
   if (candidate.record.idle || retryAt === undefined || now >= retryAt) return undefined;
-  return `Replacements in group ${group.name} keep failing; one node is retried at ${timestamp(retryAt)}. Fix the group, then: node-medic resume ${group.name}`;
+  return `Group ${group.name} is paused after ${describeFailures(entry)}. One node is retried at ${timestamp(retryAt)}. Fix the group, then: node-medic resume ${group.name}`;
 }
 
 export function groupUnread({ subject: { group } }: TurnFacts): string | undefined {

@@ -1,14 +1,17 @@
-import { DAY, HOUR, MINUTE, wholeSecond } from '../../../shared/basics/time.js';
+import { nameSome, plain } from '../../../shared/basics/text.js';
+import { DAY, formatDuration, HOUR, MINUTE, wholeSecond } from '../../../shared/basics/time.js';
 import { isGoing } from '../../../shared/lifecycle/life.js';
 import { JOIN_TIMEOUT } from '../../../shared/machines/group.js';
-import type { GroupEntry } from '../../../shared/state/ledger.js';
-import type { OwnCase } from './case.js';
+import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
+import { foreignMarks, type OwnCase } from './case.js';
+import { describeReports } from './signals.js';
 
 const FAILURES_TO_PAUSE = 2;
 const FIRST_RETRY_DELAY = 15 * MINUTE;
 const LONGEST_RETRY_DELAY = 4 * HOUR;
 /** A group that has had no failure for this long starts afresh. */
 const MEMORY = DAY;
+const MOST_CAUSES = 3;
 
 type Failures = GroupEntry['failures'];
 
@@ -20,10 +23,40 @@ const goodNodeJoined = (members: readonly OwnCase[], after: number, before: numb
       member.node.createdAt > after && member.node.createdAt < before && member.node.ready && !looksBad(member),
   );
 
-/** Counts the failure of a replacement that began at `beganAt`. A good one in between breaks the row. */
-export function withFailure(known: Failures, members: readonly OwnCase[], beganAt: number, now: number): Failures {
+interface Failure {
+  beganAt: number;
+  cause: string;
+}
+
+/** The failure of a slot that has waited too long for its replacement. */
+export function neverJoined({ instanceId, startedAt, waitingSince }: Slot, members: readonly OwnCase[]): Failure {
+  const unready = members.filter(({ node }) => !node.ready && node.createdAt >= wholeSecond(startedAt));
+  const cause =
+    unready.length > 0
+      ? `${nameSome(
+          unready.map(({ node }) => node.name),
+          2,
+        )} joined but did not turn Ready`
+      : `no node joined in place of ${instanceId}`;
+  return { beganAt: waitingSince ?? startedAt, cause };
+}
+
+function turnedBadSoon(member: OwnCase, now: number): Failure {
+  const { node, record, reports } = member;
+  const when = `${formatDuration((record.markedAt ?? now) - node.createdAt)} after it joined`;
+  const cause =
+    foreignMarks(member).length > 0
+      ? `${node.name} was marked ${when}`
+      : `${node.name} was reported ${when}, for ${describeReports(reports.slice(0, 1))}`;
+  return { beganAt: node.createdAt, cause };
+}
+
+/** Counts a failed replacement. A good one in between breaks the row. */
+export function withFailure(known: Failures, members: readonly OwnCase[], failure: Failure, now: number): Failures {
+  const { beganAt, cause } = failure;
   const earlier = known && !goodNodeJoined(members, known.lastAt, beganAt) ? known : undefined;
-  const failures = { pauses: 0, ...earlier, inARow: (earlier?.inARow ?? 0) + 1, lastAt: now };
+  const causes = [...(earlier?.causes ?? []), plain(cause, 160)].slice(-MOST_CAUSES);
+  const failures = { pauses: 0, ...earlier, inARow: (earlier?.inARow ?? 0) + 1, lastAt: now, causes };
   if (failures.inARow < FAILURES_TO_PAUSE || now < (failures.retryAt ?? 0)) return failures;
   const delay = Math.min(FIRST_RETRY_DELAY * 2 ** failures.pauses, LONGEST_RETRY_DELAY);
   return { ...failures, pauses: failures.pauses + 1, retryAt: now + delay };
@@ -59,8 +92,9 @@ export function judgeReplacements(entry: GroupEntry, members: readonly OwnCase[]
       !isGoing(member)
     );
   });
-  for (const { node } of turnedBad) {
-    if (!replacing.blamed.includes(node.uid)) failures = withFailure(failures, members, node.createdAt, now);
+  for (const member of turnedBad) {
+    if (!replacing.blamed.includes(member.node.uid))
+      failures = withFailure(failures, members, turnedBadSoon(member, now), now);
   }
   return { ...entry, failures, replacing: { from, until, blamed: turnedBad.map(({ node }) => node.uid) } };
 }

@@ -30,6 +30,7 @@ export const NODE_REASONS = {
   Outage: { action: 'hold', concern: 'outage', awaits: 'other' },
   TooManyMarks: { action: 'hold', concern: 'warning', awaits: 'other' },
   ReplacementsFailing: { action: 'hold', concern: 'warning', awaits: 'other' },
+  OutsideWindow: { action: 'hold', concern: 'routine', awaits: 'other' },
   GroupBusy: { action: 'hold', concern: 'warning', awaits: 'other' },
   MaxInFlight: { action: 'hold', concern: 'routine', awaits: 'capacity' },
   MaxInFlightTotal: { action: 'hold', concern: 'routine', awaits: 'capacity' },

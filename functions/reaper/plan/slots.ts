@@ -5,7 +5,7 @@ import { type Group, JOIN_TIMEOUT } from '../../../shared/machines/group.js';
 import { isStandby } from '../../../shared/machines/machine.js';
 import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import type { OwnCase } from './case.js';
-import { judgeReplacements, withFailure } from './failures.js';
+import { judgeReplacements, neverJoined, withFailure } from './failures.js';
 
 /** A group, its nodes and its entry in the ledger. */
 export interface GroupCase {
@@ -103,7 +103,7 @@ function expireSlots(groupCase: GroupCase, now: number): GroupEntry {
       (member) => serves(member) && !member.node.ready && member.node.createdAt < slot.startedAt,
     );
     if (!uncounted && lacking(groupCase) > oldAndUnready.length)
-      failures = withFailure(failures, members, waitingSince, now);
+      failures = withFailure(failures, members, neverJoined(slot, members), now);
     // A node in Standby still runs its pods, so it waits on rather than leave a hole.
     if (!hasLeft(groupCase, slot)) return [{ ...slot, waitingSince: now }];
     shortfall++;

@@ -1,4 +1,4 @@
-import { hookSeenAt, standbyAskedAt, wasAskedToTerminate } from '../../../shared/lifecycle/life.js';
+import { hookSeenAt, standbyAskedAt, wasAskedToTerminate, wasEndedByUs } from '../../../shared/lifecycle/life.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import { withHookClock, withSighting } from '../../../shared/lifecycle/notes.js';
 import { BAD_TAINT } from '../../../shared/names/keys.js';
@@ -22,9 +22,12 @@ function untouched(subject: Case, { decision, keeps }: Hold, now: number): NodeP
 }
 
 function onItsWayOut(subject: Case): NodePlan | undefined {
-  const { node, record, phase } = subject;
-  if (phase !== 'leaving') return undefined;
-  const decision = decide('Terminating', `${node.instanceId} is already terminating; the node goes with it.`);
+  const { node, record, phase, machine } = subject;
+  const wasAsked = wasAskedToTerminate(subject);
+  if (phase !== 'leaving' && (machine || !wasAsked)) return undefined;
+  const cause = wasAsked && !wasEndedByUs(subject) ? 'Our terminate call got no answer, but it worked: ' : '';
+  const state = machine ? 'is already terminating' : 'is terminated';
+  const decision = decide('Terminating', `${cause}${node.instanceId} ${state}; the node goes with it.`);
   return { subject, record, decision };
 }
 

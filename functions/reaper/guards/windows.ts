@@ -1,0 +1,33 @@
+import { DAY, HOUR, timestamp } from '../../../shared/basics/time.js';
+import type { GroupPolicy } from '../../../shared/config/schema.js';
+import { foreignMarks } from '../plan/case.js';
+import { type Closure, closureAt } from './calendar.js';
+import type { TurnFacts } from './guard.js';
+
+/** Every node of a group asks the same question, and time zones are slow. */
+const answers = new WeakMap<GroupPolicy, { now: number; closure?: Closure }>();
+
+function closureFor(policy: GroupPolicy, now: number): Closure | undefined {
+  if (policy.windows.length === 0 && policy.freezes.length === 0) return undefined;
+  if (answers.get(policy)?.now !== now) answers.set(policy, { now, closure: closureAt(policy, now) });
+  return answers.get(policy)?.closure;
+}
+
+/** AWS's date is near, and the next opening would leave no time for a removal before it. */
+function awsComesFirst({ subject, now }: TurnFacts, { opensAt }: Closure): boolean {
+  const latest = Math.min(opensAt.toMillis(), now + DAY) + HOUR;
+  return subject.reports.some(({ startsAt }) => startsAt !== undefined && startsAt <= latest);
+}
+
+export function outsideWindow(facts: TurnFacts): string | undefined {
+  const { subject, candidate, now } = facts;
+  const closure = closureFor(subject.policy, now);
+  const isForcedByPerson = candidate.asked === 'force' && foreignMarks(subject).length > 0;
+  if (!closure || isForcedByPerson || !subject.node.ready || subject.idle || awsComesFirst(facts, closure))
+    return undefined;
+
+  const { opensAt, freeze } = closure;
+  const cause = freeze ? `is held by a freeze${freeze.reason ? ` (${freeze.reason})` : ''}` : 'is outside its windows';
+  const localTime = opensAt.toFormat('ccc HH:mm z', { locale: 'en-US' });
+  return `Group ${subject.group.name} ${cause}. Removals start again at ${timestamp(opensAt.toMillis())} (${localTime}).`;
+}
