@@ -5,7 +5,8 @@ import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import { POOL_KEY } from '../../shared/names/keys.js';
 import type { MetricValues } from '../../shared/names/metrics.js';
-import { type Job, type NextPass, type RunEnd, runLocked } from '../../shared/run/run-loop.js';
+import { type Job, type RunEnd, runLocked } from '../../shared/run/run-loop.js';
+import { type NextPass, nodeWatch } from '../../shared/run/wait.js';
 import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
 import { Lock } from '../../shared/state/lock.js';
 import { type PoolsLedger, poolsStore } from '../../shared/state/pools.js';
@@ -159,6 +160,6 @@ export class PoolSweep implements Job {
     const known = new Set(observed.flatMap(({ nodes }) => nodes.map(({ uid }) => uid)));
     const matters = ({ uid, instanceId, createdAt }: NodeView): boolean =>
       !known.has(uid) && instanceId !== undefined && now - createdAt < NODE_PATIENCE;
-    return { at: Math.min(now + NODE_POLL, ...times), watch: { resourceVersion, matters } };
+    return { at: Math.min(now + NODE_POLL, ...times), watches: [nodeWatch(resourceVersion, matters)] };
   }
 }

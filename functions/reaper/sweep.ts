@@ -3,7 +3,8 @@ import { MINUTE } from '../../shared/basics/time.js';
 import { type NodeView, protectedBy } from '../../shared/kube/node.js';
 import { REPORTS_ANNOTATION } from '../../shared/names/keys.js';
 import type { MetricValues } from '../../shared/names/metrics.js';
-import { type Job, type NextPass, type RunEnd, runLocked } from '../../shared/run/run-loop.js';
+import { type Job, type RunEnd, runLocked } from '../../shared/run/run-loop.js';
+import { type NextPass, nodeWatch, type Watch } from '../../shared/run/wait.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import { type Ledger, ledgerStore } from '../../shared/state/ledger.js';
 import { Lock } from '../../shared/state/lock.js';
@@ -86,7 +87,7 @@ export class Sweep implements Job {
     const pending = { ...plan, nodes: going.map((outcome) => outcome.plan) };
     const times = [retryAt, nextPassAt(pending, this.progressAt, clock.now())].filter((at) => at !== undefined);
     if (!config.removal.watch) return times.length > 0 ? { at: Math.min(...times) } : undefined;
-    return { at: Math.min(clock.now() + MINUTE, ...times), watch: this.watchFor(snapshot) };
+    return { at: Math.min(clock.now() + MINUTE, ...times), watches: [this.watchFor(snapshot)] };
   }
 
   /** That we ended a machine says more than that it is shutting down. */
@@ -119,13 +120,13 @@ export class Sweep implements Job {
     return { plan, snapshot };
   }
 
-  private watchFor({ nodes, resourceVersion }: Observation): NextPass['watch'] {
+  private watchFor({ nodes, resourceVersion }: Observation): Watch {
     const isMarked = markTest(this.runtime.config);
     const summary = (node: NodeView): unknown[] => [
       isMarked(node) && [node.taints, protectedBy(node)],
       node.annotations[REPORTS_ANNOTATION],
     ];
     const known = new Map(nodes.map((node) => [node.uid, summary(node)]));
-    return { resourceVersion, matters: (node) => !sameData(summary(node), known.get(node.uid) ?? [false, undefined]) };
+    return nodeWatch(resourceVersion, (node) => !sameData(summary(node), known.get(node.uid) ?? [false, undefined]));
   }
 }

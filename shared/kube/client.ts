@@ -40,6 +40,16 @@ export interface Selectors {
   fieldSelector?: string;
 }
 
+export interface WatchStart extends Selectors {
+  /** Of the list that the watch continues. */
+  resourceVersion: string;
+}
+
+export interface WatchEvent {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'ERROR';
+  object: unknown;
+}
+
 export interface Listing<Item> {
   items: Item[];
   resourceVersion: string;
@@ -113,9 +123,8 @@ export class KubeClient {
     return { items: items ?? [], metadata };
   }
 
-  watch<Raw>(path: string, resourceVersion: string, stop: AbortSignal): AsyncIterable<{ type: string; object: Raw }> {
-    const events = this.transport.stream(withQuery(path, { watch: 'true', resourceVersion }), stop);
-    return events as AsyncIterable<{ type: string; object: Raw }>;
+  watch(path: string, start: WatchStart, stop: AbortSignal): AsyncIterable<WatchEvent> {
+    return this.transport.stream(withQuery(path, { watch: 'true', ...start }), stop) as AsyncIterable<WatchEvent>;
   }
 
   private async listPages<Raw, Item>(
