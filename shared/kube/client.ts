@@ -6,23 +6,46 @@ import { type Clock, SECOND } from '../basics/time.js';
 import type { KubeReply, KubeRequest, Transport } from './transport.js';
 
 const ATTEMPTS = 3;
+const SLOW_FAILURE = 5 * SECOND;
 /** Larger pages raise the peak memory of a sweep, and smaller ones its time. */
 const PAGE_SIZE = 250;
 
 const describeRequest = ({ method, path }: KubeRequest): string => `Kubernetes ${method} ${path.split('?')[0]}`;
+
+function isTransient({ method, path }: KubeRequest, { status, body }: KubeReply): boolean {
+  // A disruption budget refuses an eviction with a JSON 429; priority and fairness answers in plain text.
+  if (status === 429) return !(path.endsWith('/eviction') && isObject(body));
+  return status > 501 || (status === 500 && method === 'GET');
+}
+
+/** The connection broke or timed out, so the call may or may not have had its effect. */
+export class NoAnswerError extends Error {
+  override readonly name = 'NoAnswerError';
+}
 
 /** The API server answered, and the answer was no. */
 export class KubeError extends Error {
   override readonly name = 'KubeError';
   readonly status: number;
   readonly details: Status;
+  readonly isTransient: boolean;
+  readonly retryAfter: number;
 
-  constructor(request: KubeRequest, { status, body }: KubeReply) {
+  constructor(request: KubeRequest, reply: KubeReply) {
+    const { status, body, retryAfterSeconds = 0 } = reply;
     const details: Status = isObject(body) ? body : { message: String(body) };
     super(plain(`${describeRequest(request)} answered ${status}: ${details.message ?? ''}`, 500));
     this.status = status;
     this.details = details;
+    this.isTransient = isTransient(request, reply);
+    this.retryAfter = retryAfterSeconds * SECOND;
   }
+}
+
+/** Whether the error, or its cause, says that the API server is away or overloaded, so that a later try may work. */
+export function isUnavailable(error: unknown): boolean {
+  if (error instanceof KubeError) return error.isTransient;
+  return error instanceof NoAnswerError || (error instanceof Error && isUnavailable(error.cause));
 }
 
 export const hasStatus = (error: unknown, ...statuses: number[]): error is KubeError =>
@@ -55,12 +78,6 @@ export interface Listing<Item> {
   resourceVersion: string;
 }
 
-function isTransient({ method, path }: KubeRequest, { status, body }: KubeReply): boolean {
-  // A disruption budget refuses an eviction with a JSON 429; priority and fairness answers in plain text.
-  if (status === 429) return !(path.endsWith('/eviction') && isObject(body));
-  return status > 501 || (status === 500 && method === 'GET');
-}
-
 const withQuery = (path: string, query: Record<string, string | undefined>): string =>
   `${path}?${new URLSearchParams(Object.entries(query).filter((entry): entry is [string, string] => Boolean(entry[1])))}`;
 
@@ -73,14 +90,14 @@ export class KubeClient {
 
   async request<Result>(request: KubeRequest): Promise<Result> {
     for (let attempt = 1; ; attempt++) {
-      const isLast = attempt === ATTEMPTS;
-      const reply = await this.transport.send(request).catch((error: unknown) => {
-        if (error instanceof InputError) throw error;
-        if (isLast) throw new Error(`${describeRequest(request)} failed: ${messageOf(error)}`, { cause: error });
-      });
-      if (reply && reply.status < 300) return reply.body as Result;
-      if (reply && (isLast || !isTransient(request, reply))) throw new KubeError(request, reply);
-      await this.clock.sleep(Math.min((reply?.retryAfterSeconds ?? 0) * SECOND || 50 * 4 ** (attempt - 1), 3 * SECOND));
+      const sentAt = this.clock.now();
+      const outcome = await this.attempt(request);
+      if (!(outcome instanceof Error)) return outcome.body as Result;
+      // A write that failed slowly may sit behind a hung webhook, and the checks that allowed it have grown old.
+      const isStale = request.method !== 'GET' && this.clock.now() - sentAt >= SLOW_FAILURE;
+      if (attempt === ATTEMPTS || isStale || !isUnavailable(outcome)) throw outcome;
+      const asked = outcome instanceof KubeError ? outcome.retryAfter : 0;
+      await this.clock.sleep(Math.min(asked || 50 * 4 ** (attempt - 1), 3 * SECOND));
     }
   }
 
@@ -125,6 +142,16 @@ export class KubeClient {
 
   watch(path: string, start: WatchStart, stop: AbortSignal): AsyncIterable<WatchEvent> {
     return this.transport.stream(withQuery(path, { watch: 'true', ...start }), stop) as AsyncIterable<WatchEvent>;
+  }
+
+  private async attempt(request: KubeRequest): Promise<KubeReply | KubeError | NoAnswerError> {
+    try {
+      const reply = await this.transport.send(request);
+      return reply.status < 300 ? reply : new KubeError(request, reply);
+    } catch (error) {
+      if (error instanceof InputError) throw error;
+      return new NoAnswerError(`${describeRequest(request)} failed: ${messageOf(error)}`, { cause: error });
+    }
   }
 
   private async listPages<Raw, Item>(
