@@ -8,7 +8,7 @@ import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { isEmpty } from '../shared/basics/collections.js';
 import { NODE_HEALTHY, NODE_UNHEALTHY } from '../shared/names/events.js';
-import { TIMEOUT_SECONDS } from '../shared/names/functions.js';
+import { QUEUE } from '../shared/names/functions.js';
 import { AWS_SIGNALS } from '../shared/signals/aws-signals.js';
 import { MedicFunction } from './medic-function.js';
 import type { Setting } from './setting.js';
@@ -29,8 +29,8 @@ export class Intake extends MedicFunction {
     this.deadLetterQueue = new Queue(this, 'DeadLetters', { ...secure, retentionPeriod: Duration.days(14) });
     const queue = new Queue(this, 'Queue', {
       ...secure,
-      visibilityTimeout: Duration.seconds(6 * TIMEOUT_SECONDS.intake),
-      deadLetterQueue: { queue: this.deadLetterQueue, maxReceiveCount: 5 },
+      visibilityTimeout: Duration.seconds(QUEUE.visibilitySeconds),
+      deadLetterQueue: { queue: this.deadLetterQueue, maxReceiveCount: QUEUE.maxReceiveCount },
     });
     // A larger batch needs a batching window, which would delay every event by a second.
     this.function.addEventSource(

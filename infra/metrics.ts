@@ -42,6 +42,11 @@ export abstract class MedicMetrics extends Construct {
     return this.metric('OutageHeldNodes', 'Maximum', options);
   }
 
+  /** Nodes whose stored record is damaged, or has no room for another source. */
+  metricFaultyRecords(options?: MetricOptions): Metric {
+    return this.metric('FaultyRecords', 'Maximum', options);
+  }
+
   /** Health events that could not be handled. */
   metricDeadLetters(options?: MetricOptions): Metric {
     return this.deadLetterQueue.metricApproximateNumberOfMessagesVisible(options);

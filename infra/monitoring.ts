@@ -107,6 +107,13 @@ export class Monitoring extends Construct {
         'more than half of a group or zone is suspect: an outage or a broken checker.',
         status,
       ),
+      alarm(
+        'FaultyRecords',
+        metrics.metricFaultyRecords(),
+        ANY,
+        "a node's stored record is damaged or full. This command names the node and the cure.",
+        status,
+      ),
     ];
     const poolSweeps = hasPoolsFunction(config) ? [metrics.metricPoolSweepSucceeded()] : [];
     alarms.push(
@@ -126,6 +133,7 @@ export class Monitoring extends Construct {
             metrics.metricOverdueNodes(),
             metrics.metricOutageHeldNodes(),
             metrics.metricPausedGroups(),
+            metrics.metricFaultyRecords(),
             metrics.metricDeadLetters(),
           ),
           graph('Successful sweeps', metrics.metricSweepSucceeded(), ...poolSweeps),

@@ -1,13 +1,13 @@
 import type { SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
 import { MINUTE, SECOND, timestamp } from '../shared/basics/time.js';
 import { type ClusterFunction, deployedFunctions } from '../shared/install/access.js';
-import { TIMEOUT_SECONDS } from '../shared/names/functions.js';
+import { QUEUE } from '../shared/names/functions.js';
 import type { BusEvent } from './aws/bus.js';
 import type { Clockwork } from './clockwork.js';
 
 // As infra/intake.ts sets up the queue.
-export const MAX_RECEIVE_COUNT = 5;
-const VISIBILITY_TIMEOUT = 6 * TIMEOUT_SECONDS.intake * SECOND;
+export const MAX_RECEIVE_COUNT = QUEUE.maxReceiveCount;
+const VISIBILITY_TIMEOUT = QUEUE.visibilitySeconds * SECOND;
 const BATCH_SIZE = 10;
 const MOST_POLLERS = 4;
 

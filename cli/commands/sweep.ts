@@ -19,8 +19,8 @@ function interruptible({ now }: Clock): Clock {
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupt.abort(new Error('interrupted')));
   return {
     now,
-    async sleep(ms) {
-      await systemClock.sleep(ms, interrupt.signal);
+    async sleep(ms, wake = interrupt.signal) {
+      await systemClock.sleep(ms, AbortSignal.any([wake, interrupt.signal]));
       interrupt.signal.throwIfAborted();
     },
   };

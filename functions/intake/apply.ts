@@ -1,45 +1,64 @@
 import { updateNode } from '../../shared/kube/api.js';
 import { postEvent } from '../../shared/kube/events.js';
+import type { NodeView } from '../../shared/kube/node.js';
+import { REPORTS_ANNOTATION } from '../../shared/names/keys.js';
 import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
 import type { AddressedReport } from '../../shared/signals/reading.js';
 import { modeOfReport } from '../../shared/state/reports.js';
 import type { FindNode } from './node-finder.js';
-import { planNote } from './plan.js';
+import { type Note, planNote } from './plan.js';
 
-export type IntakeRuntime = Pick<Runtime, 'config' | 'clock' | 'log' | 'kube' | 'bus'>;
+export type IntakeRuntime = Pick<Runtime, 'config' | 'clock' | 'log' | 'emit' | 'kube' | 'bus'>;
 
-/** Notes a report on its node. Gives whether the reaper has something new to look at. */
+/** Something new for the reaper to look at. */
+export interface News {
+  /** The node, if it has a Spot warning. */
+  spotNode?: string;
+}
+
+async function rehearse(runtime: IntakeRuntime, report: AddressedReport, node: NodeView): Promise<Note> {
+  const { config, clock, log, kube } = runtime;
+  const { edit, ignored = 'dry run', worthAWake } = planNote(report, node);
+  if (edit && worthAWake) {
+    const asked = modeOfReport(report, config.removal, config.health);
+    const message = `Dry run: would record ${report.reason} from ${report.source}${report.healthy ? '' : `, for mode ${asked}`}`;
+    const about = { kind: 'Node', name: node.name, uid: node.uid } as const;
+    const notice = { about, reason: 'Reported', message, warning: false };
+    await bestEffort(log, 'post an Event', postEvent(kube, notice, clock.now()));
+  }
+  return { ignored };
+}
+
+async function write({ kube, log, emit }: IntakeRuntime, report: AddressedReport, node: NodeView): Promise<Note> {
+  let note: Note = {};
+  await updateNode(kube, node, (fresh) => {
+    note = planNote(report, fresh);
+    return note.edit;
+  });
+  if (note.fault) {
+    const found = node.annotations[REPORTS_ANNOTATION];
+    log.error('A Spot warning met faulty reports', { node: node.name, fault: note.fault, found });
+    emit({ FaultyRecords: 1 });
+  }
+  return note;
+}
+
+/** Notes a report on its node. */
 export async function recordReport(
   runtime: IntakeRuntime,
   findNode: FindNode,
   report: AddressedReport,
-): Promise<boolean> {
-  const { config, clock, log, kube } = runtime;
+): Promise<News | undefined> {
+  const { config, log } = runtime;
   // The reaper sees a waiting hook in Auto Scaling itself.
-  if (report.signal === 'hook') return true;
+  if (report.signal === 'hook') return {};
 
   const node = await findNode(report);
-  let note = node
-    ? planNote(report, node)
+  const { ignored, worthAWake }: Note = node
+    ? await (config.dryRun ? rehearse : write)(runtime, report, node)
     : { ignored: 'no node of this cluster matches: it is gone, or belongs elsewhere' };
-  if (node && 'edit' in note && config.dryRun) {
-    const asked = modeOfReport(report, config.removal, config.health);
-    const message = `Dry run: would record ${report.reason} from ${report.source}${report.healthy ? '' : `, for mode ${asked}`}`;
-    const about = { kind: 'Node', name: node.name, uid: node.uid } as const;
-    if (note.worthAWake)
-      await bestEffort(
-        log,
-        'post an Event',
-        postEvent(kube, { about, reason: 'Reported', message, warning: false }, clock.now()),
-      );
-    note = { ignored: 'dry run' };
-  } else if (node && 'edit' in note) {
-    await updateNode(kube, node, (fresh) => {
-      note = planNote(report, fresh);
-      return 'edit' in note ? note.edit : undefined;
-    });
-  }
-  if ('ignored' in note) log.info('Report ignored', { ...report, ignored: note.ignored });
+  if (ignored) log.info('Report ignored', { ...report, ignored });
   else log.info('Report recorded', { ...report, node: node?.name });
-  return 'edit' in note && note.worthAWake;
+  if (!worthAWake) return undefined;
+  return report.signal === 'spot' ? { spotNode: node?.name } : {};
 }

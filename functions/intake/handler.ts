@@ -2,13 +2,26 @@ import middy from '@middy/core';
 import sqsPartialBatchFailure from '@middy/sqs-partial-batch-failure';
 import type { Context, SQSEvent, SQSRecord } from 'aws-lambda';
 import pMap from 'p-map';
+import { groupBy } from '../../shared/basics/collections.js';
 import { InputError, messageOf } from '../../shared/basics/errors.js';
+import { SECOND } from '../../shared/basics/time.js';
 import { formatBytes, MAX_BYTES } from '../../shared/input/limits.js';
+import { patiently } from '../../shared/run/patience.js';
 import { bestEffort } from '../../shared/run/runtime.js';
 import { parseMessage, readEvent } from '../../shared/signals/read.js';
-import type { Reading } from '../../shared/signals/reading.js';
-import { type IntakeRuntime, recordReport } from './apply.js';
-import { NodeFinder } from './node-finder.js';
+import type { AddressedReport, Reading } from '../../shared/signals/reading.js';
+import { isUrgent } from '../../shared/state/reports.js';
+import { type IntakeRuntime, type News, recordReport } from './apply.js';
+import { type FindNode, NodeFinder } from './node-finder.js';
+
+const MACHINES_AT_ONCE = 10;
+/** The queue delivers a failed message again this much later, when the function's time is up. */
+const LAST_TRY_MARGIN = 3 * SECOND;
+
+interface Received {
+  record: SQSRecord;
+  report: AddressedReport;
+}
 
 function readRecord({ config, clock }: IntakeRuntime, { body, messageId }: SQSRecord): Reading {
   if (Buffer.byteLength(body) > MAX_BYTES.event)
@@ -17,24 +30,67 @@ function readRecord({ config, clock }: IntakeRuntime, { body, messageId }: SQSRe
   return readEvent(parseMessage(body, locate), config, clock.now(), locate);
 }
 
-export function intakeHandler(runtime: IntakeRuntime): (event: SQSEvent, context: Context) => Promise<unknown> {
-  const { log, bus, kube } = runtime;
-  const finder = new NodeFinder(kube);
+/** One delivery from the queue. A report that fails holds up no other, and fails only its own message. */
+class Batch {
+  private readonly failures = new Map<SQSRecord, unknown>();
 
-  async function handleBatch({ Records }: SQSEvent): Promise<PromiseSettledResult<void>[]> {
-    const findNode = finder.forOneBatch();
-    let wake = false;
-    const handleRecord = async (record: SQSRecord): Promise<void> => {
-      const { reports, ignored } = readRecord(runtime, record);
-      if (ignored) log.info('Event ignored', { messageId: record.messageId, ignored });
-      for (const report of reports) wake = (await recordReport(runtime, findNode, report)) || wake;
-    };
-    // One at a time, so that reports about one node do not race each other.
-    const results = await pMap(Records, (record) => Promise.allSettled([handleRecord(record)]), { concurrency: 1 });
-    if (wake) await bestEffort(log, 'wake the reaper', bus.wake('reaper'));
-    return results.flat();
+  constructor(
+    private readonly runtime: IntakeRuntime,
+    private readonly findNode: FindNode,
+    private readonly retriesEnd: number,
+  ) {}
+
+  async handle(records: SQSRecord[]): Promise<PromiseSettledResult<void>[]> {
+    const received = records.flatMap((record) => this.read(record));
+    await this.recordAndWake(received.filter(({ report }) => isUrgent(report)));
+    await this.recordAndWake(received.filter(({ report }) => !isUrgent(report)));
+    return records.map((record) =>
+      this.failures.has(record)
+        ? { status: 'rejected', reason: this.failures.get(record) }
+        : { status: 'fulfilled', value: undefined },
+    );
   }
 
+  private read(record: SQSRecord): Received[] {
+    try {
+      const { reports, ignored } = readRecord(this.runtime, record);
+      if (ignored) this.runtime.log.info('Event ignored', { messageId: record.messageId, ignored });
+      return reports.map((report) => ({ record, report }));
+    } catch (error) {
+      this.failures.set(record, error);
+      return [];
+    }
+  }
+
+  private async recordAndWake(received: Received[]): Promise<void> {
+    const { log, bus } = this.runtime;
+    const byMachine = groupBy(received, ({ report }) => report.instanceId ?? report.node);
+    // Reports about one machine go in turn, so that they do not race each other.
+    const inTurn = (reports: Received[]) => pMap(reports, (each) => this.record(each), { concurrency: 1 });
+    const results = await pMap(byMachine.values(), inTurn, { concurrency: MACHINES_AT_ONCE });
+    const news = results.flat().filter((each) => each !== undefined);
+    const spotNodes = new Set(news.flatMap(({ spotNode }) => spotNode ?? []));
+    if (news.length > 0) await bestEffort(log, 'wake the reaper', bus.wake('reaper', [...spotNodes]));
+  }
+
+  private async record({ record, report }: Received): Promise<News | undefined> {
+    const { runtime, findNode, retriesEnd } = this;
+    try {
+      return await patiently(runtime.clock, retriesEnd, () => recordReport(runtime, findNode, report));
+    } catch (error) {
+      this.failures.set(record, error);
+      return undefined;
+    }
+  }
+}
+
+export function intakeHandler(runtime: IntakeRuntime): (event: SQSEvent, context: Context) => Promise<unknown> {
+  const { log, kube, clock } = runtime;
+  const finder = new NodeFinder(kube, clock);
+  const handleBatch = ({ Records }: SQSEvent, context: Context): Promise<PromiseSettledResult<void>[]> => {
+    const retriesEnd = clock.now() + context.getRemainingTimeInMillis() - LAST_TRY_MARGIN;
+    return new Batch(runtime, finder.forOneBatch(), retriesEnd).handle(Records);
+  };
   const logger = (error: unknown, record: SQSRecord): void =>
     log.error('Message failed', { messageId: record.messageId, error: messageOf(error) });
   return middy<SQSEvent>({ timeoutEarlyInMillis: 0 }).use(sqsPartialBatchFailure({ logger })).handler(handleBatch);

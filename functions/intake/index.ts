@@ -1,4 +1,6 @@
-import { lambdaRuntime } from '../../shared/run/lambda.js';
+import { lambdaRuntime, metricEmitter } from '../../shared/run/lambda.js';
 import { intakeHandler } from './handler.js';
 
-export const handler = intakeHandler(lambdaRuntime());
+const runtime = lambdaRuntime();
+
+export const handler = intakeHandler({ ...runtime, emit: metricEmitter(runtime.config.cluster) });

@@ -1,16 +1,45 @@
 import type { NodeEdit, NodeView } from '../../shared/kube/node.js';
 import type { AddressedReport } from '../../shared/signals/reading.js';
-import { NO_REPORTS, reportsAnnotation, withReport } from '../../shared/state/reports.js';
+import {
+  isStanding,
+  isUrgent,
+  MAX_SOURCES,
+  NO_REPORTS,
+  reportsAnnotation,
+  withReport,
+} from '../../shared/state/reports.js';
+import { tryRead, UnreadableError } from '../../shared/state/stored.js';
 
-export type Note = { ignored: string } | { edit: NodeEdit; worthAWake: boolean };
+export interface Note {
+  edit?: NodeEdit;
+  /** Why there is no edit. */
+  ignored?: string;
+  worthAWake?: boolean;
+  /** What was wrong with the node's reports, if this one was too urgent to be refused for it. */
+  fault?: string;
+}
 
-/** How a report changes the node that it is about. */
+/** How a report changes the node that it is about. Throws if the node's reports are damaged or full. */
 export function planNote({ instanceId, node: name, ...report }: AddressedReport, node: NodeView): Note {
   if (instanceId && name && name !== node.name) return { ignored: `${instanceId} is node ${node.name}, not ${name}` };
   if (report.time < node.createdAt) return { ignored: 'the event is older than the node' };
-  const before = reportsAnnotation.read(node) ?? NO_REPORTS;
+
+  const before = tryRead(reportsAnnotation, node) ?? NO_REPORTS;
+  if (before instanceof UnreadableError) {
+    if (!isUrgent(report)) throw before;
+    const edit = { annotations: reportsAnnotation.write(node, { reports: [report] }) };
+    return { edit, worthAWake: true, fault: `${before.message}, so it was replaced` };
+  }
+
   const after = withReport(before, report);
-  if (after === before) return { ignored: 'the node already has this report or a later one from its source' };
+  // The run that recorded an urgent report may have died before its wake.
+  if (after === before)
+    return { ignored: 'the node already has this report or a later one from its source', worthAWake: isUrgent(report) };
   const withdraws = before.reports.some(({ source, healthy }) => source === report.source && !healthy);
-  return { edit: { annotations: reportsAnnotation.write(node, after) }, worthAWake: !report.healthy || withdraws };
+  const isFull = before.reports.filter((each) => isStanding(before, each)).length >= MAX_SOURCES;
+  return {
+    edit: { annotations: reportsAnnotation.write(node, after) },
+    worthAWake: !report.healthy || withdraws,
+    fault: isFull && isUrgent(report) ? `reports from ${MAX_SOURCES} other sources stand` : undefined,
+  };
 }

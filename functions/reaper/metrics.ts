@@ -12,6 +12,7 @@ export function standingMetrics(outcomes: readonly Outcome[], ledger: Ledger): M
     MarkedNodes: countOf(({ plan: { subject } }) => subject.marks.length > 0 && subject.phase !== 'leaving'),
     OverdueNodes: countOf(isOverdue),
     OutageHeldNodes: countOf(({ decision }) => traitsOf(decision).concern === 'outage'),
+    FaultyRecords: countOf(({ plan }) => plan.subject.unreadable !== undefined),
     PausedGroups: Object.values(ledger.groups).filter(isFailing).length + ledger.pauses.length,
   };
 }

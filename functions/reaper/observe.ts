@@ -67,7 +67,7 @@ export class Observer {
 
   private needsFreshPods(node: NodeView, now: number): boolean {
     const known = this.pods.get(node.uid);
-    if (!known || now - known.at > REUSE) return true;
+    if (!known || typeof known.value === 'string' || now - known.at > REUSE) return true;
     const { record, phase } = lifeOf(node, undefined, now);
     return phase !== 'leaving' && record.status?.action !== 'hold' && record.status?.action !== 'skip';
   }

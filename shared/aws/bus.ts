@@ -14,8 +14,9 @@ export class Bus {
     private readonly cluster: string,
   ) {}
 
-  wake(target: 'reaper' | 'pools' | 'installer'): Promise<void> {
-    return this.put([{ 'detail-type': WAKE, detail: { target } }]);
+  /** `nodes` have a Spot warning, and are served first. */
+  wake(target: 'reaper' | 'pools' | 'installer', nodes: readonly string[] = []): Promise<void> {
+    return this.put([{ 'detail-type': WAKE, detail: { target, ...(nodes.length > 0 && { nodes }) } }]);
   }
 
   async publish(events: readonly Omit<OutcomeEvent, 'source'>[]): Promise<void> {

@@ -11,6 +11,7 @@ export type MetricName =
   | 'TerminatedNodes'
   | 'OverdueNodes'
   | 'PausedGroups'
+  | 'FaultyRecords'
   | 'OutageHeldNodes';
 
 export type MetricValues = Partial<Record<MetricName, number>>;

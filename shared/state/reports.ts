@@ -50,6 +50,7 @@ const formatOf = ({ reports }: ReportLog): Format => (reports.every(fitsFirstFor
 export const reportsAnnotation = nodeAnnotation(REPORTS_ANNOTATION, reportLog, formatOf);
 
 export const NO_REPORTS: ReportLog = { reports: [] };
+/** There is always room for a Spot warning besides. */
 export const MAX_SOURCES = 32;
 
 export const isStanding = (log: ReportLog, { healthy, dismissed, time }: Report): boolean =>
@@ -75,8 +76,9 @@ export function withReport(log: ReportLog, next: Report): ReportLog {
   const latest = lastWord(log, known, next);
   if (!latest) return log;
   const reports = [...log.reports.filter((each) => each !== known), latest];
-  if (reports.length <= MAX_SOURCES) return { ...log, reports };
-  const [oldestSpent] = reports.filter((each) => !isStanding(log, each)).sort((a, b) => a.time - b.time);
+  const limited = reports.filter((each) => !isUrgent(each));
+  if (limited.length <= MAX_SOURCES) return { ...log, reports };
+  const [oldestSpent] = limited.filter((each) => !isStanding(log, each)).sort((a, b) => a.time - b.time);
   if (!oldestSpent)
     throw new Error(`the node already has standing reports from ${MAX_SOURCES} sources, which is the limit`);
   return { ...log, reports: reports.filter((each) => each !== oldestSpent) };

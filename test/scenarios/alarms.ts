@@ -70,7 +70,7 @@ describe('alarms', () => {
       OKActions: topic,
       AlarmDescription: expect.stringMatching(/Next: .*node-medic \w+/),
     };
-    expect(all('CloudWatch::Alarm')).toMatchObject(Array(6).fill(expected));
+    expect(all('CloudWatch::Alarm')).toMatchObject(Array(7).fill(expected));
   });
 
   scenario('none fires while a node is replaced and one sweep fails', setting, async (context) => {
@@ -97,6 +97,8 @@ describe('alarms', () => {
   const causes = {
     DeadLetters: ({ medic }) => medic.deliver('not JSON'),
     Overdue: ({ world }) => world.addPod({ name: 'job', node: 'web-1' }).then(() => world.taint('web-1')),
+    FaultyRecords: ({ world }) =>
+      world.patchNode('web-1', { metadata: { annotations: { 'node-medic/removal': '{' } } }),
     Paused: ({ medic }) => medic.pause('web'),
     Outage: ({ world, medic }) => medic.deliver(...['web-1', 'web-2', 'web-3'].map((name) => world.report(name))),
   };
