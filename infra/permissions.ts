@@ -2,25 +2,28 @@ import { ArnFormat, CfnJson, Stack, Token, Validations } from 'aws-cdk-lib';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
 import { groupBy } from '../shared/basics/collections.js';
+import { claimTagKeys } from '../shared/config/policy.js';
 import { NODE_DECISION, POOL_DECISION, WAKE } from '../shared/names/events.js';
 import { busName, clusterTag, PRODUCT } from '../shared/names/keys.js';
 import type { Setting } from './setting.js';
 
-type Reach = 'cluster' | 'nodegroups' | 'bus' | 'notices' | 'account' | 'groupTags' | 'groups';
+type Reach = 'cluster' | 'nodegroups' | 'bus' | 'notices' | 'account' | 'groupTags' | 'groups' | 'instanceTags';
 
 function reachOf(action: string): Reach {
   if (action.startsWith('eks:')) return action === 'eks:DescribeCluster' ? 'cluster' : 'nodegroups';
   if (action.startsWith('events:')) return 'bus';
   if (action.startsWith('sns:')) return 'notices';
+  if (/^ec2:.*Tags$/.test(action)) return 'instanceTags';
   if (action.startsWith('autoscaling:Describe')) return 'account';
   return action.endsWith('Tags') ? 'groupTags' : 'groups';
 }
 
 /** CloudFormation takes no token in a key, so a cluster name that is only known at deployment needs CfnJson. */
-function ownedByCluster(scope: Construct, cluster: string): unknown {
-  const condition = { [`autoscaling:ResourceTag/${clusterTag(cluster)}`]: 'owned' };
+function ownedByCluster(scope: Construct, cluster: string, service: 'autoscaling' | 'aws'): unknown {
+  const id = service === 'aws' ? 'InstanceClusterTag' : 'ClusterTag';
+  const condition = { [`${service}:ResourceTag/${clusterTag(cluster)}`]: 'owned' };
   return Token.isUnresolved(cluster)
-    ? (scope.node.tryFindChild('ClusterTag') ?? new CfnJson(scope, 'ClusterTag', { value: condition }))
+    ? (scope.node.tryFindChild(id) ?? new CfnJson(scope, id, { value: condition }))
     : condition;
 }
 
@@ -39,7 +42,7 @@ export function statementsFor(
   ): string[] => [Stack.of(scope).formatArn({ service, resource, resourceName, arnFormat })];
   const groups = (): { resources: string[]; conditions: Record<string, unknown> } => ({
     resources: arn('autoscaling', 'autoScalingGroup', '*:autoScalingGroupName/*', ArnFormat.COLON_RESOURCE_NAME),
-    conditions: { StringEquals: ownedByCluster(scope, cluster) },
+    conditions: { StringEquals: ownedByCluster(scope, cluster, 'autoscaling') },
   });
   const limits: Record<Reach, () => { resources: string[]; conditions?: Record<string, unknown> }> = {
     cluster: () => ({ resources: arn('eks', 'cluster', cluster) }),
@@ -56,6 +59,15 @@ export function statementsFor(
     notices: () => ({ resources: noticeTopicArn ? [noticeTopicArn] : [] }),
     account: () => ({ resources: ['*'] }),
     groups,
+    instanceTags: () => ({
+      resources: arn('ec2', 'instance', '*'),
+      conditions: {
+        StringEquals: ownedByCluster(scope, cluster, 'aws'),
+        'ForAllValues:StringEquals': { 'aws:TagKeys': claimTagKeys(setting.config) },
+        // DeleteTags with no key deletes every tag, and ForAllValues alone would let it.
+        Null: { 'aws:TagKeys': 'false' },
+      },
+    }),
     groupTags: () => ({
       ...groups(),
       conditions: {
@@ -104,6 +116,7 @@ export function acknowledgeWildcards(role: Construct, cluster: string): void {
     '*': 'Describe calls of Auto Scaling, the network interfaces of a function in a VPC and the unknown key of a given topic cannot be limited by resource.',
     [`${prefix('autoscaling')}:autoScalingGroup:*:autoScalingGroupName/*`]:
       "Groups come and go, so they are limited by the cluster's tag.",
+    [`${prefix('ec2')}:instance/*`]: "Instances come and go, so they are limited by the cluster's tag.",
     [`${prefix('eks')}:nodegroup/${spell(cluster)}/*`]: 'Node groups come and go; all of these are in the one cluster.',
   };
   for (const [resource, reason] of Object.entries(reasons))

@@ -28,10 +28,15 @@ export const podRule = z.strictObject({
       labels: labels.default({}),
       annotations: z.record(kubernetesKey, z.string().max(16_384)).default({}),
       nodeSelector: labels.default({}).describe('Needs webhook: true.'),
+      defaultNodeSelector: labels
+        .default({})
+        .describe('Only for a pod with no node selector or required node affinity. Needs webhook: true.'),
     })
     .prefault({}),
 });
 
 export type PodRule = z.output<typeof podRule>;
 
-export const needsWebhook = (rule: PodRule): boolean => !isEmpty(rule.add.nodeSelector);
+/** The key of a rule that only the webhook can apply, if it has one. */
+export const webhookOnlyKey = ({ add }: PodRule): string | undefined =>
+  (['nodeSelector', 'defaultNodeSelector'] as const).find((key) => !isEmpty(add[key]));

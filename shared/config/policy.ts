@@ -42,4 +42,11 @@ export const allMarkKeys = (config: Config): Set<string> =>
 
 export const hasPoolsFunction = (config: Config): boolean => config.pools.length > 0 || config.pods.length > 0;
 
+export const hasClaims = (config: Config): boolean => config.pools.some(({ claims }) => claims);
+
+/** The only tags that we may put on an instance. */
+export const claimTagKeys = ({ pools, dryRun }: Config): string[] => [
+  ...new Set(pools.flatMap((pool) => (dryRun || pool.dryRun ? [] : (pool.claims?.tagKeys ?? [])))),
+];
+
 export const hasWebhook = (config: Config): boolean => config.webhook && hasPoolsFunction(config);

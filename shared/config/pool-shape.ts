@@ -15,18 +15,30 @@ interface ShapeSettings extends PoolShape {
   dedicated: boolean;
   onDemand?: object;
   exclusiveBy?: string;
+  claims?: object;
 }
 
-export const UNCLAIMED_TAINT: Taint = { key: WORKLOAD_TAINT, value: UNCLAIMED, effect: 'NoSchedule' };
+export const workloadTaint = (value: string): Taint => ({ key: WORKLOAD_TAINT, value, effect: 'NoSchedule' });
+
+export const UNCLAIMED_TAINT = workloadTaint(UNCLAIMED);
+
+/** Whether each node serves one workload at a time. Claims and `exclusiveBy` are the two sources of workloads. */
+export const isExclusive = ({ exclusiveBy, claims }: ShapeSettings): boolean => Boolean(exclusiveBy || claims);
+
+/** Whether nodes are launched or handed out for the pods that wait. */
+export const servesQueue = (pool: ShapeSettings): boolean => pool.onDemand !== undefined || isExclusive(pool);
 
 /** The taints that every pod which joins the pool tolerates. */
 export const sharedTaints = (pool: ShapeSettings): Taint[] =>
   pool.dedicated ? [{ key: POOL_KEY, value: pool.name, effect: 'NoSchedule' }, ...pool.taints] : pool.taints;
 
+/** Of a created pool. EKS would put a NoExecute taint on running nodes, so the pools function adds those itself. */
+export const isInStack = ({ effect }: Taint): boolean => effect !== 'NoExecute';
+
 export function poolShape(pool: ShapeSettings): PoolShape {
-  const taints = pool.exclusiveBy ? [...sharedTaints(pool), UNCLAIMED_TAINT] : sharedTaints(pool);
+  const taints = isExclusive(pool) ? [...sharedTaints(pool), UNCLAIMED_TAINT] : sharedTaints(pool);
   // Scaling and claiming start from pods that select this label, so those pools need it too.
-  const isSelectable = pool.dedicated || pool.onDemand || pool.exclusiveBy;
+  const isSelectable = pool.dedicated || servesQueue(pool);
   const labels = isSelectable ? { ...pool.labels, [POOL_KEY]: pool.name } : pool.labels;
   const templateTags = Object.fromEntries([
     ...taints.map(({ key, value, effect }) => [`${TEMPLATE_TAG_PREFIX}taint/${key}`, `${value ?? ''}:${effect}`]),

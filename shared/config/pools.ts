@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { isEmpty } from '../basics/collections.js';
+import { groupBy, isEmpty } from '../basics/collections.js';
 import { taintId } from '../kube/node.js';
 import { POOL_KEY, TEMPLATE_TAG_PREFIX } from '../names/keys.js';
 import { dnsLabel, duration, effect, kubernetesKey, labelValue } from './fields.js';
@@ -60,11 +60,19 @@ const create = z.strictObject({
   nodeRole: z.string().regex(/^arn:/, 'must be a role ARN').optional().describe('Default: a new role.'),
 });
 
+const groupPattern = z.string().min(1).max(255);
+
+const claims = z.strictObject({
+  maxPerClaim: z.int().min(1).optional().describe('Default: onDemand.max.'),
+  maxPerNamespace: z.int().min(1).optional().describe('Default: onDemand.max.'),
+  tagKeys: z.array(tagKey).max(MAX_TAGS).default([]).describe('The tags that a claim may put on its instances.'),
+});
+
 const poolFields = z.strictObject({
   name: dnsLabel,
   match: z
     .strictObject({
-      name: z.string().min(1).max(255).optional().describe('A group name; * and ? are wildcards.'),
+      name: groupPattern.optional().describe('A group name; * and ? are wildcards.'),
       tags: z.record(z.string(), z.string()).optional(),
     })
     .refine(
@@ -73,16 +81,23 @@ const poolFields = z.strictObject({
     )
     .optional(),
   create: create.optional().describe('Instead of match: the stack creates a managed group.'),
+  prefer: z.array(groupPattern).max(100).default([]).describe('Group name patterns: the order in which to launch.'),
   dedicated: z.boolean().default(false).describe('Label and taint the nodes with node-medic/pool=<name>.'),
   taints: z.array(z.union([taintText, taintObject], TAINT_HINT)).default([]),
   labels: z.record(labelKey, labelValue.min(1, 'EKS refuses a label with an empty value')).default({}),
   tags: z.record(tagKey, tagText.max(256, 'Auto Scaling takes tag values of at most 256 characters')).default({}),
   namespaces: z.array(dnsLabel).optional().describe('Who may ask for the pool. Default: every namespace.'),
   onDemand: z
-    .strictObject({ min: z.int().min(0).default(0), max: z.int().min(1), idleTimeout: duration.prefault('10m') })
+    .strictObject({
+      min: z.int().min(0).default(0),
+      max: z.int().min(1),
+      idleTimeout: duration.prefault('10m'),
+      watch: z.boolean().default(false).describe('Keep a run open, so that a new pod is seen at once.'),
+    })
     .refine(({ min, max }) => min <= max, { path: ['min'], error: 'must not be above max' })
     .optional(),
   exclusiveBy: kubernetesKey.optional().describe('A pod label. Pods with different values never share a node.'),
+  claims: claims.optional().describe('Teams take nodes with a PoolClaim. Needs onDemand.'),
   dryRun: z.boolean().default(false).describe('Only report drift.'),
   removal: groupPolicy.partial().transform(withoutBlanks).default({}),
 });
@@ -91,8 +106,7 @@ export type Pool = z.output<typeof poolFields>;
 
 function conflicts(given: Pool): [path: string, message: string][] {
   const { taints, tags } = poolShape(given);
-  const ids = taints.map(taintId);
-  const twice = ids.find((id, index) => ids.indexOf(id) !== index);
+  const [twice] = [...groupBy(taints, taintId)].find(([, same]) => same.length > 1) ?? [];
   const tagCount = Object.keys(tags).length;
   const size = given.create?.size;
   const { min, max } = given.onDemand ?? { min: 1, max: Number.POSITIVE_INFINITY };
@@ -104,6 +118,8 @@ function conflicts(given: Pool): [path: string, message: string][] {
       'create',
       'size must be at least 1, or with onDemand between its min and max',
     ],
+    [given.claims && !given.onDemand, 'claims', 'needs onDemand, which launches the nodes and removes them'],
+    [given.claims && given.exclusiveBy, 'claims', 'a pool takes claims or exclusiveBy, not both'],
     [twice, 'taints', `${twice} is there twice; Kubernetes takes one taint per key and effect`],
     [(given.labels[POOL_KEY] ?? given.name) !== given.name, 'labels', `${POOL_KEY} must be the pool's name`],
     [

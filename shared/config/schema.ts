@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { logRetention, notices } from './deployment.js';
 import { namedList } from './fields.js';
 import { health } from './health.js';
-import { needsWebhook, podRule } from './pods.js';
+import { podRule, webhookOnlyKey } from './pods.js';
 import { pool, subnetIds } from './pools.js';
 import { removal } from './removal.js';
 
@@ -34,10 +34,9 @@ export const configSchema = z
   })
   .superRefine(
     ({ webhook, pods }, context) => {
-      const index = webhook ? -1 : pods.findIndex(needsWebhook);
-      if (index < 0) return;
       const message = "needs webhook: true, because a pod's node selector is fixed once the pod exists";
-      context.addIssue({ code: 'custom', path: ['pods', index, 'add', 'nodeSelector'], message });
+      for (const [index, key] of pods.map(webhookOnlyKey).entries())
+        if (key && !webhook) context.addIssue({ code: 'custom', path: ['pods', index, 'add', key], message });
     },
     { when: ({ issues }) => issues.length === 0 },
   );

@@ -1,5 +1,7 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
-import { allPolicies, hasPoolsFunction } from '../config/policy.js';
+import { claimsRule } from '../claims/roles.js';
+import { allPolicies, claimTagKeys, hasClaims, hasPoolsFunction } from '../config/policy.js';
+import { servesQueue } from '../config/pool-shape.js';
 import type { Config } from '../config/schema.js';
 import { CONTROLS, HISTORY, POOLS_LEDGER, REAPER_LEDGER } from '../names/keys.js';
 
@@ -79,6 +81,8 @@ function reaper(config: Config): Access {
 function pools(config: Config): Access {
   const hasPools = config.pools.length > 0;
   const live = config.dryRun ? [] : config.pools.filter((pool) => !pool.dryRun);
+  const watchesPods = live.some(({ onDemand }) => onDemand?.watch);
+  const readsVolumes = config.pools.some(servesQueue);
   const changesPods = live.length > 0 || (config.pods.length > 0 && !config.dryRun);
   return {
     aws: [
@@ -94,10 +98,11 @@ function pools(config: Config): Access {
         live.some(({ onDemand }) => onDemand),
         'autoscaling:SetDesiredCapacity',
       ),
+      ...when(claimTagKeys(config).length > 0, 'ec2:CreateTags', 'ec2:DeleteTags'),
     ],
     clusterRules: [
-      ...allow('nodes', [...when(hasPools, 'list'), ...when(live.length > 0, 'patch', 'watch')]),
-      ...allow('pods', ['list', ...when(changesPods, 'patch')]),
+      ...allow('nodes', [...when(hasPools, 'list'), ...when(live.length > 0, 'get', 'patch', 'watch')]),
+      ...allow('pods', ['list', ...when(changesPods, 'patch'), ...when(watchesPods, 'watch')]),
       ...allow(
         'namespaces',
         when(
@@ -105,6 +110,10 @@ function pools(config: Config): Access {
           'list',
         ),
       ),
+      ...allow('persistentvolumeclaims', when(readsVolumes, 'list')),
+      ...allow('persistentvolumes', when(readsVolumes, 'list')),
+      ...(hasClaims(config) ? [claimsRule(['list'])] : []),
+      ...(hasClaims(config) && live.length > 0 ? [claimsRule(['patch'], 'poolclaims/status')] : []),
       ...allow('daemonsets', when(hasPools, 'list'), 'apps'),
       ...allow('events', when(live.length > 0, 'create')),
     ],
@@ -115,13 +124,14 @@ function pools(config: Config): Access {
 export const accessOf = (name: ClusterFunction, config: Config): Access => ({ intake, reaper, pools })[name](config);
 
 /** In Kubernetes the installer is cluster admin. In AWS it only undoes what the other functions did. */
-export const installerActions = ({ dryRun }: Config): string[] => [
+export const installerActions = (config: Config): string[] => [
   'eks:DescribeCluster',
   'eks:DescribeNodegroup',
   'autoscaling:DescribeAutoScalingGroups',
   'autoscaling:DescribeLifecycleHooks',
+  ...when(claimTagKeys(config).length > 0, 'ec2:DeleteTags'),
   ...when(
-    !dryRun,
+    !config.dryRun,
     'autoscaling:ExitStandby',
     'autoscaling:DeleteLifecycleHook',
     'autoscaling:DeleteTags',

@@ -1,4 +1,6 @@
-import { hasWebhook } from '../config/policy.js';
+import { CLAIMS_DEFINITION, claimsDefinition } from '../claims/definition.js';
+import { CLAIM_ROLES } from '../claims/roles.js';
+import { hasClaims, hasWebhook } from '../config/policy.js';
 import type { Config } from '../config/schema.js';
 import { DEPLOYED_CONFIG, NAMESPACE, PRODUCT } from '../names/keys.js';
 import { accessOf, CLUSTER_FUNCTIONS, type ClusterFunction, deployedFunctions, subjectOf } from './access.js';
@@ -15,6 +17,10 @@ const KINDS = {
   ClusterRoleBinding: { apiVersion: `${RBAC}/v1`, path: `/apis/${RBAC}/v1/clusterrolebindings` },
   Role: { apiVersion: `${RBAC}/v1`, path: `/apis/${RBAC}/v1/namespaces/${NAMESPACE}/roles` },
   RoleBinding: { apiVersion: `${RBAC}/v1`, path: `/apis/${RBAC}/v1/namespaces/${NAMESPACE}/rolebindings` },
+  CustomResourceDefinition: {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    path: '/apis/apiextensions.k8s.io/v1/customresourcedefinitions',
+  },
   MutatingWebhookConfiguration: {
     apiVersion: 'admissionregistration.k8s.io/v1',
     path: '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations',
@@ -63,6 +69,17 @@ export function rbacManifests(config: Config): Manifest[] {
 const userRoleManifests = (): Manifest[] =>
   Object.entries(USER_ROLES).map(([name, rules]) => manifest('ClusterRole', name, { rules }));
 
+/** Deleting it deletes every team's claims, so only `uninstall` does. */
+export const claimsManifest = (): Manifest =>
+  manifest('CustomResourceDefinition', CLAIMS_DEFINITION, { spec: claimsDefinition });
+
+const claimRoleManifests = (): Manifest[] =>
+  CLAIM_ROLES.map(({ name, joins, rules }) => {
+    const role = manifest('ClusterRole', name, { rules });
+    const aggregation = Object.fromEntries(joins.map((each) => [`${RBAC}/aggregate-to-${each}`, 'true']));
+    return { ...role, metadata: { name, labels: { ...role.metadata.labels, ...aggregation } } };
+  });
+
 export const configManifest = (config: Config): Manifest =>
   manifest('ConfigMap', DEPLOYED_CONFIG, { data: deployedConfigData(config) });
 
@@ -71,13 +88,22 @@ export function manifests(config: Config, webhook: () => WebhookTarget): Manifes
   const webhooks = hasWebhook(config)
     ? [manifest('MutatingWebhookConfiguration', PRODUCT, { webhooks: webhookEntries(config, webhook()) })]
     : [];
-  return [namespaceManifest(), configManifest(config), ...rbacManifests(config), ...userRoleManifests(), ...webhooks];
+  const claims = hasClaims(config) ? [claimsManifest(), ...claimRoleManifests()] : [];
+  return [
+    namespaceManifest(),
+    configManifest(config),
+    ...rbacManifests(config),
+    ...userRoleManifests(),
+    ...claims,
+    ...webhooks,
+  ];
 }
 
-/** The names of every object that any configuration can produce, but for the namespace and its ConfigMap. */
+/** The names of every object that any configuration can produce, but for the namespace, its ConfigMap and PoolClaim. */
 export const everyManifest = (): Manifest[] => [
   manifest('MutatingWebhookConfiguration', PRODUCT),
   ...userRoleManifests(),
+  ...claimRoleManifests(),
   ...CLUSTER_FUNCTIONS.flatMap((name) => [
     ...roleAndBinding('ClusterRole', name, []),
     ...roleAndBinding('Role', name, []),

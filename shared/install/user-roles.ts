@@ -1,4 +1,5 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
+import { claimsRule } from '../claims/roles.js';
 import { CONTROLS, DEPLOYED_CONFIG, HISTORY, POOLS_LEDGER, REAPER_LEDGER } from '../names/keys.js';
 
 export const VIEWER_ROLE = 'node-medic:viewer';
@@ -11,6 +12,7 @@ const viewer: PolicyRule[] = [
   { apiGroups: [''], resources: ['nodes'], verbs: ['get', 'list'] },
   { apiGroups: [''], resources: ['pods', 'events'], verbs: ['list'] },
   { apiGroups: [''], resources: ['configmaps'], resourceNames: READ_BY_COMMANDS, verbs: ['get'] },
+  claimsRule(['list']),
 ];
 
 const operator: PolicyRule[] = [

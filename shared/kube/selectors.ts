@@ -34,17 +34,26 @@ export const tolerates = (tolerations: readonly Toleration[] | undefined, taint:
       (operator === 'Exists' || (value ?? '') === (taint.value ?? '')),
   );
 
-/** Whether a pod's node selector and required node affinity accept a node with these labels. */
+/**
+ * Whether a pod's node selector and required node affinity accept a node with these labels. A label that is not
+ * `isKnown` is given the benefit of the doubt.
+ */
 export function acceptsNode(
-  { nodeSelector, affinity }: Pick<PodSpec, 'nodeSelector' | 'affinity'>,
+  { nodeSelector = {}, affinity }: Pick<PodSpec, 'nodeSelector' | 'affinity'>,
   labels: StringMap,
   name = '',
+  isKnown: (key: string) => boolean = () => true,
 ): boolean {
   const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  // An empty term matches nothing.
   const accepts = ({ matchExpressions = [], matchFields = [] }: NodeSelectorTerm): boolean =>
-    matchExpressions.every((each) => meets(each, labels)) &&
+    matchExpressions.length + matchFields.length > 0 &&
+    matchExpressions.every((each) => !isKnown(each.key) || meets(each, labels)) &&
     matchFields.every((each) => meets(each, { 'metadata.name': name }));
-  return selects({ matchLabels: nodeSelector }, labels) && (terms?.some(accepts) ?? true);
+  const isSelected = Object.entries(nodeSelector).every(
+    ([key, value]) => !isKnown(key) || lookUp(labels, key) === value,
+  );
+  return isSelected && (terms?.some(accepts) ?? true);
 }
 
 /** The DaemonSets that want nodes with these labels, but that one of the taints would keep off. */

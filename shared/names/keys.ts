@@ -6,6 +6,8 @@ export const NAMESPACE = 'node-medic';
 export const BAD_TAINT = 'node-medic/bad';
 export const IDLE_TAINT = 'node-medic/idle';
 export const WORKLOAD_TAINT = 'node-medic/workload';
+/** On a node that is kept for one workload: its name and namespace, such as `train.ml`. */
+export const CLAIM_LABEL = 'node-medic/claim';
 export const UNCLAIMED = 'unclaimed';
 /** Both a label and a taint. */
 export const POOL_KEY = 'node-medic/pool';
@@ -23,6 +25,7 @@ export const ESCALATOR_PROTECT_ANNOTATION = 'atlassian.com/no-delete';
 export const AUTOSCALER_DELETING_TAINT = 'ToBeDeletedByClusterAutoscaler';
 export const LOAD_BALANCER_EXCLUSION_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
 export const ZONE_LABEL = 'topology.kubernetes.io/zone';
+export const INSTANCE_TYPE_LABEL = 'node.kubernetes.io/instance-type';
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
 export const TEMPLATE_TAG_PREFIX = 'k8s.io/cluster-autoscaler/node-template/';
 

@@ -1,0 +1,94 @@
+import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
+import * as z from 'zod/mini';
+import { formatPath } from '../basics/errors.js';
+import { DURATION_PATTERN, timeOf } from '../basics/time.js';
+import { type KubeClient, unlessStatus } from '../kube/client.js';
+import { KEY_PATTERN, LABEL_VALUE_PATTERN } from '../kube/names.js';
+import { claimName } from '../pods/asking.js';
+import { CLAIMS_GROUP, CLAIMS_PLURAL, CLAIMS_VERSION, MOST_NODES, TAG_VALUE } from './definition.js';
+
+const API = `/apis/${CLAIMS_GROUP}/${CLAIMS_VERSION}`;
+export const CLAIMS = `${API}/${CLAIMS_PLURAL}`;
+
+const like = (pattern: string, flags?: string) => z.string().check(z.regex(new RegExp(pattern, flags)));
+const nodes = (least: number) => z.int().check(z.minimum(least), z.maximum(MOST_NODES));
+
+/** The API server has checked all this, unless someone has changed the definition. */
+const claimSpec = z.object({
+  pool: z.string(),
+  instanceTypes: z._default(z.array(z.string()), []),
+  count: z._default(nodes(1), 1),
+  min: z._default(nodes(0), 0),
+  max: z.optional(nodes(1)),
+  idleTimeout: z.optional(like(DURATION_PATTERN)),
+  start: z._default(z.enum(['OnDemand', 'Now']), 'OnDemand'),
+  labels: z._default(z.record(like(KEY_PATTERN), like(LABEL_VALUE_PATTERN)), {}),
+  tags: z._default(z.record(z.string(), like(TAG_VALUE, 'u')), {}),
+});
+
+export type ClaimSpec = z.infer<typeof claimSpec>;
+
+export type ClaimState = 'Idle' | 'Pending' | 'Ready' | 'Invalid';
+
+interface ReadyCondition {
+  type: 'Ready';
+  status: 'True' | 'False';
+  reason: string;
+  message: string;
+  observedGeneration: number;
+  lastTransitionTime: string;
+}
+
+export interface ClaimStatus {
+  state: ClaimState;
+  nodes: number;
+  reason: string;
+  message: string;
+  observedGeneration: number;
+  startedGeneration?: number;
+  conditions: ReadyCondition[];
+}
+
+export interface Claim {
+  /** Its nodes' label and taint, such as `train.ml`. */
+  id: string;
+  namespace: string;
+  name: string;
+  uid: string;
+  generation: number;
+  createdAt: number;
+  /** Undefined if it is malformed; `malformedAt` then says where. */
+  spec?: ClaimSpec;
+  malformedAt?: string;
+  status?: Partial<ClaimStatus>;
+}
+
+function viewClaim(raw: { metadata?: ObjectMeta; spec?: unknown; status?: Partial<ClaimStatus> }): Claim {
+  const { name = '', namespace = 'default', uid = '', generation = 1, creationTimestamp } = raw.metadata ?? {};
+  const { data, error } = z.safeParse(claimSpec, raw.spec);
+  return {
+    id: claimName(name, namespace),
+    namespace,
+    name,
+    uid,
+    generation,
+    createdAt: timeOf(creationTimestamp) ?? 0,
+    spec: data,
+    malformedAt: error && formatPath(['spec', ...(error.issues[0]?.path ?? [])]),
+    status: raw.status,
+  };
+}
+
+/** Undefined if the cluster lacks the resource's definition. */
+export const listClaims = async (kube: KubeClient): Promise<Claim[] | undefined> =>
+  (await unlessStatus(kube.list(CLAIMS, {}, viewClaim), 404))?.items;
+
+/** The UID keeps it off a new claim of the same name. */
+export async function writeClaimStatus(
+  kube: KubeClient,
+  { namespace, name, uid }: Claim,
+  status: ClaimStatus,
+): Promise<void> {
+  const path = `${API}/namespaces/${namespace}/${CLAIMS_PLURAL}/${encodeURIComponent(name)}/status`;
+  await unlessStatus(kube.patch(path, { metadata: { uid }, status }), 404, 409, 422);
+}
