@@ -19,6 +19,21 @@ export abstract class MedicMetrics extends Construct {
     return this.metric('PoolSweepSucceeded', 'Sum', options);
   }
 
+  /** Unschedulable pods that ask for a pool or a claim. */
+  metricWaitingPods(options?: MetricOptions): Metric {
+    return this.metric('WaitingPods', 'Maximum', options);
+  }
+
+  /** The nodes of all pools. */
+  metricPoolNodes(options?: MetricOptions): Metric {
+    return this.metric('PoolNodes', 'Maximum', options);
+  }
+
+  /** Pools that need a node and cannot launch one. */
+  metricCannotLaunchPools(options?: MetricOptions): Metric {
+    return this.metric('CannotLaunchPools', 'Maximum', options);
+  }
+
   metricMarkedNodes(options?: MetricOptions): Metric {
     return this.metric('MarkedNodes', 'Maximum', options);
   }

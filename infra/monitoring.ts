@@ -121,6 +121,11 @@ export class Monitoring extends Construct {
         alarm('NoPoolSweep', metric, NO_SUCCESS, 'no pool sweep has succeeded for 10 minutes.', doctor),
       ),
     );
+    if (config.pools.some(({ onDemand }) => onDemand)) {
+      const what = 'a pool needs a node and cannot launch one. This command quotes the cause.';
+      alarms.push(alarm('CannotLaunch', metrics.metricCannotLaunchPools(), ANY, what, status));
+    }
+    const poolLoad = [metrics.metricWaitingPods(), metrics.metricPoolNodes(), metrics.metricCannotLaunchPools()];
 
     const graph = (title: string, ...left: Metric[]): GraphWidget => new GraphWidget({ title, left, width: 8 });
     new Dashboard(this, 'Dashboard', {
@@ -137,6 +142,7 @@ export class Monitoring extends Construct {
             metrics.metricDeadLetters(),
           ),
           graph('Successful sweeps', metrics.metricSweepSucceeded(), ...poolSweeps),
+          ...(config.pools.length > 0 ? [graph('Pools', ...poolLoad)] : []),
         ],
       ],
     });

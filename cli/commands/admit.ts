@@ -10,7 +10,8 @@ import { MAX_BYTES } from '../../shared/input/limits.js';
 import { parseOrRefuse } from '../../shared/input/problems.js';
 import { NAMESPACE_NAME_LABEL } from '../../shared/install/webhook.js';
 import { selects } from '../../shared/kube/selectors.js';
-import { additionsFor } from '../../shared/pods/additions.js';
+import { admitted } from '../../shared/pods/admit.js';
+import { inOrder } from '../../shared/pods/rule-order.js';
 import { type CommonOptions, configOf, defineCommand } from '../command.js';
 import { newPodSchema } from '../dump.js';
 import { print, toYaml } from '../output.js';
@@ -36,8 +37,8 @@ async function admit(file: string, options: CommonOptions & { namespaceLabels?: 
     [NAMESPACE_NAME_LABEL]: pod.metadata?.namespace ?? 'default',
     ...parseLabels(options.namespaceLabels ?? ''),
   };
-  const rules = config.pods.filter(({ namespaceSelector }) => selects(namespaceSelector, namespaceLabels));
-  patcher.applyPatch(pod, jsonPatch(pod, additionsFor(pod, rules, config.pools)));
+  const rules = inOrder(config.pods).filter(({ namespaceSelector }) => selects(namespaceSelector, namespaceLabels));
+  patcher.applyPatch(pod, jsonPatch(pod, admitted(pod, rules, config.pools)));
   print(options, pod, () => [toYaml(pod)]);
 }
 

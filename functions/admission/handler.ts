@@ -5,7 +5,7 @@ import { isObject } from '../../shared/basics/collections.js';
 import type { Config, PodRule, Pool } from '../../shared/config/schema.js';
 import { MAX_BYTES } from '../../shared/input/limits.js';
 import { JOIN_PATH, rulePath } from '../../shared/install/webhook.js';
-import { additionsFor } from '../../shared/pods/additions.js';
+import { admitted } from '../../shared/pods/admit.js';
 import { type AddOperation, jsonPatch } from './plan.js';
 
 export interface AdmissionRuntime {
@@ -48,7 +48,7 @@ function patchFor(
     return [];
   // A pod that is being created need not name its namespace.
   const placed = { ...pod, metadata: { ...pod.metadata, namespace: namespace ?? pod.metadata?.namespace } };
-  return jsonPatch(pod, additionsFor(placed, rules, pools));
+  return jsonPatch(pod, admitted(placed, rules, pools));
 }
 
 function allow(uid: string, patch: AddOperation[]): Reply {

@@ -1,6 +1,6 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { isEmpty, type StringMap } from '../../shared/basics/collections.js';
-import type { Additions } from '../../shared/pods/additions.js';
+import { additionsBetween } from '../../shared/pods/additions.js';
 
 export interface AddOperation {
   op: 'add';
@@ -20,18 +20,17 @@ function addEntries(path: string, existing: object | undefined, entries: StringM
     : [add(path, entries)];
 }
 
-/** The JSON Patch for the additions. A patch that fails to apply rejects the pod, whatever the failure policy. */
-export function jsonPatch(
-  { metadata, spec }: Pod,
-  { labels, annotations, nodeSelector, tolerations }: Additions,
-): AddOperation[] {
+/** The JSON Patch for what a pod has gained. A patch that fails to apply rejects the pod, whatever the failure policy. */
+export function jsonPatch(before: Pod, after: Pod): AddOperation[] {
+  const { metadata, spec } = before;
+  const { labels, annotations, nodeSelector, tolerations } = additionsBetween(before, after);
   const toMetadata = [
     ...addEntries('/metadata/labels', metadata?.labels, labels),
     ...addEntries('/metadata/annotations', metadata?.annotations, annotations),
   ];
   const toTolerations = spec?.tolerations
-    ? tolerations.map((each) => add('/spec/tolerations/-', each))
-    : [add('/spec/tolerations', tolerations)];
+    ? tolerations.map(({ index, toleration }) => add(`/spec/tolerations/${index}`, toleration))
+    : [add('/spec/tolerations', after.spec?.tolerations)];
   const toSpec = [
     ...addEntries('/spec/nodeSelector', spec?.nodeSelector, nodeSelector),
     ...(tolerations.length > 0 ? toTolerations : []),

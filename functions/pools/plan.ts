@@ -1,77 +1,109 @@
-import { lookUp } from '../../shared/basics/collections.js';
-import { count } from '../../shared/basics/text.js';
-import type { Config } from '../../shared/config/schema.js';
-import type { PoolsLedger } from '../../shared/state/pools.js';
-import { type Capacity, planCapacity } from './plan/capacity.js';
-import { type PodNotice, queueFor } from './plan/demand.js';
-import type { GroupPlan } from './plan/group-plan.js';
+import { groupBy, lookUp } from '../../shared/basics/collections.js';
+import type { Claim } from '../../shared/claims/claim.js';
+import { servesQueue } from '../../shared/config/pool-shape.js';
+import type { Config, Pool } from '../../shared/config/schema.js';
+import { type PoolPlan, planCapacity, type Requests } from './plan/capacity.js';
+import { heldClaim } from './plan/claim-reports.js';
 import { planGroups } from './plan/groups.js';
-import { decide, isStanding, type PoolDecision, traitsOf } from './plan/reasons.js';
-import type { PoolsSnapshot } from './snapshot.js';
+import { bounded, type Memory } from './plan/memory.js';
+import type { GroupPlan } from './plan/parts.js';
+import type { Finding } from './plan/reasons.js';
+import { batchRouter, claimsUnreadable, type Routed, routeClaim } from './plan/routing.js';
+import type { Batch, PoolsSnapshot } from './snapshot.js';
+
+/** The plan for one pool, or for all that belongs to none. */
+export interface Section extends PoolPlan {
+  pool?: Pool;
+  /** Why the whole pool gives out no nodes. */
+  hold?: Finding;
+  /** It is only reported, as drift. */
+  isDryRun: boolean;
+}
 
 export interface PoolsPlan {
-  plans: GroupPlan[];
-  notices: PodNotice[];
-  decisions: PoolDecision[];
+  sections: Section[];
   /** Saved before any change is made, so that a crash cannot leave something that we forget is ours. */
-  groups: PoolsLedger['groups'];
+  memory: Memory;
 }
 
-/** A pool in dry run keeps its decisions, as drift, and loses its changes. */
-function onlyReport(plan: GroupPlan, { ledger }: PoolsSnapshot): GroupPlan {
-  const { group, memory, decisions } = plan;
-  const applied = lookUp(ledger.groups, group.id)?.applied ?? [];
-  const asDrift = (decision: PoolDecision): PoolDecision =>
-    isStanding(decision)
-      ? decision
-      : decide(decision.name, decision.group, 'Drift', `With dryRun off: ${decision.message}`);
-  return { group, memory: { ...memory, applied, asked: undefined }, targets: [], decisions: decisions.map(asDrift) };
+function holdOf(pool: Pool, groups: readonly GroupPlan[], { claimList }: PoolsSnapshot): Finding | undefined {
+  if (groups.length === 0) return { reason: 'NoGroup', message: `No group matches pool ${pool.name} yet.` };
+  if (pool.claims && !claimList.known) return claimsUnreadable(claimList.cause);
+  return groups.find(({ hold }) => hold)?.hold;
 }
 
-/** Joins what the stages say about one group. */
-function join(plan: GroupPlan, capacity: Capacity | undefined): GroupPlan {
-  const { group } = plan;
-  const { pool } = group;
-  if (!pool) return plan;
-  const found = capacity?.findings.map(({ reason, message }) => decide(pool.name, group.name, reason, message)) ?? [];
-  const decisions = [...plan.decisions, ...found];
-  const isInSync = !decisions.some((decision) => isStanding(decision) || traitsOf(decision).reshapes);
-  const size = `${count(group.nodes.length, 'node')}, ${group.desired} desired.`;
+const noRoom = ({ name }: Pool, { schedulerSays }: Batch): Finding => ({
+  reason: 'NoRoom',
+  message: `Pool ${name} has no onDemand, so it launches no node. The scheduler says: ${schedulerSays}`,
+});
+
+function planPool(
+  pool: Pool,
+  groups: GroupPlan[],
+  requests: Requests,
+  snapshot: PoolsSnapshot,
+  config: Config,
+): Omit<Section, 'isDryRun'> {
+  const hold = holdOf(pool, groups, snapshot);
+  if (!hold && servesQueue(pool)) return planCapacity(pool, groups, requests, snapshot, config);
+  // A pod that is only now getting its tolerations has not been tried on the pool's nodes yet.
+  const waiting = requests.queue.filter(({ hasJoined }) => hold || hasJoined);
   return {
-    ...plan,
-    memory: { ...plan.memory, ...capacity?.memory },
-    targets: plan.targets.map((target) => capacity?.targets.get(target.node.name) ?? target),
-    desired: capacity?.desired,
-    dueAt: capacity?.dueAt,
-    decisions: isInSync ? [...decisions, decide(pool.name, group.name, 'InSync', size)] : decisions,
+    groups,
+    hold,
+    notices: waiting.map((batch) => ({ pods: batch.pods, finding: hold ?? noRoom(pool, batch) })),
+    claims: requests.claims.flatMap((claim) => (hold ? heldClaim(claim, 'Pending', hold, snapshot.groups) : [])),
+    memory: lookUp(snapshot.ledger.pools, pool.name),
+    dueAt: [],
   };
+}
+
+const accepted = <Item>(routed: readonly Routed<Item>[]): Item[] =>
+  routed.flatMap(({ item, refusal }) => (refusal ? [] : [item]));
+
+function memoryOf(sections: readonly Section[], { ledger }: PoolsSnapshot): Memory {
+  const groups = sections.flatMap(({ groups: plans, isDryRun }) =>
+    plans.map(({ group, memory }) => {
+      const untouched = { applied: lookUp(ledger.groups, group.id)?.applied ?? [], asked: undefined };
+      return { group, memory: isDryRun ? { ...memory, ...untouched } : memory };
+    }),
+  );
+  const remembered = groups.filter(({ group, memory }) => group.pool || memory.applied.length > 0);
+  return bounded({
+    groups: Object.fromEntries(remembered.map(({ group, memory }) => [group.id, memory])),
+    pools: Object.fromEntries(sections.flatMap(({ pool, memory }) => (pool && memory ? [[pool.name, memory]] : []))),
+  });
 }
 
 /** What every group and node needs so that the pools are as configured and their pods find room. Pure. */
 export function planPools(snapshot: PoolsSnapshot, config: Config): PoolsPlan {
-  const shaped = planGroups(snapshot, config);
-  const pools = config.pools.map((pool) => {
-    const plans = shaped.filter(({ group }) => group.pool === pool);
-    const { queue, notices } = queueFor(pool, snapshot.pending);
-    const hasCapacity = plans.every(({ change }) => change) && (pool.onDemand || pool.exclusiveBy);
-    const capacities = hasCapacity ? planCapacity(pool, plans, queue, config, snapshot.now) : [];
-    return {
-      capacities,
-      notices: pool.dryRun ? [] : [...notices, ...capacities.flatMap(([, capacity]) => capacity.notices)],
-      decisions: plans.length === 0 ? [decide(pool.name, undefined, 'NoGroup', 'No group matches yet.')] : [],
-    };
-  });
-  const capacities = new Map(pools.flatMap((pool) => pool.capacities));
+  const { claimList } = snapshot;
+  const routedClaims = claimList.known ? claimList.claims.map((claim) => routeClaim(claim, config.pools)) : [];
+  const shapes = groupBy(planGroups(snapshot, config), ({ group }) => group.pool);
+  const queues = groupBy(snapshot.queue.map(batchRouter(config.pools, claimList, routedClaims)), ({ pool }) => pool);
+  const claimsByPool = groupBy(routedClaims, ({ pool }) => pool);
   // With no live pool the function may not write, even to take back what a removed pool put on.
   const isReadOnly = config.pools.every(({ dryRun }) => dryRun);
-  const plans = shaped
-    .map((plan) => join(plan, capacities.get(plan.group.id)))
-    .map((plan) => (isReadOnly || plan.group.pool?.dryRun ? onlyReport(plan, snapshot) : plan));
-  const remembered = plans.filter(({ group, memory }) => group.pool || memory.applied.length > 0);
-  return {
-    plans,
-    notices: pools.flatMap(({ notices }) => notices),
-    decisions: [...plans, ...pools].flatMap(({ decisions }) => decisions),
-    groups: Object.fromEntries(remembered.map(({ group, memory }) => [group.id, memory])),
-  };
+
+  const sections = [...config.pools, undefined].map((pool): Section => {
+    const groups = shapes.get(pool) ?? [];
+    const queue = queues.get(pool) ?? [];
+    const claims: Routed<Claim>[] = claimsByPool.get(pool) ?? [];
+    const requests = { queue: accepted(queue), claims: accepted(claims) };
+    const plan = pool
+      ? planPool(pool, groups, requests, snapshot, config)
+      : { groups, notices: [], claims: [], dueAt: [] };
+    const refusedPods = queue.flatMap(({ item, refusal }) => (refusal ? { pods: item.pods, finding: refusal } : []));
+    const refusedClaims = claims.flatMap(({ item, refusal }) =>
+      refusal ? heldClaim(item, 'Invalid', refusal, snapshot.groups) : [],
+    );
+    return {
+      ...plan,
+      pool,
+      isDryRun: isReadOnly || pool?.dryRun === true,
+      notices: [...refusedPods, ...plan.notices],
+      claims: [...refusedClaims, ...plan.claims],
+    };
+  });
+  return { sections, memory: memoryOf(sections, snapshot) };
 }

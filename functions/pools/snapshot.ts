@@ -1,37 +1,69 @@
 import type { DaemonSet } from 'kubernetes-types/apps/v1.js';
-import type { Pod, PodAffinityTerm } from 'kubernetes-types/core/v1.js';
-import { timeOf } from '../../shared/basics/time.js';
+import type { PodAffinityTerm, PodSpec } from 'kubernetes-types/core/v1.js';
+import type { StringMap } from '../../shared/basics/collections.js';
+import type { Claim } from '../../shared/claims/claim.js';
 import type { Pool } from '../../shared/config/schema.js';
 import type { NodeView } from '../../shared/kube/node.js';
-import { type PodView, viewPod } from '../../shared/kube/pod.js';
+import type { PodView } from '../../shared/kube/pod.js';
 import type { Group } from '../../shared/machines/group.js';
-import { HOSTNAME_LABEL } from '../../shared/names/keys.js';
+import type { Owner } from '../../shared/pods/asking.js';
 import type { PoolsLedger } from '../../shared/state/pools.js';
-import { type Resources, requestsOf } from './plan/resources.js';
+import type { Resources } from './resources.js';
 
-/** A pod, with what it takes up on a node. */
-export interface SizedPod extends PodView {
+/** What a pod takes up on a node. */
+export interface Footprint {
+  namespace: string;
+  labels: StringMap;
   requests: Resources;
   hostPorts: string[];
   /** Pods that it refuses to share a node with. */
   avoids: PodAffinityTerm[];
+  /** The same for pods that the scheduler treats alike. */
+  likeness: string;
+  /** Its workload, in a pool with `exclusiveBy`. */
+  owner?: Owner;
+}
+
+/** A pod on a node. */
+export interface BoundPod extends PodView, Footprint {
   endedAt: number;
 }
 
-export function sizePod(pod: Pod): SizedPod {
-  const { spec, status } = pod;
-  const ports = spec?.containers?.flatMap((container) => container.ports ?? []) ?? [];
-  const antiAffinity = spec?.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
-  return {
-    ...viewPod(pod),
-    requests: requestsOf(spec),
-    hostPorts: ports.flatMap(({ hostPort, protocol = 'TCP' }) => (hostPort ? `${hostPort}/${protocol}` : [])),
-    avoids: antiAffinity.filter(({ topologyKey, labelSelector }) => topologyKey === HOSTNAME_LABEL && labelSelector),
-    endedAt: Math.max(
-      0,
-      ...(status?.containerStatuses ?? []).map(({ state }) => timeOf(state?.terminated?.finishedAt) ?? 0),
-    ),
-  };
+export interface WaitingPod {
+  namespace: string;
+  name: string;
+  uid: string;
+  createdAt: number;
+}
+
+/** Unschedulable pods that are alike. A long queue costs memory and time by its batches, hardly by its pods. */
+export interface Batch extends Footprint {
+  /** Oldest first. */
+  pods: WaitingPod[];
+  /** The name of the pool, and of the claim, that they ask for. */
+  pool?: string;
+  claim?: string;
+  priority: number;
+  /** With the tolerations that joining gives. */
+  placement: Pick<PodSpec, 'nodeSelector' | 'affinity' | 'tolerations'>;
+  /** Whether one of them has those tolerations already. */
+  hasJoined: boolean;
+  /** They ask for dynamically allocated devices, which a node's size does not show. */
+  claimsDevices: boolean;
+  volumeClaims: string[];
+  missingVolumeClaim?: string;
+  /** The zones that their volumes allow. Undefined means any. */
+  zones?: string[];
+  schedulerSays: string;
+}
+
+/** A merge patch that gives one pod what a rule or a pool adds. */
+export interface PodUpdate {
+  namespace: string;
+  name: string;
+  patch: object;
+  /** The names of the rules, or of the pool, that add something. */
+  causes: string[];
 }
 
 /** A group with its pool and its nodes. */
@@ -41,19 +73,26 @@ export interface GroupView extends Group {
   /** Something about it could not be read, so it is left alone. */
   readError?: string;
   /** By node name. Read only where a decision depends on them. */
-  pods: Map<string, SizedPod[]>;
+  pods: Map<string, BoundPod[]>;
   launchFailure?: string;
 }
+
+export type ClaimList = { known: true; claims: Claim[] } | { known: false; cause: string };
 
 export interface PoolsSnapshot {
   /** Taken before the first read, so every fact here is at least this fresh. */
   now: number;
-  resourceVersion: string;
+  /** Of the lists of nodes and of unbound pods, for watches. */
+  versions: { nodes: string; pods: string };
   groups: GroupView[];
-  /** Nodes in none of the groups. */
+  /** Nodes that someone else manages. */
   otherNodes: NodeView[];
-  /** Unbound pods that ask for a pool. */
-  pending: Pod[];
+  /** Zones that a zonal shift has closed. */
+  shiftedZones: string[];
+  queue: Batch[];
+  /** For unbound pods that lack the tolerations for their pool. */
+  joins: PodUpdate[];
+  claimList: ClaimList;
   /** Read only when a taint is about to be added. */
   daemonSets: DaemonSet[];
   ledger: PoolsLedger;

@@ -1,43 +1,45 @@
 import pMap from 'p-map';
-import { groupBy, sameData } from '../../shared/basics/collections.js';
-import { count } from '../../shared/basics/text.js';
+import { lookUp, sameData } from '../../shared/basics/collections.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
-import type { NodeView } from '../../shared/kube/node.js';
-import { POOL_KEY } from '../../shared/names/keys.js';
 import type { MetricValues } from '../../shared/names/metrics.js';
 import { type Job, type RunEnd, runLocked } from '../../shared/run/run-loop.js';
 import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
-import { type NextPass, nodeWatch } from '../../shared/run/wait.js';
+import type { NextPass } from '../../shared/run/wait.js';
 import { Lock } from '../../shared/state/lock.js';
 import { type PoolsLedger, poolsStore } from '../../shared/state/pools.js';
-import { publishDecisions, tellPods } from './announce.js';
-import { applyGroup } from './apply.js';
+import { PodMessenger, publishDecisions, updateClaims } from './announce.js';
+import { budgetOf } from './apply/attempt.js';
+import { applyGroup, type GroupOutcome } from './apply.js';
+import { poolMetrics } from './metrics.js';
+import { nextPass } from './next-pass.js';
+import { joinFor } from './observe/queue.js';
 import { observePools } from './observe.js';
-import { decide, isStanding, type PoolDecision, traitsOf } from './plan/reasons.js';
-import { wantedBy } from './plan/shape.js';
+import { afterOutcome, type Outcomes, publishable } from './outcomes.js';
+import { boundedStanding } from './plan/memory.js';
+import type { GroupPlan } from './plan/parts.js';
+import { isStanding, type PoolDecision, traitsOf } from './plan/reasons.js';
 import { type PoolsPlan, planPools } from './plan.js';
-import { findPodUpdates, type PodUpdate, updatePod } from './pod-sweep.js';
+import { PodUpdater } from './pod-updates.js';
+import { sweepRules } from './rule-sweep.js';
 import type { PoolsSnapshot } from './snapshot.js';
 
-/** How long after a launch a run stays for the node of a self-managed group. */
-const NODE_PATIENCE = 5 * MINUTE;
-const NODE_POLL = 15 * SECOND;
+/** Pods get this much of a pass, so that scaling never waits long behind them. */
+const POD_BUDGET = 20 * SECOND;
 const MOST_RACES = 3;
-
-function describeUpdates(updates: readonly PodUpdate[]): PoolDecision[] {
-  const names = updates.flatMap(({ pod, rules }) =>
-    rules.length > 0 ? rules.map(({ name }) => name) : (pod.spec?.nodeSelector?.[POOL_KEY] ?? ''),
-  );
-  return [...groupBy(names, (name) => name)].map(([name, { length }]) =>
-    decide(name, undefined, 'PodsUpdated', `Adding what it asks for to ${count(length, 'pod')}.`),
-  );
-}
 
 /** What a sweep would do first. Writes nothing. */
 export async function previewPools(runtime: Runtime, errors: unknown[]): Promise<PoolDecision[]> {
-  const snapshot = await observePools(runtime, await poolsStore(runtime.kube).read(), errors);
-  const updates = await findPodUpdates(runtime, runtime.config.pods, snapshot.pending, errors);
-  return [...planPools(snapshot, runtime.config).decisions, ...describeUpdates(updates)];
+  const { kube, config } = runtime;
+  const snapshot = await observePools(runtime, await poolsStore(kube).read(), errors);
+  const updater = new PodUpdater(kube, false, errors);
+  await updater.run(
+    snapshot.joins,
+    () => undefined,
+    () => true,
+  );
+  await sweepRules(kube, config, updater, undefined, () => true).catch((error: unknown) => errors.push(error));
+  const { sections } = planPools(snapshot, config);
+  return [...sections.flatMap((section) => publishable(section, new Map()).decisions), ...updater.decisions()];
 }
 
 /** One run of the pools function. */
@@ -46,14 +48,16 @@ export class PoolSweep implements Job {
   private readonly lock: Lock<PoolsLedger>;
   private readonly done: PoolDecision[] = [];
   private standing: PoolDecision[] = [];
+  private measured: MetricValues = {};
   private rulesSweptAt = 0;
   private races = 0;
 
   constructor(
     private readonly runtime: Runtime,
     deadline: number,
-    /** Whether to stay for booting nodes that only we can taint. */
-    private readonly awaitsNodes: boolean,
+    /** Whether to stay and watch: for booting nodes that only we can taint, and with `onDemand.watch`. */
+    private readonly mayWatch: boolean,
+    private readonly messenger = new PodMessenger(runtime),
   ) {
     this.lock = new Lock(poolsStore(runtime.kube), runtime.clock, deadline);
   }
@@ -67,69 +71,80 @@ export class PoolSweep implements Job {
   }
 
   metrics(succeeded: boolean): MetricValues {
-    return { PoolSweepSucceeded: Number(succeeded) };
+    return { PoolSweepSucceeded: Number(succeeded), ...this.measured };
   }
 
   async pass(): Promise<NextPass | undefined> {
-    const { runtime } = this;
-    const { config, clock } = runtime;
-    const snapshot = await observePools(runtime, await this.lock.read(), this.errors);
+    const { runtime, lock, errors } = this;
+    const { config, clock, kube, log, bus } = runtime;
+    const snapshot = await observePools(runtime, await lock.read(), errors);
     const plan = planPools(snapshot, config);
-    const { decisions, raced } = config.dryRun
-      ? { decisions: plan.decisions, raced: false }
-      : await this.applyPools(plan);
+    const outcomes: Outcomes = config.dryRun ? new Map() : await this.apply(plan);
+    const published = plan.sections.map((section) => publishable(section, outcomes));
+    const decisions = published.flatMap((each) => each.decisions);
+    if (config.pools.length > 0) this.measured = poolMetrics(snapshot, decisions);
 
-    const rulesAreDue = clock.now() - this.rulesSweptAt >= MINUTE;
-    if (rulesAreDue) this.rulesSweptAt = clock.now();
-    const updates = await findPodUpdates(runtime, rulesAreDue ? config.pods : [], snapshot.pending, this.errors);
-    const podsRaced = !config.dryRun && (await this.updatePods(updates));
-    await this.report([...decisions, ...describeUpdates(updates)], snapshot.ledger);
+    if (!config.dryRun) {
+      if (decisions.some((decision) => traitsOf(decision).wakesReaper))
+        await bestEffort(log, 'wake the reaper', bus.wake('reaper'));
+      await updateClaims(
+        runtime,
+        published.flatMap(({ claims }) => claims),
+        lock.deadline,
+        errors,
+      );
+      await this.messenger.tell(
+        published.flatMap(({ notices }) => notices),
+        lock.deadline,
+      );
+    }
+    const updater = new PodUpdater(kube, !config.dryRun, errors);
+    const sawAllPods = await this.updatePods(snapshot, updater);
+    await this.report([...decisions, ...updater.decisions()], snapshot.ledger);
     if (config.dryRun) return undefined;
 
-    if (podsRaced) this.rulesSweptAt = 0;
-    const wasUnclaimed = decisions.some((decision) => traitsOf(decision).freesNode) && snapshot.pending.length > 0;
-    if (wasUnclaimed || ((raced || podsRaced) && ++this.races < MOST_RACES)) return { at: clock.now() };
-    return this.nextPass(plan, snapshot);
+    const results = [...outcomes.values()].flatMap(({ nodes }) => [...nodes.values()].map(({ kind }) => kind));
+    const hasMoreNow =
+      !sawAllPods ||
+      results.includes('postponed') ||
+      decisions.some((decision) => traitsOf(decision).handsOver) ||
+      (results.includes('raced') && ++this.races < MOST_RACES);
+    return hasMoreNow ? { at: clock.now() } : nextPass(plan, snapshot, this.mayWatch, clock.now());
   }
 
-  private async applyPools(plan: PoolsPlan): Promise<{ decisions: PoolDecision[]; raced: boolean }> {
+  private async apply({ sections, memory }: PoolsPlan): Promise<Outcomes> {
     const { runtime, lock, errors } = this;
-    await lock.update((ledger) => ({ ...ledger, groups: plan.groups }));
-    let { decisions } = plan;
-    let raced = false;
-    for (const groupPlan of plan.plans) {
-      const result = await applyGroup(runtime, lock, groupPlan, errors);
-      raced ||= result.raced;
-      if (!result.busy && !result.raced) continue;
-      const { group } = groupPlan;
-      const waits = result.busy
-        ? [
-            decide(
-              group.pool?.name ?? group.name,
-              group.name,
-              'GroupUpdating',
-              'AWS is busy with the group; a later sweep finishes the change.',
-            ),
-          ]
-        : [];
-      decisions = [
-        ...decisions.filter((decision) => isStanding(decision) || !groupPlan.decisions.includes(decision)),
-        ...waits,
-      ];
-    }
-    await tellPods(runtime, plan.notices);
-    const concernsReaper = decisions.some((decision) => traitsOf(decision).wakesReaper);
-    if (concernsReaper) await bestEffort(runtime.log, 'wake the reaper', runtime.bus.wake('reaper'));
-    return { decisions, raced };
+    await lock.update((ledger) => ({ ...ledger, ...memory }));
+    // A group that must grow goes first: pods are waiting for it.
+    const plans = sections
+      .flatMap(({ groups, isDryRun }) => (isDryRun ? [] : groups))
+      .sort((a, b) => Number(!a.resize) - Number(!b.resize));
+    const apply = async (plan: GroupPlan): Promise<[string, GroupOutcome]> => [
+      plan.group.id,
+      await applyGroup(runtime, lock, plan, errors),
+    ];
+    const outcomes = new Map(await pMap(plans, apply, { concurrency: 4 }));
+    const learnt = [...outcomes].flatMap(([id, outcome]) => {
+      const known = lookUp(memory.groups, id);
+      return known ? [[id, afterOutcome(known, outcome, runtime.clock.now())] as const] : [];
+    });
+    await lock.update((ledger) => ({ ...ledger, groups: { ...ledger.groups, ...Object.fromEntries(learnt) } }));
+    return outcomes;
   }
 
-  /** Gives whether a pod changed before it could be updated. */
-  private async updatePods(updates: readonly PodUpdate[]): Promise<boolean> {
-    const update = (each: PodUpdate): Promise<unknown> => {
-      this.lock.assertTimeLeft();
-      return updatePod(this.runtime.kube, each).catch((error: unknown) => this.errors.push(error));
-    };
-    return (await pMap(updates, update, { concurrency: 16 })).includes(false);
+  /** Joins pods to their pools and, once a minute, applies the rules. Gives false if pods are left. */
+  private async updatePods({ joins, ledger }: PoolsSnapshot, updater: PodUpdater): Promise<boolean> {
+    const { kube, clock, config } = this.runtime;
+    const hasTime = budgetOf(clock, this.lock.deadline, POD_BUDGET);
+    const allJoined = await updater.run(joins, (pod) => joinFor(pod, config.pools), hasTime);
+    if (!ledger.ruleCursor && clock.now() - this.rulesSweptAt < MINUTE) return allJoined;
+    this.rulesSweptAt = clock.now();
+    const ruleCursor = await sweepRules(kube, config, updater, ledger.ruleCursor, hasTime).catch((error: unknown) => {
+      this.errors.push(error);
+      return undefined;
+    });
+    await this.lock.update((current) => ({ ...current, ruleCursor }));
+    return allJoined && !ruleCursor;
   }
 
   /** Publishes what was done, and of what lasts only the changes. In a dry run everything lasts. */
@@ -138,28 +153,11 @@ export class PoolSweep implements Job {
     const done = decisions.filter((decision) => !lasts(decision));
     this.standing = decisions.filter(lasts);
     this.done.push(...done);
-    const changed = this.standing.filter(
+    const standing = boundedStanding(this.standing);
+    const changed = standing.filter(
       (decision) => decision.action !== 'none' && !before.standing.some((known) => sameData(known, decision)),
     );
-    await this.lock.update((ledger) => ({ ...ledger, standing: this.standing }));
+    await this.lock.update((ledger) => ({ ...ledger, standing }));
     await publishDecisions(this.runtime, [...done, ...changed]);
-  }
-
-  private nextPass({ plans }: PoolsPlan, { resourceVersion, groups: observed }: PoolsSnapshot): NextPass | undefined {
-    const now = this.runtime.clock.now();
-    const times = plans.flatMap(({ dueAt }) => (dueAt !== undefined && dueAt - now <= MINUTE ? dueAt : []));
-    const expectsNode = plans.some(
-      ({ group, memory, change }) =>
-        change &&
-        !group.managed &&
-        wantedBy(group).taints.length > 0 &&
-        memory.booting &&
-        now - memory.booting.since < NODE_PATIENCE,
-    );
-    if (!expectsNode || !this.awaitsNodes) return times.length > 0 ? { at: Math.min(...times) } : undefined;
-    const known = new Set(observed.flatMap(({ nodes }) => nodes.map(({ uid }) => uid)));
-    const matters = ({ uid, instanceId, createdAt }: NodeView): boolean =>
-      !known.has(uid) && instanceId !== undefined && now - createdAt < NODE_PATIENCE;
-    return { at: Math.min(now + NODE_POLL, ...times), watches: [nodeWatch(resourceVersion, matters)] };
   }
 }

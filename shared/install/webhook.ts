@@ -2,8 +2,9 @@ import type { MutatingWebhook } from 'kubernetes-types/admissionregistration/v1.
 import type { LabelSelector } from 'kubernetes-types/meta/v1.js';
 import type { Config, PodRule } from '../config/schema.js';
 import { TIMEOUT_SECONDS } from '../names/functions.js';
-import { POOL_KEY } from '../names/keys.js';
-import { UNTOUCHED_NAMESPACE } from '../pods/additions.js';
+import { CLAIM_LABEL, POOL_KEY } from '../names/keys.js';
+import { UNTOUCHED_NAMESPACE } from '../pods/admit.js';
+import { inOrder } from '../pods/rule-order.js';
 
 /** The API server does the matching, so the path after the secret is all that says what to apply. */
 export const JOIN_PATH = 'join';
@@ -47,16 +48,31 @@ function entry(
   };
 }
 
+/** In CEL: whether the pod names one of these node labels in its node selector or its required node affinity. */
+function asksFor(labels: readonly string[]): string {
+  const affinity = 'object.spec.affinity.nodeAffinity';
+  const required = `${affinity}.requiredDuringSchedulingIgnoredDuringExecution`;
+  const isOne = `in ${JSON.stringify(labels)}`;
+  return (
+    `(has(object.spec.nodeSelector) && object.spec.nodeSelector.exists(key, key ${isOne})) || ` +
+    `(has(object.spec.affinity) && has(${affinity}) && has(${required}) && has(${required}.nodeSelectorTerms) && ` +
+    `${required}.nodeSelectorTerms.exists(term, ` +
+    `has(term.matchExpressions) && term.matchExpressions.exists(each, each.key ${isOne})))`
+  );
+}
+
 /** Joining comes last, because a rule may add the selector that asks for a pool. */
 export function webhookEntries({ pods, pools }: Config, target: WebhookTarget): MutatingWebhook[] {
-  const rules = pods.map((rule) => ({
-    ...entry(`${rule.name}.rules`, rulePath(rule), target, rule.namespaceSelector),
-    objectSelector: rule.podSelector,
-  }));
-  const expression = `has(object.spec.nodeSelector) && '${POOL_KEY}' in object.spec.nodeSelector`;
+  const rules = inOrder(pods).map((rule, index, order) => {
+    const name = order.indexOf(rule) === index ? rule.name : `${rule.name}.again-${index}`;
+    return {
+      ...entry(`${name}.rules`, rulePath(rule), target, rule.namespaceSelector),
+      objectSelector: rule.podSelector,
+    };
+  });
   const join = {
     ...entry('join.pools', JOIN_PATH, target),
-    matchConditions: [{ name: 'asks-for-a-pool', expression }],
+    matchConditions: [{ name: 'asks-for-a-pool', expression: asksFor([POOL_KEY, CLAIM_LABEL]) }],
   };
   return pools.length > 0 ? [...rules, join] : rules;
 }

@@ -7,6 +7,9 @@ export const METRIC_DIMENSION = 'Cluster';
 export type MetricName =
   | 'SweepSucceeded'
   | 'PoolSweepSucceeded'
+  | 'WaitingPods'
+  | 'PoolNodes'
+  | 'CannotLaunchPools'
   | 'MarkedNodes'
   | 'TerminatedNodes'
   | 'OverdueNodes'

@@ -8,11 +8,23 @@ import { nodeAnnotation } from './stored.js';
 /** What we put on, as `taint key:Effect`, `label key` or `tag key`. Only these are ever taken back. */
 const applied = z.array(z.string());
 const amounts = z.record(z.string(), z.number());
+const strings = z.record(z.string(), z.string());
+const time = z.optional(z.number());
 
 const poolRecord = z.object({
   applied,
-  /** Since when it has had no workload and, in an exclusive pool, no change of claim. */
-  emptySince: z.optional(z.number()),
+  /** Since when it has had no workload. */
+  emptySince: time,
+  /** Since when it has been `unclaimed`. */
+  quietSince: time,
+  /** The keys of the labels that its workload brought. */
+  workloadLabels: z.optional(z.array(z.string())),
+  /** A pod has run on it since it was claimed. */
+  used: z.optional(z.boolean()),
+  /** The tags of a claim that its instance may have. Written before EC2 is called. */
+  tagKeys: z.optional(z.array(z.string())),
+  /** Written once EC2 has answered. */
+  tags: z.optional(strings),
 });
 
 /** The last node seen, as a picture of the next one. */
@@ -20,7 +32,14 @@ const template = z.object({
   launchSource: z.string(),
   allocatable: amounts,
   daemons: amounts,
-  labels: z.record(z.string(), z.string()),
+  labels: strings,
+  /** Some labels were left out to keep the ledger small. */
+  trimmed: z.optional(z.boolean()),
+  /** When that node joined, and when it was last seen. */
+  joinedAt: time,
+  seenAt: time,
+  /** How many nodes in a row have turned out too small for a waiting pod. */
+  misfits: z.optional(z.number()),
 });
 
 const groupMemory = z.object({
@@ -29,6 +48,26 @@ const groupMemory = z.object({
   /** The last size that we asked for. A Describe may not show it yet. */
   asked: z.optional(z.object({ desired: z.number(), at: z.number() })),
   booting: z.optional(z.object({ count: z.number(), since: z.number() })),
+  /** When it last failed to grow. */
+  failedAt: time,
+  /** By name: nodes that could not be written to. */
+  refusing: z.optional(z.record(z.string(), z.object({ times: z.number(), at: z.number() }))),
+});
+
+/** Something that did not work as planned, and is tried again less and less often. */
+const setback = z.object({
+  times: z.number(),
+  at: z.number(),
+  retryAt: time,
+  /** Since when pods have stayed unschedulable beside a node that they should fit. */
+  besideSince: time,
+});
+
+const poolMemory = z.object({
+  /** By the likeness of waiting pods, or the name of a claim. */
+  setbacks: z.record(z.string(), setback),
+  /** Claims that are being given their first nodes. After a crash they get the rest. */
+  starting: z.array(z.string()),
 });
 
 const standing = z.object({
@@ -43,6 +82,10 @@ const poolsLedger = z.object({
   ...lockFields,
   /** By Auto Scaling group name. */
   groups: z.record(z.string(), groupMemory),
+  /** By pool name. */
+  pools: z.optional(z.record(z.string(), poolMemory)),
+  /** Where the pod rules go on, if their last pass ran out of time. */
+  ruleCursor: z.optional(z.object({ scan: z.string(), token: z.optional(z.string()) })),
   /** How each pool stood at the last sweep, for `status` and so that nothing is published twice. */
   standing: z.array(standing),
 });
@@ -50,6 +93,8 @@ const poolsLedger = z.object({
 export type PoolRecord = z.infer<typeof poolRecord>;
 export type Template = z.infer<typeof template>;
 export type GroupMemory = z.infer<typeof groupMemory>;
+export type Setback = z.infer<typeof setback>;
+export type PoolMemory = z.infer<typeof poolMemory>;
 export type PoolsLedger = z.infer<typeof poolsLedger>;
 
 export const poolAnnotation = nodeAnnotation(POOL_ANNOTATION, poolRecord);

@@ -1,110 +1,147 @@
-import { allMarkKeys, policyOf } from '../../../shared/config/policy.js';
+// Who gets which nodes of one pool, and how large its groups must be. The stages are in the order of planCapacity.
+import { lookUp } from '../../../shared/basics/collections.js';
+import type { Claim } from '../../../shared/claims/claim.js';
+import { policyOf } from '../../../shared/config/policy.js';
 import type { Config, Pool } from '../../../shared/config/schema.js';
-import { hasTaint } from '../../../shared/kube/node.js';
-import { machineOf } from '../../../shared/machines/group.js';
-import { isMember } from '../../../shared/machines/machine.js';
-import { IDLE_TAINT } from '../../../shared/names/keys.js';
-import type { GroupMemory } from '../../../shared/state/pools.js';
-import type { GroupView } from '../snapshot.js';
-import type { PodNotice } from './demand.js';
-import type { GroupPlan } from './group-plan.js';
-import { place, type WaitingPod } from './packing.js';
-import type { Finding } from './reasons.js';
-import { planScaling, sizeLimits } from './scaling.js';
-import type { NodeTarget } from './shape.js';
-import { futureRoom, type LiveRoom, learnTemplate, liveRoom } from './supply.js';
-import { moveClaim, moveIdleness, type NodeStep, trackEmptiness } from './tenancy.js';
+import type { GroupMemory, PoolMemory } from '../../../shared/state/pools.js';
+import type { Batch, PoolsSnapshot } from '../snapshot.js';
+import { allocate, type Grant } from './allocation.js';
+import { claimReport, heldClaim, typeRefusal } from './claim-reports.js';
+import { obstacle, type Room } from './fit.js';
+import { planHandover } from './handover.js';
+import type { ClaimReport, GroupPlan, Notice } from './parts.js';
+import { type Finding, traitsOf } from './reasons.js';
+import { afterFailure, isResting, type Reviewed, review } from './setbacks.js';
+import { planSizes, type Sizing } from './sizing.js';
+import { type Stock, stocksOf } from './stock.js';
+import { trackEmptiness } from './tenancy.js';
+import { type Workload, workloadsOf } from './workloads.js';
 
-/** Fills live nodes: first a workload's own, then free ones, then idle ones. Gives the pods that are left. */
-function fillLiveNodes(queue: readonly WaitingPod[], rooms: readonly LiveRoom[]): WaitingPod[] {
-  const own = rooms.filter(({ idle }) => !idle);
-  const rest = queue.filter(
-    (waiting) =>
-      !place(
-        waiting,
-        own.filter(({ workload }) => workload === waiting.workload),
-      ),
-  );
-  // An empty node that its own workload has no use for is free for the next.
-  for (const room of rooms) if (room.empty && !room.wanted) room.workload = undefined;
-  const idleLast = [...own, ...rooms.filter(({ idle }) => idle)];
-  return rest.filter((waiting) => !place(waiting, idleLast));
+export interface PoolPlan {
+  groups: GroupPlan[];
+  notices: Notice[];
+  claims: ClaimReport[];
+  memory?: PoolMemory;
+  /** Times at which the plan changes by itself. */
+  dueAt: number[];
 }
 
-/** What claims, idleness and scaling add to the plan of one group. */
-export interface Capacity {
-  memory: Pick<GroupMemory, 'template' | 'asked'>;
-  /** By node name. */
-  targets: Map<string, NodeTarget>;
-  desired?: number;
-  findings: Finding[];
-  notices: PodNotice[];
-  dueAt?: number;
+/** What asks for the pool, and may. */
+export interface Requests {
+  queue: Batch[];
+  claims: Claim[];
 }
 
-/** The steps of a group's live nodes. A node's last step has its target. */
-function moveNodes(
-  group: GroupView,
-  rooms: readonly LiveRoom[],
-  onDemand: Pool['onDemand'],
-  quietPeriod: number,
+const withEmptiness = (stock: Stock, { ledger, now }: PoolsSnapshot): Stock => ({
+  ...stock,
+  live: stock.live.map((room) => ({
+    ...room,
+    live: { ...room.live, target: trackEmptiness(room, ledger.lastSweep?.at, now) },
+  })),
+});
+
+function noticesOf({ name }: Pool, grants: readonly Grant[], reviewed: Reviewed): Notice[] {
+  const promise = ({ live, group }: Room): Finding =>
+    live
+      ? { reason: 'AwaitingNode', message: `A node of pool ${name} is being made ready for the pod.` }
+      : { reason: 'ScaledUp', message: `Launching a node in pool ${name}.`, groupId: group.id };
+  const shares = grants.flatMap(({ placed, refused }) => [
+    ...placed.map((share) => ({ ...share, finding: promise(share.room) })),
+    ...refused,
+  ]);
+  return [...reviewed.notices.values(), ...shares.filter(({ demand }) => !reviewed.notices.has(demand.likeness))];
+}
+
+/** A claim that could launch only a part of its count lets that part idle away before it tries again. */
+function claimSetbacks(
+  pool: Pool,
+  grants: readonly Grant[],
+  known: PoolMemory['setbacks'],
   now: number,
-): NodeStep[] {
-  const leaving = group.nodes.filter((node) => hasTaint(node, IDLE_TAINT) && isMember(machineOf(group, node)));
-  let spare = onDemand ? group.desired - leaving.length - sizeLimits(group, onDemand).min : 0;
-  return rooms.flatMap((room) => {
-    const claimed = moveClaim(room, trackEmptiness(room, group, now), quietPeriod, now);
-    if (!onDemand) return [claimed];
-    const idled = moveIdleness(room, claimed.target, onDemand.idleTimeout, spare > 0, now);
-    if (!room.idle && idled.finding) spare--;
-    return [claimed, idled];
+): PoolMemory['setbacks'] {
+  const entries = grants.flatMap(({ workload: { claim, held, start }, wasPartial, shortfall }) => {
+    if (!claim || held >= start) return [];
+    const past = lookUp(known, claim.id);
+    const hasFailed = wasPartial && shortfall && traitsOf(shortfall).cannotLaunch && !isResting(past, now);
+    const setback = hasFailed ? afterFailure(past, (past?.times ?? 0) + 1, pool, now) : past;
+    return setback ? [[claim.id, setback] as const] : [];
   });
+  return Object.fromEntries(entries);
 }
 
-/** Claims, idleness and scaling for one pool, by group id. */
+function groupMemory(stock: Stock, { resize }: Sizing, workloads: readonly Workload[], now: number): GroupMemory {
+  const { memory, template, next, trouble } = stock;
+  const hasMisfit = workloads.some(({ demands }) => demands.some((demand) => obstacle(demand, next)));
+  return {
+    ...memory,
+    template: template && { ...template, misfits: hasMisfit ? template.misfits : undefined },
+    asked: resize ? { desired: resize.desired, at: now } : memory.asked,
+    failedAt: trouble ? now : memory.failedAt,
+  };
+}
+
 export function planCapacity(
   pool: Pool,
-  plans: readonly GroupPlan[],
-  queue: readonly WaitingPod[],
+  shaped: readonly GroupPlan[],
+  requests: Requests,
+  snapshot: PoolsSnapshot,
   config: Config,
-  now: number,
-): [string, Capacity][] {
-  const markKeys = allMarkKeys(config);
-  const onDemand = plans.length === 1 ? pool.onDemand : undefined;
-  const message = `An on-demand pool sizes one group, but ${plans.length} match; narrow its match.`;
-  const holds: Finding[] = pool.onDemand && !onDemand ? [{ reason: 'SeveralGroups', message }] : [];
-
-  const stocks = plans.map(({ group, memory, targets }) => {
-    const template = learnTemplate(group, memory.template, markKeys, now);
-    return {
-      group,
-      memory,
-      template,
-      rooms: targets.flatMap((target) => liveRoom(group, target, template, markKeys, now) ?? []),
-    };
+): PoolPlan {
+  const { now, ledger, groups } = snapshot;
+  const known = lookUp(ledger.pools, pool.name) ?? { setbacks: {}, starting: [] };
+  const stocks = stocksOf(pool, shaped, snapshot, config).map((stock) => withEmptiness(stock, snapshot));
+  const unserved = requests.claims.flatMap((claim) => {
+    const refusal = typeRefusal(claim, stocks);
+    return refusal ? heldClaim(claim, 'Invalid', refusal, groups) : [];
   });
-  const unplaced = fillLiveNodes(
-    queue,
-    stocks.flatMap(({ rooms }) => rooms),
+  const claims = requests.claims.filter((claim) => !unserved.some((report) => report.claim === claim));
+
+  const asking = workloadsOf(pool, stocks, requests.queue, claims, known.starting);
+  const reviewed = review(pool, asking, stocks, known.setbacks, now);
+  const { grants, supply } = allocate(pool, reviewed.workloads, stocks, now);
+  const { targets, starting, dueAt } = planHandover(pool, stocks, grants, policyOf(config, pool).quietPeriod, now);
+  const refusals = grants.flatMap(({ shortfall, refused }) => [
+    ...(shortfall ? [shortfall] : []),
+    ...refused.map(({ finding }) => finding),
+  ]);
+  const sizes = planSizes(
+    pool,
+    stocks,
+    supply,
+    refusals.some((finding) => traitsOf(finding).cannotLaunch),
+    now,
   );
 
-  return stocks.map(({ group, memory, template, rooms }) => {
-    const steps = moveNodes(group, rooms, onDemand, policyOf(config, pool).quietPeriod, now);
-    const newRoom = () => futureRoom(group, pool, template, markKeys);
-    const {
-      desired,
-      notices = [],
-      findings = holds,
-    } = onDemand ? planScaling(group, pool, memory, unplaced, newRoom, now) : {};
-    const [dueAt] = steps.flatMap((step) => step.dueAt ?? []).sort((a, b) => a - b);
-    const capacity = {
-      memory: { template, asked: desired === undefined ? memory.asked : { desired, at: now } },
-      targets: new Map(steps.map(({ target }) => [target.node.name, target])),
-      desired,
-      findings: [...steps.flatMap(({ finding }) => finding ?? []), ...findings],
-      notices,
-      dueAt,
-    };
-    return [group.id, capacity];
-  });
+  const joined = (plan: GroupPlan): GroupPlan[] =>
+    [...sizes]
+      .filter(([{ group }]) => group === plan.group)
+      .map(([stock, sizing]) => ({
+        ...plan,
+        memory: groupMemory(stock, sizing, asking, now),
+        targets: plan.targets.map((target) => targets.get(target.node.name) ?? target),
+        resize: sizing.resize,
+        findings: sizing.finding ? [...plan.findings, sizing.finding] : plan.findings,
+      }));
+  const batchesOf = ({ id }: Claim): Batch[] => requests.queue.filter(({ claim }) => claim === id);
+  const doubts = new Map(
+    requests.queue.flatMap(({ claim, likeness }) => {
+      const notice = reviewed.notices.get(likeness);
+      return notice ? [[claim, notice.finding] as const] : [];
+    }),
+  );
+  return {
+    groups: shaped.flatMap(joined),
+    notices: [
+      ...noticesOf(pool, grants, reviewed),
+      ...unserved.flatMap(({ claim, finding }) => batchesOf(claim).map(({ pods }) => ({ pods, finding }))),
+    ],
+    claims: [
+      ...unserved,
+      ...grants.flatMap((grant) =>
+        grant.workload.claim ? claimReport(grant.workload.claim, grant, doubts.get(grant.workload.id)) : [],
+      ),
+    ],
+    memory: { setbacks: { ...reviewed.setbacks, ...claimSetbacks(pool, grants, known.setbacks, now) }, starting },
+    dueAt,
+  };
 }

@@ -5,15 +5,14 @@ import { likelyLabels, type PoolShape } from '../../../shared/config/pool-shape.
 import type { Config } from '../../../shared/config/schema.js';
 import { formatTaint, repelsPods } from '../../../shared/kube/node.js';
 import { daemonSetsKeptOff } from '../../../shared/kube/selectors.js';
+import { machineOf } from '../../../shared/machines/group.js';
+import { isMember } from '../../../shared/machines/machine.js';
+import type { GroupMemory } from '../../../shared/state/pools.js';
 import type { GroupView, PoolsSnapshot } from '../snapshot.js';
 import { isSame, itemsOf } from './diff.js';
-import type { GroupPlan } from './group-plan.js';
-import { decide, type PoolReason } from './reasons.js';
+import type { GroupPlan } from './parts.js';
+import type { Finding } from './reasons.js';
 import { isUntainted, launchTaints, planShape, recoverApplied, type ShapePlan, wantedBy } from './shape.js';
-import { countBooting } from './supply.js';
-
-/** The name under which a group is reported once no pool selects it. */
-const NO_POOL = '(no pool)';
 
 function describeChange(group: GroupView, shape: ShapePlan, { daemonSets }: PoolsSnapshot): string {
   const changes = [shape.group, ...shape.nodes];
@@ -39,7 +38,15 @@ function describeChange(group: GroupView, shape: ShapePlan, { daemonSets }: Pool
 function isHaven(group: GroupView, markKeys: ReadonlySet<string>): boolean {
   if (group.nodes.length > 0 && !group.nodegroup)
     return group.nodes.some(({ taints }) => isUntainted(taints, markKeys));
-  return isUntainted(launchTaints(group), markKeys);
+  // EKS is asked only about the groups of pools, so the taints of another managed group are not known.
+  return (!group.managed || group.nodegroup !== undefined) && isUntainted(launchTaints(group), markKeys);
+}
+
+/** Instances that the group wants but that are not nodes yet. With weights, its size does not tell. */
+function countBooting(group: GroupView, known: GroupMemory['booting'], now: number): GroupMemory['booting'] {
+  const count = group.desired - group.nodes.filter((node) => isMember(machineOf(group, node))).length;
+  if (count <= 0 || group.weighted) return undefined;
+  return { count, since: known && count <= known.count ? known.since : now };
 }
 
 /** Tags, taints and labels for every group, within the limits that keep the cluster usable. */
@@ -54,13 +61,10 @@ export function planGroups(snapshot: PoolsSnapshot, config: Config): GroupPlan[]
     const { pool, readError } = group;
     const known = lookUp(ledger.groups, group.id) ?? { applied: recoverApplied(group) };
     const memory = { ...known, booting: countBooting(group, known.booting, now) };
-    const say = (reason: PoolReason, message: string) => decide(pool?.name ?? NO_POOL, group.name, reason, message);
-    const held = (reason: PoolReason, message: string): GroupPlan => ({
-      group,
-      memory,
-      targets: [],
-      decisions: [say(reason, message)],
-    });
+    const held = (reason: Finding['reason'], message: string): GroupPlan => {
+      const hold = { reason, message, groupId: group.id };
+      return { group, memory, hold, targets: [], findings: [hold] };
+    };
     if (readError) return held('GroupUnreadable', `${readError}; the next sweep tries again.`);
 
     // A group that we have tainted before is no haven just because a new node has yet to get its taint.
@@ -78,28 +82,15 @@ export function planGroups(snapshot: PoolsSnapshot, config: Config): GroupPlan[]
     }
 
     const shape = planShape(group, memory, now);
-    const decisions = [];
-    if (![shape.group, ...shape.nodes].every(isSame)) {
-      const change = describeChange(group, shape, snapshot);
-      decisions.push(
-        pool?.dryRun
-          ? say('Drift', `With dryRun off it would ${change}`)
-          : say('Updated', `Group ${group.name}: ${change}`),
-      );
-    }
-    if (shape.occupied.length > 0)
-      decisions.push(
-        say(
-          'NodeOccupied',
-          `NoExecute would evict the pods on ${nameSome(shape.occupied)}; it is added when they have ended.`,
-        ),
-      );
+    const isShaped = [shape.group, ...shape.nodes].every(isSame);
+    const message = `NoExecute would evict the pods on ${nameSome(shape.occupied)}; it is added when they have ended.`;
     return {
       group,
       memory: { ...memory, applied: shape.applied },
       change: shape.group,
+      reshaping: isShaped ? undefined : describeChange(group, shape, snapshot),
       targets: shape.targets,
-      decisions,
+      findings: shape.occupied.length > 0 ? [{ reason: 'NodeOccupied', message }] : [],
     };
   });
 }

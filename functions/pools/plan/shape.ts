@@ -1,19 +1,23 @@
-import { type PoolShape, poolShape, UNCLAIMED_TAINT } from '../../../shared/config/pool-shape.js';
+import { pickBy } from '../../../shared/basics/collections.js';
+import { isInStack, type PoolShape, poolShape, UNCLAIMED_TAINT } from '../../../shared/config/pool-shape.js';
 import { type NodeView, repelsPods, type Taint, taintId } from '../../../shared/kube/node.js';
 import { isUnfinishedWorkload } from '../../../shared/kube/pod.js';
-import { TEMPLATE_TAG_PREFIX } from '../../../shared/names/keys.js';
-import { type GroupMemory, type PoolRecord, poolAnnotation } from '../../../shared/state/pools.js';
+import { TEMPLATE_TAG_PREFIX, WORKLOAD_TAINT } from '../../../shared/names/keys.js';
+import { type GroupMemory, poolAnnotation } from '../../../shared/state/pools.js';
 import { peek } from '../../../shared/state/stored.js';
 import type { GroupView } from '../snapshot.js';
-import { type Difference, difference, itemsOf, lacksTaint, NO_SHAPE, taintItem, withoutNoExecute } from './diff.js';
-
-/** A node as it will be after this sweep. */
-export interface NodeTarget {
-  node: NodeView;
-  taints: Taint[];
-  labels: NodeView['labels'];
-  record: PoolRecord;
-}
+import {
+  type Difference,
+  difference,
+  isSame,
+  itemsOf,
+  lacksTaint,
+  NO_SHAPE,
+  taintItem,
+  withoutNoExecute,
+} from './diff.js';
+import type { NodeTarget } from './parts.js';
+import { withoutWorkload } from './workload-marks.js';
 
 export interface ShapePlan {
   /** Tags of the Auto Scaling group, and taints and labels of the managed group's configuration. */
@@ -47,7 +51,9 @@ export function launchTaints(group: GroupView): Taint[] {
 /** Kubernetes and its controllers put these on for a while; they say nothing about the group. */
 export const isPassing = ({ key }: Taint, markKeys: ReadonlySet<string>): boolean =>
   markKeys.has(key) ||
-  /^(node(\.cloudprovider)?\.kubernetes\.io\/|node-medic\/(idle|bad)$|atlassian\.com\/|ToBeDeleted)/.test(key);
+  /^(node(\.cloudprovider)?\.kubernetes\.io\/|node-medic\/(idle|bad)$|atlassian\.com\/|eks-arc-zonal-shift\/|ToBeDeleted)/.test(
+    key,
+  );
 
 export const isUntainted = (taints: readonly Taint[], markKeys: ReadonlySet<string>): boolean =>
   taints.every((taint) => !repelsPods(taint) || isPassing(taint, markKeys));
@@ -61,22 +67,32 @@ export function recoverApplied({ nodes }: GroupView): string[] {
   );
 }
 
-function targetFor(node: NodeView, { put, remove }: Difference, wantedItems: readonly string[]): NodeTarget {
+function targetFor(node: NodeView, change: Difference, wantedItems: readonly string[], now: number): NodeTarget {
+  const { put, remove } = change;
   const known = peek(poolAnnotation, node);
   const replaced = [...put.taints, ...remove.taints].map(taintId);
-  const labels = Object.entries({ ...node.labels, ...put.labels }).filter(
-    ([key]) => !Object.hasOwn(remove.labels, key),
-  );
-  return {
+  const taints = [...node.taints.filter((taint) => !replaced.includes(taintId(taint))), ...put.taints];
+  const isExclusive = taints.some(({ key }) => key === WORKLOAD_TAINT);
+  const target = {
     node,
-    taints: [...node.taints.filter((taint) => !replaced.includes(taintId(taint))), ...put.taints],
-    labels: Object.fromEntries(labels),
+    taints,
+    labels: pickBy({ ...node.labels, ...put.labels }, (key) => !Object.hasOwn(remove.labels, key)),
     record: {
+      ...known,
       applied: union(known?.applied.filter((item) => wantedItems.includes(item)) ?? [], itemsOf(put)),
       // Until the taint is on, pods can still land.
-      emptySince: put.taints.length > 0 ? undefined : known?.emptySince,
+      ...(put.taints.length > 0 && { emptySince: undefined, quietSince: isExclusive ? now : undefined }),
     },
+    isReshaped: !isSame(change),
+    findings: [],
   };
+  return isExclusive ? target : withoutWorkload(target);
+}
+
+/** The part of a group's shape that this function writes to AWS. Two writers of one thing would collide. */
+function keptByUs({ pool, nodegroup }: GroupView, shape: PoolShape): PoolShape {
+  if (!nodegroup) return { ...NO_SHAPE, tags: shape.tags };
+  return pool?.create ? { ...shape, labels: {}, taints: shape.taints.filter((taint) => !isInStack(taint)) } : shape;
 }
 
 /** What one group and its nodes need in order to look as their pool says. */
@@ -88,10 +104,8 @@ export function planShape(group: GroupView, memory: GroupMemory, now: number): S
     pods.get(node.name)?.some((pod) => isUnfinishedWorkload(pod, now)) ?? true;
   const occupied = nodes.filter((node) => lacksNoExecute(node, wanted) && isOccupied(node));
 
-  // The stack keeps the configuration of a group that it created; two writers would collide.
-  const config = pool?.create ? undefined : group.nodegroup;
-  const actual = { taints: config?.taints ?? [], labels: config?.labels ?? {}, tags: group.tags };
-  const groupChange = difference(actual, config ? wanted : { ...NO_SHAPE, tags: wanted.tags }, memory.applied);
+  const actual = keptByUs(group, { ...NO_SHAPE, ...group.nodegroup, tags: group.tags });
+  const groupChange = difference(actual, keptByUs(group, wanted), memory.applied);
   // EKS may copy a new taint of the configuration to the nodes that are running.
   const safeChange = occupied.length > 0 ? withoutNoExecute(groupChange) : groupChange;
 
@@ -103,7 +117,7 @@ export function planShape(group: GroupView, memory: GroupMemory, now: number): S
     );
     const full = difference(shapeOf(node), { ...wanted, tags: {} }, ours);
     const change = occupied.includes(node) ? withoutNoExecute(full) : full;
-    return { change, target: targetFor(node, change, wantedItems) };
+    return { change, target: targetFor(node, change, wantedItems, now) };
   });
 
   // A retired item is forgotten only when it is nowhere to be seen and no booting node can bring it back.

@@ -1,73 +1,75 @@
-import { formatDuration } from '../../../shared/basics/time.js';
-import { podName } from '../../../shared/kube/pod.js';
+// How one node passes from workload to workload, and in the end goes idle. Each step gives the node's next target.
+import { formatDuration, wholeSecond } from '../../../shared/basics/time.js';
 import { IDLE_TAINT, UNCLAIMED, WORKLOAD_TAINT } from '../../../shared/names/keys.js';
-import type { GroupView } from '../snapshot.js';
-import type { Finding } from './reasons.js';
-import type { NodeTarget } from './shape.js';
-import type { LiveRoom } from './supply.js';
+import type { PoolRecord } from '../../../shared/state/pools.js';
+import type { LiveRoom } from './fit.js';
+import type { NodeTarget } from './parts.js';
+import type { PoolReason } from './reasons.js';
+import { withLabels, withoutWorkload } from './workload-marks.js';
+import type { Workload } from './workloads.js';
 
-/** A node after one stage of the plan. */
-export interface NodeStep {
-  target: NodeTarget;
-  finding?: Finding;
-  /** Its next step must wait for this time. */
-  dueAt?: number;
-}
-
-const emptySince = (target: NodeTarget, time: number | undefined): NodeTarget => ({
+const noting = (target: NodeTarget, record: Partial<PoolRecord>): NodeTarget => ({
   ...target,
-  record: { ...target.record, emptySince: time },
+  record: { ...target.record, ...record },
 });
 
-/** A job that came and went between two sweeps counts too. */
-export function trackEmptiness({ target, empty }: LiveRoom, { pods }: GroupView, now: number): NodeTarget {
-  const lastEnd = Math.max(
-    0,
-    ...(pods.get(target.node.name) ?? []).map((pod) => (pod.belongsToNode ? 0 : pod.endedAt)),
-  );
-  return emptySince(target, empty ? Math.max(target.record.emptySince ?? now, Math.min(lastEnd, now)) : undefined);
-}
+const saying = (target: NodeTarget, reason: PoolReason, rest: string): NodeTarget => ({
+  ...target,
+  findings: [...target.findings, { reason, message: `Node ${target.node.name} ${rest}` }],
+});
 
-/** Moves an empty node's claim one step. */
-export function moveClaim(room: LiveRoom, target: NodeTarget, quietPeriod: number, now: number): NodeStep {
-  const { claim, workload, wanted, empty, name } = room;
-  if (!empty || claim === undefined || (wanted && claim === workload)) return { target };
-  const claimedBy = (value: string | undefined): NodeTarget => ({
-    ...target,
-    taints: target.taints.map((taint) => (taint.key === WORKLOAD_TAINT ? { ...taint, value } : taint)),
-  });
-  if (claim !== UNCLAIMED) {
-    const message = `Node ${name} is empty and free for the next workload.`;
-    return { target: emptySince(claimedBy(UNCLAIMED), now), finding: { reason: 'Unclaimed', message } };
-  }
-  if (!wanted) return { target };
-  // The scheduler can still bind a pod of the last workload for a moment after its claim is gone.
-  const quietUntil = (target.record.emptySince ?? now) + quietPeriod;
-  if (now < quietUntil) return { target, dueAt: quietUntil };
-  const [first] = room.pods;
-  const message = `Node ${name} is claimed for the workload of ${first && podName(first)}.`;
-  return { target: claimedBy(workload), finding: { reason: 'Claimed', message } };
-}
+const taintedFor = (target: NodeTarget, value: string | undefined): NodeTarget => ({
+  ...target,
+  taints: target.taints.map((taint) => (taint.key === WORKLOAD_TAINT ? { ...taint, value } : taint)),
+});
 
-/** Puts the idle taint on or takes it off. `mayShrink` says whether the group can lose one more node. */
-export function moveIdleness(
-  room: LiveRoom,
-  target: NodeTarget,
-  idleTimeout: number,
-  mayShrink: boolean,
+/** Emptiness counts from the last pod's end if that shows, also of a job that came and went between two sweeps. */
+export function trackEmptiness(
+  { group, pods, live }: LiveRoom,
+  lastSweepAt: number | undefined,
   now: number,
-): NodeStep {
-  const { idle, wanted, empty, name } = room;
-  if (idle && (wanted || !empty)) {
-    const released = { ...target, taints: target.taints.filter(({ key }) => key !== IDLE_TAINT) };
-    const message = `Node ${name} stays: a pod needs it.`;
-    return { target: emptySince(released, empty ? now : undefined), finding: { reason: 'NodeNeeded', message } };
-  }
-  if (idle || wanted || !empty || !mayShrink || now - (target.record.emptySince ?? now) < idleTimeout)
-    return { target };
-  const message = `Node ${name} has had no pod for ${formatDuration(idleTimeout)}; the reaper shrinks it away.`;
-  return {
-    target: { ...target, taints: [...target.taints, { key: IDLE_TAINT, effect: 'NoSchedule' }] },
-    finding: { reason: 'NodeIdle', message },
-  };
+): NodeTarget {
+  const { target, owner } = live;
+  const { emptySince, used } = target.record;
+  const ends = (group.pods.get(target.node.name) ?? []).map((pod) => (pod.belongsToNode ? 0 : pod.endedAt));
+  const lastEnd = Math.min(Math.max(0, ...ends), now);
+  const wasUsed = pods.length > 0 || lastEnd >= wholeSecond(emptySince ?? now);
+  const tracked = noting(target, { used: used || (owner !== undefined && wasUsed) || undefined });
+  if (pods.length > 0) return noting(tracked, { emptySince: undefined });
+  // The last sweep saw a pod, so an earlier end is not the last: a later pod was deleted, at an unknown time.
+  const firstSeen = lastEnd >= wholeSecond(lastSweepAt ?? now) ? lastEnd : now;
+  return noting(tracked, { emptySince: Math.max(emptySince ?? firstSeen, lastEnd) });
 }
+
+/** The scheduler can still bind a pod of the last workload for a moment after its taint is gone. */
+export const quietUntil = ({ record }: NodeTarget, quietPeriod: number, now: number): number =>
+  Math.max(record.quietSince ?? 0, record.emptySince ?? now) + quietPeriod;
+
+export const freed = (target: NodeTarget, now: number): NodeTarget =>
+  saying(
+    noting(withoutWorkload(taintedFor(target, UNCLAIMED)), { quietSince: now }),
+    'Unclaimed',
+    'is empty and free for the next workload.',
+  );
+
+export function claimed(target: NodeTarget, { id, title, labels, claim }: Workload, now: number): NodeTarget {
+  // A claim's idle timeout starts afresh, since it may keep a node that it has no pod for.
+  const record = { quietSince: undefined, ...(claim && { emptySince: now }) };
+  return saying(noting(withLabels(taintedFor(target, id), labels), record), 'Claimed', `is claimed for the ${title}.`);
+}
+
+export function released(target: NodeTarget, now: number): NodeTarget {
+  const taints = target.taints.filter(({ key }) => key !== IDLE_TAINT);
+  return saying(
+    noting({ ...target, taints }, { emptySince: target.record.emptySince && now }),
+    'NodeNeeded',
+    'stays: a pod needs it.',
+  );
+}
+
+export const idled = (target: NodeTarget, idleTimeout: number): NodeTarget =>
+  saying(
+    { ...target, taints: [...target.taints, { key: IDLE_TAINT, effect: 'NoSchedule' }] },
+    'NodeIdle',
+    `has had no pod for ${formatDuration(idleTimeout)}; the reaper shrinks it away.`,
+  );

@@ -1,5 +1,5 @@
 import type { Container, PodSpec, ResourceRequirements } from 'kubernetes-types/core/v1.js';
-import { lookUp, type StringMap } from '../../../shared/basics/collections.js';
+import { lookUp, type StringMap } from '../../shared/basics/collections.js';
 
 /** Thousandths of each resource's unit, so that sums are exact. */
 export type Resources = Record<string, number>;
@@ -42,6 +42,13 @@ const combine =
 export const plus = combine((a, b) => a + b);
 export const minus = combine((a, b) => a - b);
 export const larger = combine(Math.max);
+
+/** A GPU or the like. A plugin advertises it, up to minutes after the node is Ready. */
+export const isDevice = (resource: string): boolean => resource.includes('/');
+
+/** Whether `wanted` has a device of which `offered` has none at all. */
+export const lacksDevice = (wanted: Resources, offered: Resources): boolean =>
+  Object.entries(wanted).some(([name, amount]) => amount > 0 && isDevice(name) && !lookUp(offered, name));
 
 /** The first resource of which there is too little. */
 export const lacked = (wanted: Resources, free: Resources): string | undefined =>

@@ -1,0 +1,30 @@
+import { messageOf } from '../../../shared/basics/errors.js';
+import { type Clock, SECOND } from '../../../shared/basics/time.js';
+import { RunOverError } from '../../../shared/state/lock.js';
+
+/** What became of one write. `busy`: AWS asks us to come back. `raced`: someone else changed the object first. */
+export type Result = { kind: 'done' | 'busy' | 'raced' | 'postponed' } | { kind: 'failed'; cause: string };
+
+export const DONE: Result = { kind: 'done' };
+
+/** A failure is added to `errors`, which fails the sweep once all else has been done. */
+export async function attempt(write: () => Promise<'busy' | 'raced' | undefined>, errors: unknown[]): Promise<Result> {
+  try {
+    return { kind: (await write()) ?? 'done' };
+  } catch (error) {
+    if (error instanceof RunOverError) throw error;
+    errors.push(error);
+    return { kind: 'failed', cause: messageOf(error) };
+  }
+}
+
+/** Enough for the calls that are under way, and for saving how far the run got. */
+const CLOSING_TIME = 15 * SECOND;
+
+/** Whether a piece of work may go on. */
+export type Budget = () => boolean;
+
+export function budgetOf(clock: Clock, deadline: number, duration: number): Budget {
+  const end = Math.min(clock.now() + duration, deadline - CLOSING_TIME);
+  return () => clock.now() < end;
+}

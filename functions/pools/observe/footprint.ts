@@ -1,0 +1,44 @@
+import { createHash } from 'node:crypto';
+import type { Pod, PodSpec } from 'kubernetes-types/core/v1.js';
+import { timeOf } from '../../../shared/basics/time.js';
+import type { Pool } from '../../../shared/config/schema.js';
+import { viewPod } from '../../../shared/kube/pod.js';
+import { HOSTNAME_LABEL } from '../../../shared/names/keys.js';
+import { exclusiveOwner, namespaceOf } from '../../../shared/pods/asking.js';
+import { requestsOf } from '../resources.js';
+import type { BoundPod, Footprint } from '../snapshot.js';
+
+export const volumeClaimsOf = (spec: PodSpec | undefined): string[] =>
+  spec?.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []) ?? [];
+
+function hostPortsOf(spec: PodSpec | undefined): string[] {
+  const sidecars = spec?.initContainers?.filter(({ restartPolicy }) => restartPolicy === 'Always') ?? [];
+  return [...sidecars, ...(spec?.containers ?? [])]
+    .flatMap(({ ports = [] }) => ports)
+    .flatMap(({ hostPort, protocol = 'TCP' }) => (hostPort ? `${hostPort}/${protocol}` : []));
+}
+
+export function footprintOf(pod: Pod, pool: Pool | undefined): Footprint {
+  const { spec, metadata } = pod;
+  const antiAffinity = spec?.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
+  const needs = {
+    namespace: namespaceOf(pod),
+    requests: requestsOf(spec),
+    hostPorts: hostPortsOf(spec),
+    owner: pool && exclusiveOwner(pod, pool),
+  };
+  const { nodeSelector, affinity, tolerations, priority, topologySpreadConstraints, resourceClaims } = spec ?? {};
+  const wishes = [nodeSelector, affinity, tolerations, priority, topologySpreadConstraints, resourceClaims];
+  const digest = createHash('sha256').update(JSON.stringify([needs, wishes, volumeClaimsOf(spec)]));
+  return {
+    ...needs,
+    labels: metadata?.labels ?? {},
+    avoids: antiAffinity.filter(({ topologyKey, labelSelector }) => topologyKey === HOSTNAME_LABEL && labelSelector),
+    likeness: digest.digest('hex').slice(0, 16),
+  };
+}
+
+export function viewBoundPod(pod: Pod, pool: Pool | undefined): BoundPod {
+  const ends = pod.status?.containerStatuses?.map(({ state }) => timeOf(state?.terminated?.finishedAt) ?? 0) ?? [];
+  return { ...viewPod(pod), ...footprintOf(pod, pool), endedAt: Math.max(0, ...ends) };
+}

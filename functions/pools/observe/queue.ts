@@ -1,0 +1,91 @@
+import type { Pod, PodCondition } from 'kubernetes-types/core/v1.js';
+import { byText } from '../../../shared/basics/text.js';
+import { timeOf } from '../../../shared/basics/time.js';
+import type { Pool } from '../../../shared/config/schema.js';
+import { podsPath } from '../../../shared/kube/api.js';
+import type { KubeClient } from '../../../shared/kube/client.js';
+import { isDaemonPod } from '../../../shared/kube/pod.js';
+import { admitted, afterJoining } from '../../../shared/pods/admit.js';
+import { admits, askedClaim, askedPools, namespaceOf } from '../../../shared/pods/asking.js';
+import { updateBetween } from '../pod-updates.js';
+import type { Batch, PodUpdate, WaitingPod } from '../snapshot.js';
+import { footprintOf, volumeClaimsOf } from './footprint.js';
+
+export const UNBOUND_PODS = { fieldSelector: 'spec.nodeName=,status.phase=Pending' };
+
+export interface Unbound {
+  queue: Batch[];
+  joins: PodUpdate[];
+  resourceVersion: string;
+}
+
+/** Of several pools, the first that is open to the pod. */
+function askedPool(pod: Pod, pools: readonly Pool[]): string | undefined {
+  const names = askedPools(pod);
+  return names.find((name) => pools.some((pool) => pool.name === name && admits(pool, namespaceOf(pod)))) ?? names[0];
+}
+
+const namesPool = (pod: Pod): boolean => askedPools(pod).length > 0 || askedClaim(pod) !== undefined;
+
+export const asksForRoom = (pod: Pod): boolean =>
+  !pod.spec?.nodeName && !pod.metadata?.deletionTimestamp && !isDaemonPod(pod) && namesPool(pod);
+
+/** The scheduler's condition, if it has tried the pod and found no node. */
+export const schedulerRefusal = ({ status }: Pod): PodCondition | undefined =>
+  status?.conditions?.find(
+    ({ type, status: value, reason }) => type === 'PodScheduled' && value === 'False' && reason === 'Unschedulable',
+  );
+
+export const joinFor = (pod: Pod, pools: readonly Pool[]): PodUpdate | undefined =>
+  updateBetween(pod, admitted(pod, [], pools), [askedPool(pod, pools) ?? askedClaim(pod) ?? '']);
+
+/** A batch that has yet to be given its pods. */
+function batchLike(pod: Pod, pools: readonly Pool[], schedulerSays: string): Batch {
+  const joined = afterJoining(pod, pools);
+  const pool = askedPool(pod, pools);
+  const { nodeSelector, affinity, tolerations, priority = 0, resourceClaims = [] } = joined.spec ?? {};
+  return {
+    ...footprintOf(
+      joined,
+      pools.find(({ name }) => name === pool),
+    ),
+    pods: [],
+    pool,
+    claim: askedClaim(pod),
+    priority,
+    placement: { nodeSelector, affinity, tolerations },
+    hasJoined: (tolerations?.length ?? 0) === (pod.spec?.tolerations?.length ?? 0),
+    claimsDevices: resourceClaims.length > 0,
+    volumeClaims: volumeClaimsOf(pod.spec),
+    schedulerSays,
+  };
+}
+
+const byAge = (a: WaitingPod, b: WaitingPod): number =>
+  a.createdAt - b.createdAt || byText(a.namespace, b.namespace) || byText(a.name, b.name);
+
+/** The unbound pods that ask for a pool or a claim. No whole pod is kept, since there may be tens of thousands. */
+export async function readUnbound(kube: KubeClient, pools: readonly Pool[]): Promise<Unbound> {
+  const batches = new Map<string, Batch>();
+  const project = (pod: Pod): { join?: PodUpdate; batch?: Batch; waiting?: WaitingPod } => {
+    if (pod.spec?.nodeName || !namesPool(pod)) return {};
+    const join = joinFor(pod, pools);
+    const refusal = schedulerRefusal(pod);
+    if (!refusal || !asksForRoom(pod)) return { join };
+    const like = batchLike(pod, pools, refusal.message ?? 'nothing');
+    const batch = batches.get(like.likeness) ?? like;
+    batch.hasJoined ||= like.hasJoined;
+    batches.set(batch.likeness, batch);
+    const { name = '', uid = '', creationTimestamp } = pod.metadata ?? {};
+    return {
+      join,
+      batch,
+      waiting: { namespace: batch.namespace, name, uid, createdAt: timeOf(creationTimestamp) ?? 0 },
+    };
+  };
+  // A list can start over, so its pods are counted only once it is whole.
+  const { items, resourceVersion } = await kube.list(podsPath(), UNBOUND_PODS, project);
+  for (const { batch, waiting } of items) if (waiting) batch?.pods.push(waiting);
+  const queue = [...batches.values()].map((batch) => ({ ...batch, pods: batch.pods.sort(byAge) }));
+  return { queue, joins: items.flatMap(({ join }) => join ?? []), resourceVersion };
+}

@@ -1,0 +1,132 @@
+// What came of a plan. Only this is published, never the plan itself. Pure.
+import { groupBy, isEmpty, lookUp, pickBy } from '../../shared/basics/collections.js';
+import { count, nameSome } from '../../shared/basics/text.js';
+import type { GroupMemory } from '../../shared/state/pools.js';
+import { DONE, type Result } from './apply/attempt.js';
+import type { GroupOutcome } from './apply.js';
+import type { ClaimReport, GroupPlan, Notice } from './plan/parts.js';
+import { FAILURE_MEMORY } from './plan/patience.js';
+import { decide, type Finding, isStanding, NO_POOL, type PoolDecision } from './plan/reasons.js';
+import type { Section } from './plan.js';
+
+/** By group id. A group that is not there is taken to have gone as planned, which is what a preview shows. */
+export type Outcomes = ReadonlyMap<string, GroupOutcome>;
+
+/** When more nodes than this refuse a write, the fault is not theirs. */
+const MOST_REFUSING = 3;
+const AS_PLANNED: GroupOutcome = { nodes: new Map(), shape: DONE, size: DONE };
+const BUSY: Finding = {
+  reason: 'GroupUpdating',
+  message: 'AWS is busy with the group; a later sweep finishes the change.',
+};
+
+function sizeTrouble({ group, resize }: GroupPlan, { size }: GroupOutcome): Finding | undefined {
+  if (size.kind !== 'failed') return size.kind === 'done' ? undefined : BUSY;
+  const reason = (resize?.desired ?? 0) > group.desired ? 'CannotLaunch' : 'CallFailed';
+  return { reason, groupId: group.id, message: `Group ${group.name} could not be resized: ${size.cause}` };
+}
+
+function writeTrouble({ group }: GroupPlan, { shape, nodes }: GroupOutcome): Finding[] {
+  const failed = [...nodes].flatMap(([name, result]) =>
+    result.kind === 'failed' ? { name, cause: result.cause } : [],
+  );
+  const messages = [
+    ...(shape.kind === 'failed' ? [`Group ${group.name} could not be updated: ${shape.cause}`] : []),
+    ...failed
+      .slice(0, 1)
+      .map(({ cause }) => `${nameSome(failed.map(({ name }) => name))} could not be updated: ${cause}`),
+  ];
+  return [
+    ...messages.map((message) => ({ reason: 'CallFailed', message }) as const),
+    ...(shape.kind === 'busy' ? [BUSY] : []),
+  ];
+}
+
+function groupFindings(plan: GroupPlan, outcome: GroupOutcome, isDryRun: boolean): Finding[] {
+  const { group, reshaping, targets, resize } = plan;
+  const isWritten = ({ node }: (typeof targets)[number]): boolean =>
+    (outcome.nodes.get(node.name) ?? DONE).kind === 'done';
+  const resized = sizeTrouble(plan, outcome) ?? resize?.finding;
+  const changes = [...targets.filter(isWritten).flatMap(({ findings }) => findings), ...(resized ? [resized] : [])];
+  if (isDryRun) {
+    const drift = [
+      ...(reshaping ? [`With dryRun off it would ${reshaping}`] : []),
+      ...changes.map(({ message }) => `With dryRun off: ${message}`),
+    ];
+    return [...drift.map((message) => ({ reason: 'Drift', message }) as const), ...plan.findings];
+  }
+  const isReshaped =
+    outcome.shape.kind === 'done' && targets.every((target) => !target.isReshaped || isWritten(target));
+  const updated: Finding[] =
+    reshaping && isReshaped ? [{ reason: 'Updated', message: `Group ${group.name}: ${reshaping}` }] : [];
+  return [...updated, ...plan.findings, ...changes, ...writeTrouble(plan, outcome)];
+}
+
+export interface Published {
+  decisions: PoolDecision[];
+  notices: Notice[];
+  claims: ClaimReport[];
+}
+
+/** For the pool's standing: a pod that was promised a launch is waiting for it. */
+const asStanding = (finding: Finding): Finding =>
+  isStanding(finding)
+    ? finding
+    : { ...finding, reason: 'AwaitingNode', message: 'Pods wait for nodes that are on their way.' };
+
+export function publishable({ pool, hold, groups, isDryRun, ...planned }: Section, outcomes: Outcomes): Published {
+  const name = pool?.name ?? NO_POOL;
+  const outcomeOf = ({ group }: GroupPlan): GroupOutcome => outcomes.get(group.id) ?? AS_PLANNED;
+  const planOf = ({ groupId }: Finding): GroupPlan | undefined => groups.find(({ group }) => group.id === groupId);
+  // A launch that was not accepted is promised to nobody.
+  const actual = <Item extends { finding: Finding }>(item: Item): Item => {
+    const plan = planOf(item.finding);
+    return { ...item, finding: (plan && sizeTrouble(plan, outcomeOf(plan))) ?? item.finding };
+  };
+  const notices = planned.notices.map(actual);
+  const claims = planned.claims.map(actual);
+
+  const ofGroups = groups.map((plan) => ({ plan, findings: groupFindings(plan, outcomeOf(plan), isDryRun) }));
+  const said = new Set(ofGroups.flatMap(({ findings }) => findings.map(({ reason }) => reason)));
+  const pending = claims.filter(({ state }) => state === 'Pending');
+  const waits = [...(hold ? [hold] : []), ...[...notices, ...pending].map(({ finding }) => asStanding(finding))];
+  const ofPool = [...groupBy(waits, ({ reason }) => reason)].flatMap(([reason, [first]]) =>
+    first && !said.has(reason) ? first : [],
+  );
+
+  const groupDecisions = ofGroups.flatMap(({ plan, findings }) => {
+    const { name: groupName, nodes, desired } = plan.group;
+    const isInSync = pool && waits.length === 0 && !plan.reshaping && !findings.some(isStanding);
+    const inSync: Finding = {
+      reason: 'InSync',
+      message: `${count(nodes.length, 'node')}, ${plan.resize?.desired ?? desired} desired.`,
+    };
+    return (isInSync ? [...findings, inSync] : findings).map((finding) => decide(name, groupName, finding));
+  });
+  const onlyGroup = pool && groups.length === 1 ? groups[0] : undefined;
+  const poolDecisions = ofPool.map((finding) => decide(name, (planOf(finding) ?? onlyGroup)?.group.name, finding));
+  return {
+    decisions: [...groupDecisions, ...poolDecisions],
+    notices: isDryRun ? [] : notices,
+    claims: isDryRun ? [] : claims,
+  };
+}
+
+/** What the next plan should know of this one's failures. */
+export function afterOutcome(memory: GroupMemory, { nodes, size }: GroupOutcome, now: number): GroupMemory {
+  const resultOf = (name: string): Result['kind'] | undefined => nodes.get(name)?.kind;
+  const earlier = pickBy(
+    memory.refusing ?? {},
+    (name, { at }) => resultOf(name) !== 'done' && now - at < FAILURE_MEMORY,
+  );
+  const failed = [...nodes.keys()].filter((name) => resultOf(name) === 'failed');
+  const refusing = {
+    ...earlier,
+    ...Object.fromEntries(failed.map((name) => [name, { times: (lookUp(earlier, name)?.times ?? 0) + 1, at: now }])),
+  };
+  return {
+    ...memory,
+    refusing: isEmpty(refusing) || Object.keys(refusing).length > MOST_REFUSING ? undefined : refusing,
+    failedAt: size.kind === 'failed' ? now : memory.failedAt,
+  };
+}

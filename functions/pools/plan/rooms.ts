@@ -1,0 +1,109 @@
+// A group's nodes, present and future, as rooms for pods.
+import type { StringMap } from '../../../shared/basics/collections.js';
+import { likelyLabels, sharedTaints } from '../../../shared/config/pool-shape.js';
+import type { Pool } from '../../../shared/config/schema.js';
+import { hasTaint, type Taint, taintId } from '../../../shared/kube/node.js';
+import { isUnfinishedWorkload } from '../../../shared/kube/pod.js';
+import { isCordonedForIdleness, lifeOf, mayBeGoing } from '../../../shared/lifecycle/life.js';
+import { isMember } from '../../../shared/machines/machine.js';
+import { IDLE_TAINT, INSTANCE_TYPE_LABEL, UNCLAIMED, WORKLOAD_TAINT } from '../../../shared/names/keys.js';
+import type { Template } from '../../../shared/state/pools.js';
+import { larger, parseResources, plus } from '../resources.js';
+import type { GroupView } from '../snapshot.js';
+import { lacksTaint } from './diff.js';
+import type { LiveRoom, Room } from './fit.js';
+import type { NodeTarget } from './parts.js';
+import { WARM_UP } from './patience.js';
+import { isPassing, launchTaints } from './shape.js';
+import { daemonsOn, withDevicesOf } from './template.js';
+import { withoutWorkload } from './workload-marks.js';
+
+/** What all rooms of a group start from. */
+export interface Setting {
+  pool: Pool;
+  group: GroupView;
+  template?: Template;
+  markKeys: ReadonlySet<string>;
+  shiftedZones: readonly string[];
+  now: number;
+}
+
+const lasting = (taints: readonly Taint[], markKeys: ReadonlySet<string>): Taint[] =>
+  taints.filter((taint) => taint.key !== WORKLOAD_TAINT && !isPassing(taint, markKeys));
+
+export function ownerOf({ taints }: { taints: readonly Taint[] }): string | undefined {
+  const value = taints.find(({ key }) => key === WORKLOAD_TAINT)?.value;
+  return value === UNCLAIMED ? undefined : value;
+}
+
+/** The taints that a new node will keep. One from a kubelet flag shows only in that several settled nodes all have it. */
+function expectedTaints({ pool, group, markKeys, now }: Setting): Taint[] {
+  const [first, ...others] = group.nodes.filter(({ ready, createdAt }) => ready && now - createdAt >= WARM_UP);
+  const isCommon = (taint: Taint): boolean =>
+    others.length > 0 && others.every((node) => !lacksTaint(node.taints, taint));
+  return lasting([...sharedTaints(pool), ...launchTaints(group), ...(first?.taints.filter(isCommon) ?? [])], markKeys);
+}
+
+/** The labels that follow from the group alone. */
+function groupLabels({ name, managed, instanceTypes = [], nodegroup }: GroupView): StringMap {
+  const [type, another] = instanceTypes;
+  return {
+    ...nodegroup?.labels,
+    ...(managed && { 'eks.amazonaws.com/nodegroup': name }),
+    ...(type && !another && { [INSTANCE_TYPE_LABEL]: type }),
+  };
+}
+
+/** A node that does not exist yet. With no template, its size and most of its labels are unknown. */
+export function futureRoom(setting: Setting): Room {
+  const { pool, group, template, shiftedZones } = setting;
+  const { instanceTypes = [] } = group;
+  const seenType = template?.labels[INSTANCE_TYPE_LABEL];
+  return {
+    group,
+    labels: likelyLabels(pool, { ...template?.labels, ...groupLabels(group) }),
+    hasAllLabels: template !== undefined && !template.trimmed,
+    zones: group.zones.filter((zone) => !shiftedZones.includes(zone)),
+    instanceTypes: instanceTypes.length === 0 && seenType ? [seenType] : instanceTypes,
+    taints: expectedTaints(setting),
+    allocatable: template?.allocatable,
+    used: template?.daemons ?? {},
+    pods: [],
+  };
+}
+
+/** A node that can take the pool's pods, now or once it is released or claimed. `next` is the group's future room. */
+export function liveRoom(
+  { group, template, markKeys, now }: Setting,
+  next: Room,
+  target: NodeTarget,
+): LiveRoom | undefined {
+  const { node } = target;
+  const life = lifeOf(node, group, now);
+  const isWarmingUp = now - node.createdAt < WARM_UP;
+  const isLost = node.taints.some(({ key }) => markKeys.has(key)) || mayBeGoing(life) || !isMember(life.machine);
+  const isClosed = node.cordoned && !isCordonedForIdleness(life);
+  if (isLost || isClosed || !(node.ready || isWarmingUp)) return undefined;
+
+  const pods = group.pods.get(node.name)?.filter((pod) => isUnfinishedWorkload(pod, now)) ?? [];
+  const promised = !life.machine?.outdated && (isWarmingUp || pods.length === 0) ? template : undefined;
+  // Storage and network agents taint a new node until they run on it.
+  const isExpected = (taint: Taint): boolean =>
+    !isWarmingUp || next.taints.some((each) => taintId(each) === taintId(taint));
+  const type = node.labels[INSTANCE_TYPE_LABEL];
+  return {
+    group,
+    live: { target, owner: ownerOf(target), isIdle: hasTaint(node, IDLE_TAINT), isWarmingUp },
+    labels: withoutWorkload(target).labels,
+    hasAllLabels: true,
+    zones: node.zone ? [node.zone] : [],
+    instanceTypes: type ? [type] : next.instanceTypes,
+    taints: lasting(target.taints, markKeys).filter(isExpected),
+    allocatable: node.ready ? withDevicesOf(promised, parseResources(node.allocatable)) : promised?.allocatable,
+    used: plus(
+      larger(daemonsOn(group, node), (isWarmingUp && promised?.daemons) || {}),
+      ...pods.map(({ requests }) => requests),
+    ),
+    pods,
+  };
+}
