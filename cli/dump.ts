@@ -11,6 +11,7 @@ import { type PodView, viewPod } from '../shared/kube/pod.js';
 // These check only what a decision reads. The API server has vouched for a live object, but anyone can edit a file.
 const text = z.nullish(z.string());
 const time = z.nullish(z.iso.datetime({ offset: true, error: 'must be a time such as 2026-01-31T12:00:00Z' }));
+const amount = z.nullish(z.number());
 const stringMap = z.nullish(z.record(z.string(), z.string()));
 const listOf = <Shape extends z.core.$ZodLooseShape>(shape: Shape) => z.nullish(z.array(z.object(shape)));
 const conditions = listOf({ type: z.string(), status: z.string(), lastTransitionTime: time });
@@ -21,6 +22,7 @@ const metadata = {
   annotations: stringMap,
   creationTimestamp: time,
   deletionTimestamp: time,
+  deletionGracePeriodSeconds: amount,
   ownerReferences: listOf({ kind: text }),
 };
 const named = z.object({ ...metadata, name: z.string(), namespace: text });
@@ -42,11 +44,11 @@ const nodeSchema = z.object({
   status: z.nullish(z.object({ conditions })),
 });
 
-const containerStatuses = listOf({});
+const containerStatuses = listOf({ restartCount: amount, started: z.nullish(z.boolean()) });
 
 const boundPodSchema = z.object({
   metadata: named,
-  spec: z.object({ nodeName: text }),
+  spec: z.object({ nodeName: text, terminationGracePeriodSeconds: amount }),
   status: z.nullish(
     z.object({
       phase: text,

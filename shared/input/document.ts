@@ -67,10 +67,21 @@ function parse(text: string, name: string, dialect: keyof typeof DIALECTS): Docu
   }));
 }
 
+/** What comes along when text is copied from a page or a chat. The parser stumbles only later, over something else. */
+const STOWAWAYS: [RegExp, string][] = [
+  [/^```/m, 'a Markdown fence is not part of the file; delete this line'],
+  [/(?:^ *|:)\u00a0/m, 'this line has a non-breaking space; type an ordinary one'],
+  [/^ *\/\/ /m, 'JSON has no comments; delete this line'],
+];
+
 function describe(error: unknown, name: string, text: string): string {
   if (!(error instanceof YAMLException)) return `${name}: ${messageOf(error)}`;
-  const cause = error.reason.includes('maxDepth') ? TOO_DEEP : `${error.reason} (not valid YAML or JSON)`;
-  return `${placeOf(name, text, error.mark?.position ?? 0)}: ${cause}`;
+  const place = placeOf(name, text, error.mark?.position ?? 0);
+  if (error.reason.includes('maxDepth')) return `${place}: ${TOO_DEEP}`;
+  const [pattern, cause] = STOWAWAYS.find(([each]) => each.test(text)) ?? [];
+  return pattern
+    ? `${placeOf(name, text, text.search(pattern))}: ${cause}`
+    : `${place}: ${error.reason} (not valid YAML or JSON)`;
 }
 
 /** The JSON or YAML documents of a file, less the empty ones. */

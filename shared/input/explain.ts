@@ -12,7 +12,7 @@ const KINDS: Record<string, string> = {
 };
 
 function wrongKind(expected: string, input: unknown): string {
-  if (input === undefined) return 'needs a value';
+  if (input === undefined || input === null) return 'needs a value';
   const isWord = typeof input === 'number' || typeof input === 'boolean';
   return `must be ${KINDS[expected] ?? expected}${expected === 'string' && isWord ? `; put quotes around ${input}` : ''}`;
 }

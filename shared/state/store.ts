@@ -70,7 +70,7 @@ export class Store<Value extends object> {
       return unlessStatus(this.kube.request({ method: 'PUT', path: `${CONFIG_MAPS}/${this.name}`, body }), 404, 409);
     return unlessStatus(this.kube.create<ConfigMap>(CONFIG_MAPS, body), 409).catch((error: unknown) => {
       if (!hasStatus(error, 404)) throw error;
-      throw new Error(`the namespace ${NAMESPACE} is missing; run: node-medic manifests | kubectl apply -f -`, {
+      throw new Error(`the namespace ${NAMESPACE} is missing. To restore it: node-medic repair`, {
         cause: error,
       });
     });

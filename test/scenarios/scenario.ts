@@ -14,6 +14,9 @@ export const isReal = process.env.TEST_CLUSTER === 'real';
 /** Every call that a function made in this file's scenarios, as `who action`. */
 export const callsMade = { live: new Set<string>(), dryRun: new Set<string>() };
 
+/** Every decision that a function published in this file's scenarios. */
+export const decisionsMade: { reason: string; message: string }[] = [];
+
 let plane;
 beforeAll(async () => {
   if (isReal) plane = await startControlPlane();
@@ -112,6 +115,8 @@ export function scenario(
       world.timeline.stop();
       await stopTicking?.();
       endpoints.close();
+      for (const event of world.bus.published)
+        if (event['detail-type'].endsWith('Decision')) decisionsMade.push(event.detail);
       for (const { who, action } of world.wire.calls)
         callsMade[world.config.dryRun ? 'dryRun' : 'live'].add(`${who} ${action}`);
     }

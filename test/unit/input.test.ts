@@ -32,6 +32,8 @@ describe('YAML', () => {
   it.each([
     ['28,000 keys', repeat(28_000, (index) => `k${index}:`), 'more entries than the limit of 20,000'],
     ['millions of tiny items', `items:\n${'- a\n'.repeat(2_000_000)}`, 'than the limit of 1,500,000; use -o json'],
+    ['a Markdown fence', '```yaml\na: b\n```', 'f:1:1: a Markdown fence'],
+    ['a non-breaking space', 'a: b\nc:\u00a0d\ne: f', 'f:2:2: this line has a non-breaking space'],
     ['an alias of itself', 'a: &a [*a]', 'nested deeper'],
   ])('with %s is refused', async (_, text, cause) => {
     await expect(read(text)).rejects.toThrow(cause);
