@@ -84,7 +84,7 @@ export class Monitoring extends Construct {
         metrics.metricDeadLetters(),
         { ...ANY, treatMissingData: TreatMissingData.NOT_BREACHING },
         'a health event could not be handled and is in the dead-letter queue.',
-        'save its body as event.json, then node-medic explain event.json',
+        'save its body as event.json, and see what is wrong with it: node-medic explain event.json',
       ),
       alarm(
         'Overdue',
