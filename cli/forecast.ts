@@ -3,19 +3,10 @@ import { attentionTest, offlineSnapshot, type Plan, planRemovals } from '../func
 import { podsOn } from '../shared/kube/api.js';
 import type { NodeView } from '../shared/kube/node.js';
 import { type PodView, viewPod } from '../shared/kube/pod.js';
-import { BLANK_CONTROLS, controlsStore } from '../shared/state/controls.js';
 import { BLANK_HISTORY, historyStore } from '../shared/state/history.js';
 import { BLANK_LEDGER, type Pause } from '../shared/state/ledger.js';
-import type { Store } from '../shared/state/store.js';
-import { UnreadableError } from '../shared/state/stored.js';
+import { inspect, inspectControls } from './ledgers.js';
 import type { Session } from './session.js';
-
-/** A forecast is worth having even while stored state is damaged. */
-const readOr = <Value extends object>(store: Store<Value>, blank: Value): Promise<Value> =>
-  store.read().catch((error: unknown) => {
-    if (error instanceof UnreadableError) return blank;
-    throw error;
-  });
 
 /** What the reaper would make of these nodes, judged from Kubernetes alone. */
 export async function forecast(
@@ -24,9 +15,9 @@ export async function forecast(
   pauses: Pause[],
 ): Promise<{ plan: Plan; pods: PodView[] }> {
   const now = clock.now();
-  const [controls, history] = await Promise.all([
-    readOr(controlsStore(kube), BLANK_CONTROLS),
-    readOr(historyStore(kube), BLANK_HISTORY),
+  const [{ value: controls }, { value: history }] = await Promise.all([
+    inspectControls(kube),
+    inspect(historyStore(kube), BLANK_HISTORY),
   ]);
   const concerned = nodes.filter(attentionTest(config, controls, now));
   const pods = (await pMap(concerned, ({ name }) => podsOn(kube, name, viewPod), { concurrency: 16 })).flat();

@@ -5,8 +5,10 @@ import { InputError, messageOf } from '../shared/basics/errors.js';
 import { addAdmit } from './commands/admit.js';
 import { addDoctor } from './commands/doctor.js';
 import { addExplain } from './commands/explain.js';
+import { addHistory } from './commands/history.js';
 import { addManifests } from './commands/manifests.js';
 import { addMark } from './commands/mark.js';
+import { addMute, addUnmute } from './commands/mute.js';
 import { addPause } from './commands/pause.js';
 import { addPlan } from './commands/plan.js';
 import { addRepair } from './commands/repair.js';
@@ -45,10 +47,13 @@ const program = new Command('node-medic')
 
 const commands = [
   addStatus,
+  addHistory,
   addMark,
   addUnmark,
   addPause,
   addResume,
+  addMute,
+  addUnmute,
   addDoctor,
   addRepair,
   addSweep,

@@ -2,6 +2,7 @@ import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { intakeHandler } from '../functions/intake/handler.js';
 import { poolsHandler } from '../functions/pools/handler.js';
 import { reaperHandler } from '../functions/reaper/handler.js';
+import { Chat } from '../shared/aws/chat.js';
 import { eksTransport } from '../shared/aws/cluster-access.js';
 import { eksClient } from '../shared/aws/connect.js';
 import { MINUTE, SECOND } from '../shared/basics/time.js';
@@ -13,6 +14,7 @@ import type { MetricValues } from '../shared/names/metrics.js';
 import type { Runtime } from '../shared/run/runtime.js';
 import { connectCluster, connectGroups } from '../shared/run/services.js';
 import { type Ledger, ledgerStore, resumed } from '../shared/state/ledger.js';
+import { noticeTopicOf } from './aws/sns.js';
 import type { FunctionName } from './bundles.js';
 import type { Clockwork } from './clockwork.js';
 import { failedOf, MAX_RECEIVE_COUNT, sqsBatch } from './deployment.js';
@@ -116,7 +118,9 @@ export class Medic {
     const credentials = { accessKeyId: who, secretAccessKey: SECRET_KEY };
     const aws = { region: REGION, endpoint: this.awsUrl, credentials };
     const transport: Transport = this.offTheClock(eksTransport(eksClient(aws), CLUSTER));
+    const topicArn = noticeTopicOf(this.world.config);
     const { kube, ...others } = {
+      ...(topicArn && { chat: new Chat(CLUSTER, topicArn, aws) }),
       ...connectCluster(CLUSTER, this.world.clock, aws, transport),
       ...connectGroups(CLUSTER, aws),
     };

@@ -1,14 +1,22 @@
 import type { Command } from 'commander';
 import { plain } from '../../shared/basics/text.js';
+import { timestamp } from '../../shared/basics/time.js';
+import { controlsStore, withPauseEnd } from '../../shared/state/controls.js';
 import { ledgerStore } from '../../shared/state/ledger.js';
 import { type CommonOptions, defineCommand, live } from '../command.js';
 import { ensureNamespace } from '../connect.js';
 import { checkGroupName, describeScope, resumeCommand } from '../group-names.js';
-import { inspectLedger } from '../ledgers.js';
+import { inspectLedger, withPause } from '../ledgers.js';
 import { replaceDamagedLedger } from '../repair/ledgers.js';
 import { Session } from '../session.js';
+import { parseDuration } from '../time-flags.js';
 
-async function pause(group: string | undefined, options: CommonOptions & { reason?: string }): Promise<void> {
+interface PauseOptions extends CommonOptions {
+  reason?: string;
+  for?: number;
+}
+
+async function pause(group: string | undefined, options: PauseOptions): Promise<void> {
   const session = await Session.open(options);
   const { kube, clock } = session;
   const { value: ledger, fault } = await inspectLedger(kube, clock.now());
@@ -16,12 +24,11 @@ async function pause(group: string | undefined, options: CommonOptions & { reaso
   await ensureNamespace(kube);
   const repairs = fault?.kind === 'damaged' ? [await replaceDamagedLedger(kube, clock.now())] : [];
   const entry = { group, at: clock.now(), reason: options.reason && plain(options.reason, 200) };
-  const { pauses } = await ledgerStore(kube).update((current) => ({
-    ...current,
-    pauses: [...current.pauses.filter((each) => each.group !== group), entry],
-  }));
-  session.conclude({ pauses }, [
-    `Paused ${describeScope(group)} in ${session.where}. No further eviction or termination starts.`,
+  const until = options.for && entry.at + options.for;
+  if (until) await controlsStore(kube).update((current) => withPauseEnd(current, entry, until));
+  const { pauses } = await ledgerStore(kube).update((current) => withPause(current, entry));
+  session.conclude({ pauses: pauses.map((each) => (each === entry ? { ...each, until } : each)) }, [
+    `Paused ${describeScope(group)} in ${session.where}${until ? ` until ${timestamp(until)}` : ''}. No further eviction or termination starts.`,
     ...repairs,
     ...(fault?.kind === 'stuckLock' ? [`${fault.message} ${fault.fix}`] : []),
     `To go on: ${resumeCommand(group, pauses)}`,
@@ -34,9 +41,10 @@ export function addPause(program: Command): void {
       program,
       'pause [group]',
       'stop all evictions and terminations, or those of one group',
-      'node-medic pause --reason "incident 42"',
+      'node-medic pause --for 2h --reason "incident 42"',
     ),
   )
+    .option('--for <time>', 'end the pause after this long, such as 2h', parseDuration)
     .option('--reason <text>', 'a note that status shows')
     .action((group: string | undefined, _, command: Command) => pause(group, command.optsWithGlobals()));
 }

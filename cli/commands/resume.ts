@@ -6,6 +6,7 @@ import { isFailing, type Ledger, ledgerStore, resumed } from '../../shared/state
 import { type CommonOptions, defineCommand, live } from '../command.js';
 import { confirm } from '../confirm.js';
 import { describeScope, resumeCommand } from '../group-names.js';
+import { liftOutages } from '../outages.js';
 import { tell } from '../output.js';
 import { Session } from '../session.js';
 
@@ -46,13 +47,16 @@ async function resume(group: string | undefined, options: ResumeOptions): Promis
       ? { ...ledger, pauses: ledger.pauses.filter((pause) => pause.group !== undefined) }
       : resumed(ledger, group);
   const { pauses } = await store.update(change);
-  const changed = !sameData(before, change(before));
+  const endedPause = !sameData(before, change(before));
+  const outages = options.keepGroups ? undefined : await liftOutages(session, group);
+  const changed = endedPause || outages?.lifted === true;
   const woken = changed && (await session.wakeReaper());
 
   const scope = `${options.keepGroups ? 'every group that has no pause of its own' : describeScope(group)} in ${session.where}`;
   const alsoEnded = endsAll ? [...before.pauses.flatMap((pause) => pause.group ?? []), ...failingGroups(before)] : [];
   session.conclude({ resumed: changed, pauses, woken }, [
-    changed ? `Resumed ${scope}.` : `There was no pause to end for ${scope}.`,
+    endedPause ? `Resumed ${scope}.` : `There was no pause to end for ${scope}.`,
+    ...(outages?.sentences ?? []),
     ...(alsoEnded.length > 0 ? [`That also ends the pause of ${alsoEnded.join(', ')}.`] : []),
     ...pauses.map(
       (each) => `Still paused: ${describeScope(each.group)}. To go on: ${resumeCommand(each.group, pauses)}`,

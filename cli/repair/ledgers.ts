@@ -1,10 +1,11 @@
 import type { KubeClient } from '../../shared/kube/client.js';
-import { NAMESPACE, POOLS_LEDGER, REAPER_LEDGER } from '../../shared/names/keys.js';
+import { CONTROLS, NAMESPACE, POOLS_LEDGER, REAPER_LEDGER } from '../../shared/names/keys.js';
+import { BLANK_CONTROLS, controlsStore } from '../../shared/state/controls.js';
 import { BLANK_LEDGER, ledgerStore } from '../../shared/state/ledger.js';
 import type { Lockable } from '../../shared/state/lock.js';
 import { poolsStore } from '../../shared/state/pools.js';
 import type { Store } from '../../shared/state/store.js';
-import { BLANK_POOLS, inspectLedger, inspectPoolsLedger } from '../ledgers.js';
+import { BLANK_POOLS, inspectControls, inspectLedger, inspectPoolsLedger, withPause } from '../ledgers.js';
 
 const replaced = (name: string, copy: string): string =>
   `ConfigMap ${NAMESPACE}/${name} was damaged, and is now new. The old one is kept as ${copy}.`;
@@ -16,6 +17,14 @@ export async function replaceDamagedLedger(kube: KubeClient, now: number): Promi
   return `${replaced(REAPER_LEDGER, copy)} Its pauses are lost, so every group is now paused.`;
 }
 
+/** A lost mute may have been all that kept nodes from a broken checker, so everything is paused first. */
+async function replaceDamagedControls(kube: KubeClient, now: number): Promise<string> {
+  const pause = { at: now, reason: 'the controls were damaged, and earlier mutes are lost' };
+  await ledgerStore(kube).update((current) => withPause(current, pause));
+  const copy = await controlsStore(kube).replaceDamaged(BLANK_CONTROLS);
+  return `${replaced(CONTROLS, copy)} Its mutes are lost, so every group is now paused. To go on: node-medic resume --keep-groups`;
+}
+
 async function removeLock<Value extends Lockable>(store: Store<Value>, name: string): Promise<string> {
   await store.update((current) => ({ ...current, lock: undefined }));
   return `Removed the lock from ConfigMap ${NAMESPACE}/${name}.`;
@@ -25,7 +34,8 @@ async function removeLock<Value extends Lockable>(store: Store<Value>, name: str
 export async function repairLedgers(kube: KubeClient, now: number): Promise<string[]> {
   const { fault: ofReaper } = await inspectLedger(kube, now);
   const { fault: ofPools } = await inspectPoolsLedger(kube, now);
-  const newer = [ofReaper, ofPools].find((fault) => fault?.kind === 'newer');
+  const { fault: ofControls } = await inspectControls(kube);
+  const newer = [ofReaper, ofPools, ofControls].find((fault) => fault?.kind === 'newer');
   if (newer) throw new Error(newer.message);
 
   const changes: string[] = [];
@@ -35,5 +45,6 @@ export async function repairLedgers(kube: KubeClient, now: number): Promise<stri
   if (ofReaper?.kind === 'stuckLock') changes.push(await removeLock(ledgerStore(kube), REAPER_LEDGER));
   if (ofReaper?.kind === 'damaged')
     changes.push(`${await replaceDamagedLedger(kube, now)} To go on: node-medic resume`);
+  if (ofControls?.kind === 'damaged') changes.push(await replaceDamagedControls(kube, now));
   return changes;
 }

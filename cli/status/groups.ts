@@ -65,6 +65,7 @@ export function groupStatuses(
         awaitsReplacement: waitingSince !== undefined && replacedAt === undefined,
       })),
       failedReplacements: failures?.inARow ?? 0,
+      failureCauses: failures?.causes ?? [],
       retryAt: shownTime(failures?.retryAt),
       roll: rollOf(
         own.map(({ plan }) => plan),

@@ -3,6 +3,7 @@ import { STALE_SWEEP } from '../../shared/names/metrics.js';
 import { describeScope, resumeCommand } from '../group-names.js';
 import { paint, type Style, wrap, wrapText } from '../output.js';
 import type { Session } from '../session.js';
+import { controlLines } from './controls.js';
 import { age, nodeTable } from './node-table.js';
 import type { GroupStatus, SlotStatus, StatusReport, SweepStatus } from './shape.js';
 
@@ -23,8 +24,10 @@ function sweepLines(label: string, { at, dryRun, error, running }: SweepStatus, 
 }
 
 function pauseLines({ pauses }: StatusReport, { aim, now }: Context): string[] {
-  const lines = pauses.flatMap(({ group, at, reason }) => [
-    ...wrapText(`PAUSED for ${age(at, now)}: ${describeScope(group)}${reason ? ` (${reason})` : ''}.`),
+  const lines = pauses.flatMap(({ group, at, until, reason }) => [
+    ...wrapText(
+      `PAUSED for ${age(at, now)}: ${describeScope(group)}${reason ? ` (${reason})` : ''}.${until ? ` It ends at ${until}.` : ''}`,
+    ),
     ...wrap(aim(`To go on: ${resumeCommand(group, pauses)}`)),
   ]);
   return painted('red', lines);
@@ -35,9 +38,9 @@ function describeSlot({ node, instanceId, since, awaitsReplacement }: SlotStatus
   return `A slot is held by ${node ?? `${instanceId}, which is gone`} (${age(since, now)} so far)${state}.`;
 }
 
-function failureLines({ name, failedReplacements, retryAt }: GroupStatus, { aim }: Context): string[] {
+function failureLines({ name, failedReplacements, failureCauses, retryAt }: GroupStatus, { aim }: Context): string[] {
   if (failedReplacements === 0) return [];
-  const failures = `${count(failedReplacements, 'failed replacement')} in a row`;
+  const failures = `${count(failedReplacements, 'failed replacement')} in a row${failureCauses.length > 0 ? ` (${failureCauses.join('; ')})` : ''}`;
   const paused = `PAUSED after ${failures}. One node is tried again at ${retryAt}. Once you have fixed the group: ${resumeCommand(name, [])}`;
   return painted('red', wrap(retryAt ? aim(paused) : `${failures}.`, '  '));
 }
@@ -76,6 +79,7 @@ export function statusLines(report: StatusReport, { aim, clock }: Session): stri
     ...report.problems.flatMap(({ message, fix }) => painted('red', wrap(`${message} ${fix}`))),
     ...sweepLines('Last sweep', report.lastSweep, context),
     ...pauseLines(report, context),
+    ...controlLines(report, aim, context.now),
   ];
   for (const group of report.groups) {
     const nodes = report.nodes.filter((node) => node.group === group.name);

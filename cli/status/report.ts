@@ -7,8 +7,9 @@ import { NOTE_ANNOTATION } from '../../shared/names/keys.js';
 import { isLocked, type Lockable } from '../../shared/state/lock.js';
 import { forecast } from '../forecast.js';
 import { groupNameOf } from '../group-names.js';
-import { inspectLedger, inspectPoolsLedger } from '../ledgers.js';
+import { inspectControls, inspectLedger, inspectPoolsLedger } from '../ledgers.js';
 import type { Session } from '../session.js';
+import { controlStatus } from './controls.js';
 import { groupStatuses } from './groups.js';
 import { type NodeStatus, type StatusReport, type SweepStatus, shownTime } from './shape.js';
 
@@ -46,11 +47,15 @@ function nodeStatus(plan: NodePlan, pods: readonly PodView[], { aim, clock }: Se
 const withPlainText = (report: StatusReport): StatusReport =>
   JSON.parse(JSON.stringify(report), (_, value) => (typeof value === 'string' ? plain(value, 2000) : value));
 
-/** Reads nodes, the pods on marked ones, and the two ledgers. */
+/** Reads nodes, the pods on marked ones, and our ConfigMaps. */
 export async function readStatus(session: Session): Promise<StatusReport> {
   const { kube, clock } = session;
   const { items } = await listNodes(kube);
-  const [ledger, pools] = await Promise.all([inspectLedger(kube, clock.now()), inspectPoolsLedger(kube, clock.now())]);
+  const [ledger, pools, controls] = await Promise.all([
+    inspectLedger(kube, clock.now()),
+    inspectPoolsLedger(kube, clock.now()),
+    inspectControls(kube),
+  ]);
   const { plan, pods } = await forecast(session, items, ledger.value.pauses);
   const podsByNode = groupBy(pods, ({ nodeName }) => nodeName);
   const rows = plan.nodes
@@ -58,12 +63,12 @@ export async function readStatus(session: Session): Promise<StatusReport> {
     .sort((a, b) => byText(a.status.name, b.status.name));
   const now = clock.now();
   return withPlainText({
-    problems: [ledger, pools].flatMap(({ fault }) =>
+    problems: [ledger, pools, controls].flatMap(({ fault }) =>
       fault ? { message: fault.message, fix: session.aim(fault.fix) } : [],
     ),
     lastSweep: sweepStatus(ledger.value, now),
     lastPoolSweep: sweepStatus(pools.value, now),
-    pauses: ledger.value.pauses.map((pause) => ({ ...pause, at: shownTime(pause.at) })),
+    ...controlStatus(items, ledger.value, controls.value, session),
     groups: groupStatuses(rows, items, ledger.value, now),
     nodes: rows.map(({ status }) => status),
     pools: session.aimAll(pools.value.standing),

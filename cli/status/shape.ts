@@ -29,11 +29,36 @@ export interface GroupStatus {
   slotLimit?: number;
   slots: SlotStatus[];
   failedReplacements: number;
+  /** What went wrong with the last few of them. */
+  failureCauses: string[];
   retryAt?: string;
   /** For nodes that were marked together: how many are left, and how many new ones are Ready. */
   roll?: { since?: string; remaining: number; joined: number };
   /** Nodes that are empty and cordoned, and only wait for a slot. */
   emptyQueued: number;
+}
+
+export interface MuteStatus {
+  source: string;
+  at?: string;
+  until?: string;
+  reason?: string;
+}
+
+export interface OutageStatus {
+  kind: 'group' | 'zone';
+  name: string;
+  since?: string;
+  calmSince?: string;
+}
+
+/** A report that is damped or muted, and the time from which it counts. */
+export interface UncountedReport {
+  node: string;
+  source: string;
+  reason: string;
+  state: 'damped' | 'muted';
+  until?: string;
 }
 
 export interface SweepStatus {
@@ -48,7 +73,10 @@ export interface StatusReport {
   problems: { message: string; fix: string }[];
   lastSweep: SweepStatus;
   lastPoolSweep: SweepStatus;
-  pauses: { group?: string; at?: string; reason?: string }[];
+  pauses: { group?: string; at?: string; until?: string; reason?: string }[];
+  mutes: MuteStatus[];
+  outages: OutageStatus[];
+  uncounted: UncountedReport[];
   groups: GroupStatus[];
   nodes: NodeStatus[];
   pools: PoolsLedger['standing'];

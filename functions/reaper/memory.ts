@@ -1,21 +1,91 @@
-import type { Runtime } from '../../shared/run/runtime.js';
-import { type Controls, controlsStore } from '../../shared/state/controls.js';
-import { type History, historyStore } from '../../shared/state/history.js';
+import type { Notice } from '../../shared/aws/chat.js';
+import { sameData } from '../../shared/basics/collections.js';
+import { messageOf } from '../../shared/basics/errors.js';
+import { medicCommand } from '../../shared/names/commands.js';
+import { NODE_HISTORY } from '../../shared/names/events.js';
+import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
+import { type Controls, controlsStore, withoutExpired } from '../../shared/state/controls.js';
+import { type HistoryEntry, toHistoryRecord } from '../../shared/state/history.js';
+import type { Store } from '../../shared/state/store.js';
+import { isDamaged } from '../../shared/state/stored.js';
+import { Recorder } from './history/recorder.js';
+import { newsOf, noticeOfEntry, situationsOf } from './notices/notices.js';
+import type { Outcome } from './plan/outcome.js';
+import type { Plan } from './plan.js';
+import type { Snapshot } from './snapshot.js';
 
-/** The controls and the history, for the length of one run. */
+/** Keeps the controls and the history during one run, and tells people what is new in them. */
 export class Memory {
-  private history?: History;
+  private readonly controls: Store<Controls>;
+  private readonly recorder: Recorder;
+  private telling: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly runtime: Runtime) {}
+  constructor(private readonly runtime: Runtime) {
+    this.controls = controlsStore(runtime.kube);
+    this.recorder = new Recorder(runtime);
+  }
 
-  /** People change the controls at any time. Only the holder of the lock changes the history. */
-  async read(): Promise<{ controls: Controls; history: History }> {
-    const { kube } = this.runtime;
-    const [controls, history] = await Promise.all([
-      controlsStore(kube).read(),
-      this.history ?? historyStore(kube).read(),
-    ]);
-    this.history = history;
+  async read(): Promise<Pick<Snapshot, 'controls' | 'history'>> {
+    const [controls, history] = await Promise.all([this.readControls(), this.recorder.read()]);
     return { controls, history };
+  }
+
+  /** Before any node is touched. */
+  async save(plan: Plan, snapshot: Snapshot): Promise<void> {
+    await Promise.all([
+      this.saveControls(plan, snapshot),
+      this.recorder.intend(plan.nodes, snapshot).then((entries) => this.publish(entries)),
+    ]);
+  }
+
+  async settle(outcomes: readonly Outcome[]): Promise<void> {
+    this.publish(await this.recorder.settle(outcomes));
+  }
+
+  /** Settles when all that there is to tell has been sent. The run goes on meanwhile. */
+  async flush(): Promise<void> {
+    await this.telling;
+  }
+
+  /** A mute that cannot be read may be all that keeps nodes from a broken checker, so the sweep fails. */
+  private readControls(): Promise<Controls> {
+    return this.controls.read().catch((error: unknown) => {
+      if (!isDamaged(error)) throw error;
+      const cure = `To start a new one: ${medicCommand(this.runtime.config, 'repair')}`;
+      throw new Error(`${messageOf(error)}. ${cure}`, { cause: error });
+    });
+  }
+
+  private async saveControls({ ledger, outages }: Plan, snapshot: Snapshot): Promise<void> {
+    const { chat, config } = this.runtime;
+    let news: Notice[] = [];
+    await this.controls.update((current) => {
+      // If someone has lifted an outage meanwhile, the next plan starts from that.
+      const isAsSeen = sameData(current.outages, snapshot.controls.outages);
+      const next = { ...withoutExpired(current, ledger, snapshot.now), ...(isAsSeen && { outages }) };
+      if (!chat) return next;
+      const situations = situationsOf(ledger, next, config);
+      news = newsOf(situations, current);
+      return { ...next, announced: situations.map(({ thread, ending }) => ({ thread, ending })) };
+    });
+    this.later('send notices', () => this.tell(news));
+  }
+
+  private publish(entries: readonly HistoryEntry[]): void {
+    const { log, bus, config } = this.runtime;
+    const details = entries.map((entry) => ({ ...toHistoryRecord(entry), cluster: config.cluster }));
+    for (const detail of details) log.info('Node history', detail);
+    const events = details.map((detail) => ({ 'detail-type': NODE_HISTORY, detail }) as const);
+    this.later('publish history', () => bus.publish(events));
+    this.later('send notices', () => this.tell(entries.map(noticeOfEntry)));
+  }
+
+  /** One at a time, because the first notice of a thread opens it. */
+  private async tell(notices: readonly Notice[]): Promise<void> {
+    for (const notice of notices) await this.runtime.chat?.tell(notice);
+  }
+
+  private later(what: string, send: () => Promise<void>): void {
+    this.telling = this.telling.then(() => bestEffort(this.runtime.log, what, send()));
   }
 }

@@ -1,6 +1,6 @@
 import { type EventBridgeClient, PutEventsCommand } from '@aws-sdk/client-eventbridge';
 import { chunks } from '../basics/collections.js';
-import { type OutcomeEvent, WAKE } from '../names/events.js';
+import { type NodeHistoryEvent, type OutcomeEvent, WAKE } from '../names/events.js';
 import { busName, PRODUCT } from '../names/keys.js';
 
 const ENTRIES_PER_CALL = 10;
@@ -19,7 +19,7 @@ export class Bus {
     return this.put([{ 'detail-type': WAKE, detail: { target, ...(nodes.length > 0 && { nodes }) } }]);
   }
 
-  async publish(events: readonly Omit<OutcomeEvent, 'source'>[]): Promise<void> {
+  async publish(events: readonly Omit<OutcomeEvent | NodeHistoryEvent, 'source'>[]): Promise<void> {
     await Promise.all(chunks(events, ENTRIES_PER_CALL).map((batch) => this.put(batch)));
   }
 

@@ -1,5 +1,6 @@
 import type { AutoScaling } from '../aws/auto-scaling.js';
 import type { Bus } from '../aws/bus.js';
+import type { Chat } from '../aws/chat.js';
 import type { Ec2 } from '../aws/ec2.js';
 import type { Nodegroups } from '../aws/nodegroups.js';
 import { messageOf } from '../basics/errors.js';
@@ -23,6 +24,8 @@ export interface Runtime {
   nodegroups: Nodegroups;
   ec2: Ec2;
   bus: Bus;
+  /** The reaper has it when `notices` is on. */
+  chat?: Chat;
 }
 
 /** For Events and wakes: state decides, so losing one is no reason to fail a run. */

@@ -16,6 +16,9 @@ export class UnreadableError extends Error {
 /** Nothing is wrong with it, so nothing may replace it. */
 export class NewerFormatError extends UnreadableError {}
 
+export const isDamaged = (error: unknown): boolean =>
+  error instanceof UnreadableError && !(error instanceof NewerFormatError);
+
 export const encode = (value: object, version: Format = 1): string => JSON.stringify({ version, ...value });
 
 function parseJson(text: string): unknown {

@@ -1,0 +1,58 @@
+import { type Command, Option } from 'commander';
+import { fitsPattern } from '../../shared/basics/text.js';
+import { type HistoryEntry, historyStore, MOST_ENTRIES, toHistoryRecord } from '../../shared/state/history.js';
+import { type CommonOptions, defineCommand, live } from '../command.js';
+import { entryLines, summaryLines } from '../history/render.js';
+import { FACETS, type Facet, summarize } from '../history/summary.js';
+import { print, wrapText } from '../output.js';
+import { Session } from '../session.js';
+import { parseDuration } from '../time-flags.js';
+
+interface HistoryOptions extends CommonOptions {
+  since?: number;
+  node?: string;
+  group?: string;
+  by?: Facet;
+}
+
+function isWanted(entry: HistoryEntry, { since, node = '*', group = '*' }: HistoryOptions, now: number): boolean {
+  const isStillDraining = entry.unconfirmed && entry.outcome === 'interrupted';
+  return (
+    !isStillDraining &&
+    (since === undefined || now - entry.endedAt <= since) &&
+    (fitsPattern(node, entry.node) || fitsPattern(node, entry.instanceId)) &&
+    fitsPattern(group, entry.group ?? '')
+  );
+}
+
+async function history(options: HistoryOptions): Promise<void> {
+  const { kube, clock, where } = await Session.open(options);
+  const all = (await historyStore(kube).read()).entries;
+  const wanted = all.filter((entry) => isWanted(entry, options, clock.now()));
+  const entries = wanted.toSorted((a, b) => a.endedAt - b.endedAt).map(toHistoryRecord);
+  const summary = options.by && summarize(entries, options.by);
+  print(options, { entries, summary }, () => {
+    if (all.length === 0) return wrapText(`The history of ${where} is empty.`);
+    if (entries.length === 0) return wrapText(`Nothing in the history of ${where} matches.`);
+    const limit =
+      all.length >= MOST_ENTRIES ? [`Only the latest ${MOST_ENTRIES} are kept; the log has older ones.`] : [];
+    return [...(summary ? summaryLines(summary, options.by) : entryLines(entries)), ...limit];
+  });
+}
+
+export function addHistory(program: Command): void {
+  live(
+    defineCommand(
+      program,
+      'history',
+      'show which nodes went, when and why',
+      'node-medic history --since 24h',
+      'node-medic history --group gpu --by reason',
+    ),
+  )
+    .option('--since <time>', 'only what ended within this time, such as 24h', parseDuration)
+    .option('--node <name>', 'only this node or instance id, with * and ?')
+    .option('--group <name>', 'only this group, with * and ?')
+    .addOption(new Option('--by <what>', 'count the entries instead of listing them').choices(Object.keys(FACETS)))
+    .action((_, command: Command) => history(command.optsWithGlobals()));
+}

@@ -1,0 +1,48 @@
+import { count, plain } from '../../shared/basics/text.js';
+import { formatDuration } from '../../shared/basics/time.js';
+import type { HistoryRecord } from '../../shared/names/events.js';
+import { paint, terminalWidth, wrapText } from '../output.js';
+import type { Tally } from './summary.js';
+
+const INDENT = '    ';
+
+function row(ended: string, outcome: string, node: string): string[] {
+  const start = `${ended.padEnd(16)}  ${outcome.padEnd(11)}`;
+  // A long node name gets a line of its own, because it must stay whole to be copied.
+  return start.length + 2 + node.length <= terminalWidth() ? [`${start}  ${node}`] : [start.trimEnd(), `  ${node}`];
+}
+
+function details(entry: HistoryRecord): string[] {
+  const { instanceId, group, mode, markedAt, endedAt, podsEvicted, causes, note, confirmed } = entry;
+  const facts = [
+    instanceId,
+    group && `group ${group}`,
+    `${mode ?? 'marked'} for ${formatDuration(Date.parse(endedAt) - Date.parse(markedAt))}`,
+    `${count(podsEvicted, 'pod')} evicted`,
+  ];
+  return [
+    facts.filter(Boolean).join(', '),
+    ...causes.map(({ source, reason, message }) => `Cause: ${reason} (${source})${message ? `: ${message}` : ''}`),
+    ...(note ? [`Note: ${note}`] : []),
+    ...(confirmed ? [] : ['Not confirmed yet. A later sweep confirms this entry or takes it out.']),
+  ];
+}
+
+export const entryLines = (entries: readonly HistoryRecord[]): string[] => [
+  ...row('ENDED (UTC)', 'OUTCOME', 'NODE').map((line) => paint('dim', line)),
+  ...entries.flatMap((entry) => [
+    ...row(entry.endedAt.slice(0, 16).replace('T', ' '), entry.outcome, plain(entry.node)).map((line) =>
+      paint('bold', line),
+    ),
+    ...details(entry).flatMap((line) => wrapText(line, INDENT)),
+  ]),
+];
+
+export const summaryLines = (tallies: readonly Tally[], heading = ''): string[] => [
+  paint('dim', `COUNT  ${heading.toUpperCase()}`),
+  ...tallies.flatMap(({ value, count: total, outcomes }) => {
+    const parts = Object.entries(outcomes).map(([outcome, amount]) => `${amount} ${outcome}`);
+    const [first = '', ...rest] = wrapText(`${value} (${parts.join(', ')})`, ' '.repeat(7));
+    return [`${String(total).padStart(5)}  ${first.trimStart()}`, ...rest];
+  }),
+];

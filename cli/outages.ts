@@ -1,0 +1,49 @@
+import { hearingOf, standingReports, weighReports } from '../functions/reaper/api.js';
+import { nameSome } from '../shared/basics/text.js';
+import { listNodes } from '../shared/kube/api.js';
+import type { NodeView } from '../shared/kube/node.js';
+import { isGoing, lifeOf } from '../shared/lifecycle/life.js';
+import { activeOutages, controlsStore, type Outage } from '../shared/state/controls.js';
+import { groupNameOf } from './group-names.js';
+import { inspectControls } from './ledgers.js';
+import type { Session } from './session.js';
+
+/** A node whose group cannot be told may be in any. */
+const mayBeIn = ({ kind, name }: Outage, node: NodeView): boolean =>
+  name === (kind === 'zone' ? node.zone : (groupNameOf(node) ?? name));
+
+/** Lifts the outage guard for a group and its zones, or everywhere, but only where it holds no report. */
+export async function liftOutages(
+  { kube, config, clock }: Session,
+  group: string | undefined,
+): Promise<{ lifted: boolean; sentences: string[] }> {
+  const { value: controls } = await inspectControls(kube);
+  if (activeOutages(controls).length === 0) return { lifted: false, sentences: [] };
+  const { items: nodes } = await listNodes(kube);
+  const now = clock.now();
+  const hearing = hearingOf(config, controls, now);
+  const reported = nodes.filter(
+    (node) => standingReports(weighReports(node, hearing)).length > 0 && !isGoing(lifeOf(node, undefined, now)),
+  );
+  const isMeant = (outage: Outage): boolean =>
+    outage.kind === 'group'
+      ? outage.name === group
+      : nodes.some((node) => node.zone === outage.name && groupNameOf(node) === group);
+  const meant = activeOutages(controls)
+    .filter((outage) => group === undefined || isMeant(outage))
+    .map((outage) => ({ ...outage, held: reported.filter((node) => mayBeIn(outage, node)).map(({ name }) => name) }));
+
+  const free = meant.filter(({ held }) => held.length === 0);
+  const isFree = (outage: Outage): boolean =>
+    free.some(({ kind, name }) => kind === outage.kind && name === outage.name);
+  await controlsStore(kube).update((current) => ({
+    ...current,
+    outages: current.outages.map((outage) => (isFree(outage) ? { ...outage, resumedAt: now } : outage)),
+  }));
+  const sentences = meant.map(({ kind, name, held }) =>
+    held.length === 0
+      ? `Lifted the outage guard for ${kind} ${name}.`
+      : `The outage guard stays for ${kind} ${name}, because reports stand on ${nameSome(held)}. To see how to dismiss or mute them: node-medic status`,
+  );
+  return { lifted: free.length > 0, sentences };
+}

@@ -1,0 +1,73 @@
+// An act is written down as unconfirmed before it is done, and settled afterwards. So a crash at any point leaves
+// an entry that the next sweep can settle from what it finds.
+import { HOUR, MINUTE } from '../../../shared/basics/time.js';
+import { type Life, wasAskedToTerminate } from '../../../shared/lifecycle/life.js';
+import { isLeaving } from '../../../shared/machines/machine.js';
+import { bounded, type History, type HistoryEntry } from '../../../shared/state/history.js';
+import type { NodePlan } from '../plan/node-plan.js';
+import type { Snapshot } from '../snapshot.js';
+
+/** A node that is marked this soon after one like it has gone belongs to the same roll. */
+const ROLL_GAP = HOUR;
+
+export type Verdict = 'happened' | 'didNotHappen' | 'unknown';
+
+/** What a node that is still there says about an entry. `life` is undefined if nothing of ours is on it. */
+export function verdictOf({ outcome }: HistoryEntry, life: Life | undefined): Verdict {
+  if (outcome === 'cancelled') return life?.record.markedAt === undefined ? 'happened' : 'didNotHappen';
+  if (!life) return 'didNotHappen';
+  if (life.phase === 'leaving' || !life.machine) return 'happened';
+  return outcome === 'interrupted' || wasAskedToTerminate(life) ? 'unknown' : 'didNotHappen';
+}
+
+/** Gives a way to judge what an earlier pass left unconfirmed. */
+export function verdictsFrom(
+  { nodes, groups }: Snapshot,
+  plans: readonly NodePlan[],
+): (entry: HistoryEntry) => Verdict {
+  const lives = new Map(plans.map(({ subject }) => [subject.node.instanceId, subject]));
+  return (entry) => {
+    const { instanceId } = entry;
+    if (nodes.some((node) => node.instanceId === instanceId)) return verdictOf(entry, lives.get(instanceId));
+    // A Node can be deleted while its machine runs on.
+    const runsOn = groups.some(({ machines }) => machines.has(instanceId) && !isLeaving(machines.get(instanceId)));
+    return runsOn && entry.outcome !== 'cancelled' ? 'unknown' : 'happened';
+  };
+}
+
+export function settled({ entries }: History, judge: (entry: HistoryEntry) => Verdict): HistoryEntry[] {
+  return entries.flatMap((entry) => {
+    const verdict = entry.unconfirmed ? judge(entry) : 'unknown';
+    if (verdict === 'unknown') return entry;
+    return verdict === 'happened' ? { ...entry, unconfirmed: undefined } : [];
+  });
+}
+
+/** Nodes that were marked with one note are one roll, also across groups. */
+const rollOf = ({ note, group, causes }: HistoryEntry): string => note || `${group}/${causes[0]?.reason}`;
+
+function threadOf(entry: HistoryEntry, earlier: readonly HistoryEntry[]): string {
+  const previous = earlier.findLast((each) => rollOf(each) === rollOf(entry));
+  return previous?.thread && entry.markedAt - previous.endedAt < ROLL_GAP ? previous.thread : entry.id;
+}
+
+/** Adds the entries for what is about to be done. One that is confirmed is never written again. */
+export function withIntentions(entries: readonly HistoryEntry[], intended: readonly HistoryEntry[]): History {
+  const result = [...entries];
+  for (const entry of intended) {
+    const index = result.findIndex(({ id }) => id === entry.id);
+    const known = result[index];
+    if (!known) result.push({ ...entry, thread: threadOf(entry, result) });
+    else if (known.unconfirmed) {
+      // A new time alone is not worth a write in every pass.
+      const endedAt = entry.endedAt - known.endedAt < MINUTE ? known.endedAt : entry.endedAt;
+      result[index] = { ...entry, endedAt, thread: known.thread };
+    }
+  }
+  return bounded(result);
+}
+
+export function newlyConfirmed(before: History, after: readonly HistoryEntry[]): HistoryEntry[] {
+  const open = new Set(before.entries.filter(({ unconfirmed }) => unconfirmed).map(({ id }) => id));
+  return after.filter(({ id, unconfirmed }) => open.has(id) && !unconfirmed);
+}
