@@ -63,8 +63,9 @@ export class NodeMedic extends MedicMetrics {
     const intake = new Intake(this, setting);
     this.deadLetterQueue = intake.deadLetterQueue;
     this.alertmanagerTopic = intake.alertmanagerTopic;
-    const sweepers = [new Sweeper(this, 'reaper', setting)];
-    if (hasPoolsFunction(config)) sweepers.push(new Sweeper(this, 'pools', setting));
+    const reaper = new Sweeper(this, 'reaper', setting);
+    const pools = hasPoolsFunction(config) ? new Sweeper(this, 'pools', setting) : undefined;
+    const sweepers = pools ? [reaper, pools] : [reaper];
     const admission = hasWebhook(config) ? new Admission(this, setting) : undefined;
     this.installation = config.installer ? new Installer(this, setting, admission).resource : undefined;
     this.installation?.node.addDependency(...prerequisites);
@@ -73,13 +74,15 @@ export class NodeMedic extends MedicMetrics {
     if (this.installation) this.startAfter(this.installation);
 
     for (const pool of config.pools) {
-      if (!pool.create) continue;
+      const { create } = pool;
+      if (!create || !pools) continue;
       if (config.dryRun || pool.dryRun)
         Annotations.of(this).addWarningV2(
           'node-medic:createInDryRun',
           `dryRun does not stop the stack from creating the group of pool ${pool.name}.`,
         );
-      const group = new PoolGroup(this, cluster, pool, pool.create, pool.create.subnets ?? vpcConfig?.subnetIds ?? []);
+      const subnets = create.subnets ?? vpcConfig?.subnetIds ?? [];
+      const group = new PoolGroup(this, { cluster, pool, create, subnets, poolsFunction: pools.function });
       // A rollback keeps the group, so the step that is most likely to fail comes first.
       if (this.installation) group.node.addDependency(this.installation);
     }

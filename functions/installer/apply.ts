@@ -7,7 +7,7 @@ import { PRODUCT } from '../../shared/names/keys.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 
 export interface InstallerRuntime
-  extends Pick<Runtime, 'config' | 'clock' | 'log' | 'kube' | 'autoScaling' | 'nodegroups'> {
+  extends Pick<Runtime, 'config' | 'clock' | 'log' | 'kube' | 'autoScaling' | 'nodegroups' | 'ec2'> {
   webhook(): WebhookTarget;
 }
 

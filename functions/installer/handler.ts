@@ -1,4 +1,5 @@
 import type { CloudFormationCustomResourceEvent, Context, EventBridgeEvent } from 'aws-lambda';
+import { answerCloudFormation } from '../../shared/aws/custom-resource.js';
 import { isNotFound } from '../../shared/aws/nodegroups.js';
 import { messageOf } from '../../shared/basics/errors.js';
 import { plain } from '../../shared/basics/text.js';
@@ -12,7 +13,6 @@ import { type InstallerRuntime, install } from './apply.js';
 const NOT_INSTALLED = 'not-installed';
 /** CloudFormation waits an hour for a function that dies without answering. */
 const ANSWER_MARGIN = 15 * SECOND;
-const ANSWER_ATTEMPTS = 3;
 
 const isClusterGone = (error: unknown): boolean =>
   error instanceof Error && (isNotFound(error) || isClusterGone(error.cause));
@@ -33,21 +33,6 @@ async function remove(runtime: InstallerRuntime, physicalId: string): Promise<vo
   }
 }
 
-async function answer(url: string, body: object, attempt = 1): Promise<void> {
-  try {
-    // As bytes, because the URL is signed for a request with no content type.
-    const reply = await fetch(url, {
-      method: 'PUT',
-      body: Buffer.from(JSON.stringify(body)),
-      signal: AbortSignal.timeout(4 * SECOND),
-    });
-    if (!reply.ok) throw new Error(`CloudFormation answered ${reply.status}`);
-  } catch (error) {
-    if (attempt === ANSWER_ATTEMPTS) throw error;
-    await answer(url, body, attempt + 1);
-  }
-}
-
 /** The API server quotes a webhook's URL when it refuses one. */
 const withoutSecret = (failure: string): string => plain(failure.replace(/(https:\/\/[^/\s]+\/)[^\s"]+/g, '$1…'), 900);
 
@@ -56,7 +41,6 @@ async function serveCloudFormation(
   event: CloudFormationCustomResourceEvent,
   context: Context,
 ): Promise<void> {
-  const { StackId, RequestId, LogicalResourceId, ResponseURL } = event;
   const knownId = event.RequestType === 'Create' ? NOT_INSTALLED : event.PhysicalResourceId;
   const work = event.RequestType === 'Delete' ? remove(runtime, knownId) : install(runtime);
   const timeout = AbortSignal.timeout(Math.max(0, context.getRemainingTimeInMillis() - ANSWER_MARGIN));
@@ -67,14 +51,7 @@ async function serveCloudFormation(
   const Reason = failure && `${withoutSecret(failure)}. Next: ${medicCommand(runtime.config, 'doctor')}`;
   if (Reason) runtime.log.error('The installer failed', { error: Reason });
   const PhysicalResourceId = Reason || event.RequestType === 'Delete' ? knownId : runtime.config.cluster;
-  await answer(ResponseURL, {
-    Status: Reason ? 'FAILED' : 'SUCCESS',
-    Reason,
-    PhysicalResourceId,
-    StackId,
-    RequestId,
-    LogicalResourceId,
-  });
+  await answerCloudFormation(event, { Reason, PhysicalResourceId });
 }
 
 async function reinstall(runtime: InstallerRuntime): Promise<void> {

@@ -1,9 +1,16 @@
+import type { CloudFormationCustomResourceEvent } from 'aws-lambda';
+import { isObject } from '../../shared/basics/collections.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import { type SweepHandler, sweepHandler } from '../../shared/run/sweep-handler.js';
 import { PodMessenger } from './announce.js';
+import { answerSize } from './stack-size.js';
 import { PoolSweep } from './sweep.js';
+
+const isFromStack = (event: unknown): event is CloudFormationCustomResourceEvent =>
+  isObject(event) && 'RequestType' in event;
 
 export function poolsHandler(runtime: Runtime): SweepHandler {
   const messenger = new PodMessenger(runtime);
-  return sweepHandler(runtime, 'pools', (deadline) => new PoolSweep(runtime, deadline, true, messenger));
+  const sweep = sweepHandler(runtime, 'pools', (deadline) => new PoolSweep(runtime, deadline, true, messenger));
+  return (event, context) => (isFromStack(event) ? answerSize(runtime, event) : sweep(event, context));
 }

@@ -53,7 +53,11 @@ const create = z.strictObject({
     .array(z.string().regex(/^[a-z][a-z0-9-]*\.[a-z0-9-]+$/, 'must be an instance type, such as g5.xlarge'))
     .min(1),
   subnets: subnetIds.optional(),
-  size: z.int().min(0).optional().describe('The desired number of nodes. Default 1, and with onDemand none.'),
+  size: z
+    .int()
+    .min(0)
+    .optional()
+    .describe('The number of nodes. Default 1. With onDemand, only the number to start with.'),
   amiType: z.string().min(1).optional().describe('Default: Amazon Linux 2023 for the first instance type.'),
   capacityType: z.enum(['ON_DEMAND', 'SPOT']).optional(),
   diskSize: z.int().min(1).optional().describe('In GiB.'),

@@ -17,10 +17,11 @@ import {
   WORKLOAD_TAINT,
 } from '../names/keys.js';
 import type { Runtime } from '../run/runtime.js';
+import { poolAnnotation } from '../state/pools.js';
 import { peek } from '../state/stored.js';
-import { everyManifest, type Manifest, manifestPath, namespaceManifest } from './manifests.js';
+import { claimsManifest, everyManifest, type Manifest, manifestPath, namespaceManifest } from './manifests.js';
 
-type Services = Pick<Runtime, 'kube' | 'clock' | 'autoScaling' | 'nodegroups'>;
+type Services = Pick<Runtime, 'kube' | 'clock' | 'autoScaling' | 'nodegroups' | 'ec2'>;
 
 /** One thing to take back. */
 export interface Undo {
@@ -37,24 +38,30 @@ function releaseEdit(node: NodeView): NodeEdit | undefined {
   const taints = (edit.taints ?? node.taints).filter(({ key }) => key !== IDLE_TAINT && key !== WORKLOAD_TAINT);
   const annotations = OUR_ANNOTATIONS.filter((key) => key in node.annotations);
   if (annotations.length === 0 && taints.length === node.taints.length) return undefined;
-  return { ...edit, taints, annotations: Object.fromEntries(annotations.map((key) => [key, null])) };
+  const { workloadLabels = [] } = peek(poolAnnotation, node) ?? {};
+  const labels = { ...edit.labels, ...Object.fromEntries(workloadLabels.map((key) => [key, null])) };
+  return { ...edit, taints, labels, annotations: Object.fromEntries(annotations.map((key) => [key, null])) };
 }
 
-function nodeUndos({ kube, autoScaling, clock }: Services, node: NodeView, group: Group | undefined): Undo[] {
+function nodeUndos({ kube, autoScaling, ec2, clock }: Services, node: NodeView, group: Group | undefined): Undo[] {
   const { name, instanceId = '' } = node;
   const edit = releaseEdit(node);
   const life = lifeOf(node, group, clock.now());
   if (!edit || mayBeGoing(life)) return [];
   const inStandby = group && isInOurStandby(life);
+  const { workloadLabels = [], tagKeys = [] } = peek(poolAnnotation, node) ?? {};
   const parts = [
     inStandby && `take it out of Standby, which makes group ${group.name} one larger`,
     edit.cordoned === false && 'uncordon it',
     edit.taints?.length !== node.taints.length && 'remove our taints',
+    workloadLabels.length > 0 && "remove its workload's labels",
+    tagKeys.length > 0 && "remove its claim's tags from the instance",
     'remove our annotations',
   ];
   const run = async (): Promise<void> => {
     // The record goes last: it is the only sign that the Standby is ours.
     if (inStandby) await expectingRefusal(autoScaling.exitStandby(group, instanceId), 'gone');
+    if (tagKeys.length > 0) await ec2.changeTags(instanceId, {}, tagKeys);
     await updateNode(kube, node, releaseEdit);
   };
   return [{ description: `node ${name}: ${parts.filter(Boolean).join('; ')}`, run }];
@@ -124,7 +131,7 @@ export async function uninstall(services: Services, dryRun: boolean): Promise<st
     // Without their roles the functions cannot redo what the next stage undoes.
     () => objectUndos(services, everyManifest()),
     () => clusterUndos(services),
-    () => objectUndos(services, [namespaceManifest()]),
+    () => objectUndos(services, [claimsManifest(), namespaceManifest()]),
   ];
   const lines: string[] = [];
   for (const stage of stages) {

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { CfnParameter, Validations } from 'aws-cdk-lib';
+import { CfnParameter, Tags, Validations } from 'aws-cdk-lib';
 import { Vpc } from 'aws-cdk-lib/aws-ec2';
 import { AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam';
 import { AwsSolutionsChecks } from 'cdk-nag';
@@ -60,21 +60,37 @@ describe('the stack', () => {
     ]);
   });
 
-  it('creates a pool tainted from its first node, with no size to reset, and keeps it', () => {
+  it('creates a pool tainted from its first node, and keeps it', () => {
     const [group] = synth(EVERYTHING).all('EKS::Nodegroup');
     expect(group).toMatchObject({
       DeletionPolicy: 'Retain',
       NodegroupName: 'batch',
       Taints: [{ Key: 'node-medic/pool', Value: 'batch', Effect: 'NO_SCHEDULE' }],
     });
-    expect(group.ScalingConfig).toEqual({ MinSize: 0, MaxSize: 4 });
   });
 
-  it('gives an on-demand group a desired size only when asked', () => {
-    const create = { instanceTypes: ['m7g.large'], subnets: ['subnet-0abc1234'], size: 0 };
-    const [group] = synth({ pools: [{ name: 'a', create, onDemand: { max: 4 } }] }).all('EKS::Nodegroup');
-    expect(group.ScalingConfig).toEqual({ MinSize: 0, MaxSize: 4, DesiredSize: 0 });
-    expect(() => synth({ pools: [{ name: 'a', create }] })).toThrow('size must be at least 1');
+  const create = { instanceTypes: ['m7g.large'], subnets: ['subnet-0abc1234'] };
+
+  it('gives an on-demand group all three sizes, and asks for its present size whenever it changes', () => {
+    const deployed = (pool, stack = aStack()) => {
+      const { all, template } = synth({ pools: [{ name: 'a', create, onDemand: { max: 4 }, ...pool }] }, stack);
+      const [{ ScalingConfig }] = all('EKS::Nodegroup');
+      return { ScalingConfig, question: template.Resources[ScalingConfig.DesiredSize['Fn::GetAtt'][0]].Properties };
+    };
+    const { ScalingConfig, question } = deployed({});
+    expect(Object.keys(ScalingConfig).sort()).toEqual(['DesiredSize', 'MaxSize', 'MinSize']);
+    const tagged = aStack();
+    Tags.of(tagged).add('owner', 'ml');
+    for (const changed of [deployed({ labels: { a: 'b' } }), deployed({ onDemand: { max: 2 } }), deployed({}, tagged)])
+      expect(changed.question).not.toEqual(question);
+    expect(() => synth({ pools: [{ name: 'a', create: { ...create, size: 0 } }] })).toThrow('size must be at least 1');
+  });
+
+  it('never hands EKS a NoExecute taint, which would evict running pods', () => {
+    const [group] = synth({ pools: [{ name: 'a', create, taints: ['a:NoExecute', 'b:NoSchedule'] }] }).all(
+      'EKS::Nodegroup',
+    );
+    expect(group.Taints).toEqual([{ Key: 'b', Effect: 'NO_SCHEDULE' }]);
   });
 
   it('installs once the network is up, and before a group is created', () => {

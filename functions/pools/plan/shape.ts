@@ -17,7 +17,7 @@ import {
   withoutNoExecute,
 } from './diff.js';
 import type { NodeTarget } from './parts.js';
-import { withoutWorkload } from './workload-marks.js';
+import { withoutWorkload, withTags } from './workload-marks.js';
 
 export interface ShapePlan {
   /** Tags of the Auto Scaling group, and taints and labels of the managed group's configuration. */
@@ -86,7 +86,7 @@ function targetFor(node: NodeView, change: Difference, wantedItems: readonly str
     isReshaped: !isSame(change),
     findings: [],
   };
-  return isExclusive ? target : withoutWorkload(target);
+  return isExclusive ? target : withTags(withoutWorkload(target), {}, []);
 }
 
 /** The part of a group's shape that this function writes to AWS. Two writers of one thing would collide. */
