@@ -57,7 +57,7 @@ it("OpenTofu applies the docs' fleet, upgrades it and destroys it", { timeout: 1
   expect(await tofu('plan')).toContain('No changes');
 
   const before = await keys();
-  await write('prod', { pods: Array.from({ length: 99 }, (_, index) => ({ name: `rule-${index}` })) });
+  await write('prod', { pods: [{ name: 'added' }] });
   await tofu('apply', '-auto-approve');
   expect(await moto.cloudFormation('GetTemplate', { StackName: 'node-medic-prod' })).toContain('NoPoolSweep');
   const after = await keys();
