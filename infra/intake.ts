@@ -7,6 +7,7 @@ import { SqsSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { isEmpty } from '../shared/basics/collections.js';
+import { MAX_BYTES } from '../shared/input/limits.js';
 import { NODE_HEALTHY, NODE_UNHEALTHY } from '../shared/names/events.js';
 import { QUEUE } from '../shared/names/functions.js';
 import { AWS_SIGNALS } from '../shared/signals/aws-signals.js';
@@ -25,10 +26,11 @@ export class Intake extends MedicFunction {
     this.admitAs('intake');
     this.keepActive({ Records: [] });
 
-    const secure = { encryption: QueueEncryption.SQS_MANAGED, enforceSSL: true };
-    this.deadLetterQueue = new Queue(this, 'DeadLetters', { ...secure, retentionPeriod: Duration.days(14) });
+    // Older queues default to 256 KiB, which a message that Alertmanager cut outgrows in SNS's envelope.
+    const common = { encryption: QueueEncryption.SQS_MANAGED, enforceSSL: true, maxMessageSizeBytes: MAX_BYTES.event };
+    this.deadLetterQueue = new Queue(this, 'DeadLetters', { ...common, retentionPeriod: Duration.days(14) });
     const queue = new Queue(this, 'Queue', {
-      ...secure,
+      ...common,
       visibilityTimeout: Duration.seconds(QUEUE.visibilitySeconds),
       deadLetterQueue: { queue: this.deadLetterQueue, maxReceiveCount: QUEUE.maxReceiveCount },
     });

@@ -11,19 +11,15 @@ async function explain(file: string, options: CommonOptions): Promise<void> {
   const { value, locate } = await readSingleDocument(file, { maxBytes: MAX_BYTES.event });
   const { reports: read, ignored } = readEvent(value, config, Date.now(), locate);
   const reports = read.map((report) => {
-    const { instanceId, node, healthy, reason, message, source } = report;
-    return {
-      instanceId,
-      node,
-      healthy,
-      mode: modeOfReport(report, config.removal, config.health),
-      reason,
-      message,
-      source,
-    };
+    const { instanceId, node, healthy, remedy, reason, message, source } = report;
+    const mode = modeOfReport(report, config.removal, config.health);
+    return { instanceId, node, healthy, mode, remedy, reason, message, source };
   });
-  const describe = ({ instanceId, node, healthy, mode, reason, source }: (typeof reports)[number]): string =>
-    `${instanceId ?? node} ${healthy ? `is healthy: ${source} withdraws its report` : `is unhealthy (${reason}, from ${source}): mode ${mode}`}`;
+  function describe({ instanceId, node, healthy, mode, remedy, reason, source }: (typeof reports)[number]): string {
+    const subject = instanceId ?? node;
+    if (healthy) return `${subject} is healthy: ${source} withdraws its report`;
+    return `${subject} is unhealthy (${reason}, from ${source}): mode ${mode}${remedy ? `, remedy ${remedy}` : ''}`;
+  }
   print(options, { reports, ignored }, () => [...reports.map(describe), ...(ignored ? [`Ignored: ${ignored}`] : [])]);
 }
 

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod/mini';
-import { lookUp } from '../basics/collections.js';
+import { isObject, lookUp } from '../basics/collections.js';
+import { InputError } from '../basics/errors.js';
 import { fitsPattern, nameSome, plain } from '../basics/text.js';
 import type { Config } from '../config/schema.js';
 import { type Locate, parseOrRefuse } from '../input/problems.js';
@@ -64,6 +65,8 @@ function readAlert(alert: Alert, { health }: Config, now: number): AddressedRepo
 
 /** What a message from Alertmanager means. Its own status says only that some alert fires, so it is not read. */
 export function readAlerts(message: unknown, config: Config, now: number, locate: Locate): Reading {
+  if (!isObject(message) || !message.alerts)
+    throw new InputError(`${locate([])}: the message has no list of alerts. ${ALERTMANAGER_CURE}`);
   const { alerts } = parseOrRefuse(messageSchema, message, locate);
   const results = alerts.map((alert) => readAlert(alert, config, now));
   const reasons = alerts.length > 0 ? results.filter((result) => typeof result === 'string') : ['it holds no alert'];

@@ -82,7 +82,10 @@ function readByShape(event: unknown, config: Config, now: number, locate: Locate
     const inMessage = (): string => locate(['Message']);
     return readAlerts(parseMessage(String(fields.Message), inMessage), config, now, inMessage);
   }
-  return 'alerts' in fields ? readAlerts(event, config, now, locate) : readBusEvent(event, config, now, locate);
+  const mayBeProse = config.health.alerts.length > 0 && !('source' in fields || 'detail-type' in fields);
+  return 'alerts' in fields || mayBeProse
+    ? readAlerts(event, config, now, locate)
+    : readBusEvent(event, config, now, locate);
 }
 
 /** What an EventBridge event or Alertmanager's JSON, bare or from SNS, means. Throws an InputError if it is malformed. */

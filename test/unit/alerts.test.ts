@@ -4,7 +4,7 @@ import { cli } from '../support/cli.js';
 
 const alerts = [
   { name: 'NodeFilesystem*', mode: 'drain' },
-  { name: 'Gpu*', nodeLabel: 'Hostname' },
+  { name: 'Gpu*', nodeLabel: 'Hostname', remedy: 'reboot' },
   { name: 'Gpu*', nodeLabel: 'instance' },
 ];
 
@@ -31,7 +31,7 @@ describe("Alertmanager's JSON", () => {
       { node: 'a', healthy: false, mode: 'drain', reason: 'NodeFilesystemFull', message: 'Disk "/" is full' },
       { node: 'b', healthy: true },
       { node: 'c.ec2.internal', healthy: false, mode: 'wait' },
-      { instanceId: 'i-0123456789abcdef0' },
+      { instanceId: 'i-0123456789abcdef0', remedy: 'reboot' },
     ]);
     expect(ignored).toMatch(/no rule .* "Watchdog".* has no label node .* neither a node's name nor an instance id/);
   });
@@ -51,12 +51,18 @@ describe("Alertmanager's JSON", () => {
     });
   });
 
+  it('names the cure for prose that was copied out of its envelope', async () => {
+    const files = { 'node-medic.yaml': { health: { alerts } } };
+    const { code, stderr } = await cli('explain -', { input: 'Alerts Firing:\nLabels:\n - node = a\n', files });
+    expect([code, stderr]).toEqual([2, expect.stringContaining('alertmanager.yml')]);
+  });
+
   it('reads nothing but alerts from the topic', async () => {
     const detail = { 'instance-id': 'i-0123456789abcdef0' };
     const warning = { source: 'aws.ec2', 'detail-type': 'EC2 Spot Instance Interruption Warning', detail };
     expect(await explain(fromSns(warning))).toMatchObject({
       code: 2,
-      stderr: expect.stringContaining(': alerts: '),
+      stderr: expect.stringContaining('has no list of alerts'),
     });
   });
 });

@@ -181,6 +181,7 @@ describe('health.alerts', () => {
       TopicArn: template.Outputs.AlertmanagerTopicArn.Value,
       Endpoint: { 'Fn::GetAtt': [queue.id, 'Arn'] },
     });
+    expect(all('SQS::Queue').map(({ MaximumMessageSize }) => MaximumMessageSize)).toEqual([2 ** 20, 2 ** 20]);
     expect(subscription.RawMessageDelivery).toBeUndefined();
     expect(JSON.stringify(all('SQS::QueuePolicy', 'IntakeQueue'))).toContain('sns.amazonaws.com');
   });
