@@ -1,135 +1,96 @@
 import pMap from 'p-map';
-import { refusalOf } from '../../shared/aws/refusal.js';
-import { sameData } from '../../shared/basics/collections.js';
-import { messageOf } from '../../shared/basics/errors.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
-import { wasEndedByUs } from '../../shared/lifecycle/life.js';
-import { medicCommand } from '../../shared/names/commands.js';
-import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
+import { within } from '../../shared/basics/within.js';
+import type { Runtime } from '../../shared/run/runtime.js';
 import { RunOverError } from '../../shared/state/lock.js';
 import type { Announcer } from './apply/announcer.js';
 import type { Gate } from './apply/gate.js';
-import { isNews, NodeChangedError, NodeWriter } from './apply/node-writer.js';
-import { type StepResult, takeStep } from './apply/steps.js';
-import { isOwn } from './plan/case.js';
+import { NodeApplier } from './apply/node-applier.js';
 import type { HookStep } from './plan/hooks.js';
 import type { NodePlan } from './plan/node-plan.js';
-import type { Outcome } from './plan/outcome.js';
-import { type Decision, decide } from './plan/reasons.js';
-import type { Plan } from './plan.js';
+import { type NodeResult, untried } from './plan/outcome.js';
+import type { Planned } from './planner.js';
+import type { Snapshot } from './snapshot.js';
 
-const NODES_AT_ONCE = 16;
-/** A node that keeps changing, or whose call AWS keeps refusing as busy, is left alone after this many tries. */
-const TRIES = 3;
+const NODES_AT_ONCE = 32;
+/** A pass waits this long for one node. Work that takes longer, perhaps behind a hung webhook, goes on beside later passes. */
+const NODE_BUDGET = 2 * SECOND;
 
-export interface PassResult {
-  outcomes: Outcome[];
-  progressed: boolean;
-  /** When a plan that could not be carried out is worth making again. */
-  retryAt?: number;
+interface Straggler {
+  work: Promise<NodeResult>;
+  result?: NodeResult;
 }
 
-/** A node whose plan could not be carried out is left alone for a while. */
-interface Rest {
-  tries: number;
-  until: number;
-  /** The failure, if it was one. */
-  decision?: Decision;
-}
-
-/** Carries out the plans of one run. One node's failure goes to `errors` and does not stop the others. */
+/** Carries out the plans of one run. One node's failure, or its slowness, does not stop the others. */
 export class Applier {
-  private readonly refusedAt = new Map<string, number>();
-  private readonly rests = new Map<string, Rest>();
+  private readonly nodeApplier: NodeApplier;
+  /** By the node's UID. */
+  private readonly stragglers = new Map<string, Straggler>();
   private readonly hookStepAt = new Map<string, number>();
+  private runOver?: RunOverError;
 
   constructor(
     private readonly runtime: Runtime,
     private readonly gate: Gate,
-    private readonly announcer: Announcer,
+    announcer: Announcer,
     private readonly errors: unknown[],
-  ) {}
+  ) {
+    this.nodeApplier = new NodeApplier(runtime, gate, announcer, errors);
+  }
 
-  async apply({ nodes, hooks }: Plan): Promise<PassResult> {
-    const result: PassResult = { outcomes: [], progressed: false };
-    const stops: unknown[] = [];
-    const carryOut = async (work: () => Promise<void>): Promise<void> => {
-      if (stops.length > 0) return;
-      await work().catch((error: unknown) => (error instanceof RunOverError ? stops : this.errors).push(error));
+  async apply({ plan, snapshot }: Planned): Promise<NodeResult[]> {
+    const now = this.runtime.clock.now();
+    // These plans were made from a node that was being changed, or without its pods.
+    const postponed = new Set([...this.stragglers.keys(), ...snapshot.unread.map(({ uid }) => uid)]);
+    const late = this.collectStragglers().map((result) => ({ ...result, hasChanged: false, retryAt: now }));
+    const applyOrPostpone = (node: NodePlan): NodeResult | Promise<NodeResult> => {
+      const { uid } = node.subject.node;
+      if (!postponed.has(uid)) return this.withinBudget(node, snapshot);
+      return { outcome: untried(node), retryAt: this.stragglers.has(uid) ? now + NODE_BUDGET : now };
     };
-    await pMap(hooks, (step) => carryOut(() => this.applyHook(step)), { concurrency: 4 });
-    const urgentFirst = nodes.toSorted((a, b) => Number(b.subject.urgent) - Number(a.subject.urgent));
-    await pMap(
-      urgentFirst,
-      (plan) => carryOut(async () => void result.outcomes.push(await this.applyNode(plan, result))),
-      { concurrency: NODES_AT_ONCE },
-    );
-    if (stops.length > 0) throw stops[0];
-    return result;
+    await pMap(plan.hooks, (step) => this.attempt(() => this.applyHook(step)), { concurrency: 4 });
+    const urgentFirst = plan.nodes.toSorted((a, b) => Number(b.subject.urgent) - Number(a.subject.urgent));
+    const results = await pMap(urgentFirst, applyOrPostpone, { concurrency: NODES_AT_ONCE });
+    if (this.runOver) throw this.runOver;
+    return [...results, ...late];
   }
 
-  private async applyNode(plan: NodePlan, pass: PassResult): Promise<Outcome> {
-    const { kube, clock } = this.runtime;
-    const { subject, decision } = plan;
-    const { node, record } = subject;
-    if (subject.unreadable) this.announcer.add(plan, decision);
-    // The record already says how the node ended.
-    const isOver = subject.phase === 'leaving' && wasEndedByUs(subject);
-    if (subject.unreadable || isOver) return { plan, decision, result: 'done' };
+  /** Waits for the work that outlasted its pass. */
+  async settle(): Promise<NodeResult[]> {
+    await Promise.all([...this.stragglers.values()].map(({ work }) => work));
+    return this.collectStragglers();
+  }
 
-    const rest = this.rests.get(node.uid);
-    if (rest && clock.now() < rest.until) {
-      if (!rest.decision && rest.tries < TRIES) pass.retryAt = Math.min(pass.retryAt ?? rest.until, rest.until);
-      return { plan, decision: rest.decision ?? decision, result: 'untried' };
-    }
+  private async withinBudget(plan: NodePlan, snapshot: Snapshot): Promise<NodeResult> {
+    const { clock } = this.runtime;
+    const work = this.attempt(() => this.nodeApplier.apply(plan, snapshot)).then((result) => {
+      straggler.result = result ?? { outcome: untried(plan) };
+      return straggler.result;
+    });
+    const straggler: Straggler = { work };
+    const result = await within(clock, NODE_BUDGET, work);
+    if (!result) this.stragglers.set(plan.subject.node.uid, straggler);
+    return result ?? { outcome: untried(plan), retryAt: clock.now() };
+  }
 
-    const writer = new NodeWriter(kube, plan, clock);
-    let outcome: Outcome;
+  private collectStragglers(): NodeResult[] {
+    return [...this.stragglers].flatMap(([uid, { result }]) => {
+      if (result) this.stragglers.delete(uid);
+      return result ?? [];
+    });
+  }
+
+  /** Once the run is over, nothing more is begun. */
+  private async attempt<Result>(work: () => Promise<Result>): Promise<Result | undefined> {
     try {
-      const step = await this.carryOutPlan(plan, writer);
-      pass.progressed ||= step.progressed;
-      if (step.progressed || step.replan) pass.retryAt = clock.now();
-      this.rests.delete(node.uid);
-      outcome = { plan, decision: step.decision, result: 'done' };
+      if (this.runOver) return undefined;
+      this.gate.assertTimeLeft();
+      return await work();
     } catch (error) {
-      if (error instanceof RunOverError) throw error;
-      outcome = await this.afterError(plan, writer, error, pass);
+      if (error instanceof RunOverError) this.runOver ??= error;
+      else this.errors.push(error);
+      return undefined;
     }
-    const isOnNode = outcome.result !== 'raced' || sameData(writer.record?.status, decision);
-    if (isOnNode && isNews(record.status, outcome.decision))
-      this.announcer.add(plan, outcome.decision, node.resourceVersion);
-    return outcome;
-  }
-
-  private async afterError(plan: NodePlan, writer: NodeWriter, error: unknown, pass: PassResult): Promise<Outcome> {
-    const { clock, log, config } = this.runtime;
-    const { node } = plan.subject;
-    const tries = (this.rests.get(node.uid)?.tries ?? 0) + 1;
-    const isChange = error instanceof NodeChangedError;
-    if (tries < TRIES && (isChange || refusalOf(error) === 'busy')) {
-      const until = clock.now() + (isChange ? 0 : tries * SECOND);
-      this.rests.set(node.uid, { tries, until });
-      pass.retryAt = Math.min(pass.retryAt ?? until, until);
-      return { plan, decision: plan.decision, result: 'raced' };
-    }
-    if (isChange) {
-      this.rests.set(node.uid, { tries, until: clock.now() + SECOND });
-      return { plan, decision: plan.decision, result: 'raced' };
-    }
-    const message = `${messageOf(error)}. The next sweep tries again. To check access: ${medicCommand(config, 'doctor')}`;
-    const decision = decide('CallFailed', message);
-    this.rests.set(node.uid, { tries, until: clock.now() + MINUTE, decision });
-    this.errors.push(new Error(`node ${node.name}: ${messageOf(error)}`, { cause: error }));
-    await bestEffort(log, 'note a failure on the node', writer.write(writer.record ?? {}, decision));
-    return { plan, decision, result: 'failed' };
-  }
-
-  private async carryOutPlan(plan: NodePlan, writer: NodeWriter): Promise<StepResult> {
-    const { runtime, gate, refusedAt, errors } = this;
-    const { subject, step } = plan;
-    if (step && isOwn(subject)) return takeStep({ runtime, gate, plan, subject, writer, refusedAt, errors }, step);
-    await writer.write(plan.record, plan.decision);
-    return { decision: plan.decision, progressed: false };
   }
 
   private async applyHook(step: HookStep): Promise<void> {

@@ -2,125 +2,98 @@ import pMap from 'p-map';
 import { isEmpty } from '../../shared/basics/collections.js';
 import { messageOf } from '../../shared/basics/errors.js';
 import { SECOND } from '../../shared/basics/time.js';
-import { listNodes, podsOn } from '../../shared/kube/api.js';
+import { getNode, listNodes } from '../../shared/kube/api.js';
 import { type NodeView, otherManager } from '../../shared/kube/node.js';
-import { type PodView, viewPod } from '../../shared/kube/pod.js';
-import { lifeOf } from '../../shared/lifecycle/life.js';
-import { machineOf } from '../../shared/machines/group.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import { activeOutages } from '../../shared/state/controls.js';
 import type { Ledger } from '../../shared/state/ledger.js';
 import { Memory } from './memory.js';
+import { GroupReader } from './observe/groups.js';
+import { PodReader } from './observe/pods.js';
 import { attentionTest, markTest } from './plan/case.js';
-import { wantsHook } from './plan/hooks.js';
-import type { ObservedGroup, Snapshot } from './snapshot.js';
+import type { Snapshot } from './snapshot.js';
 
-const READS_AT_ONCE = 16;
-/** Within a run, facts that no step depends on are read again only this often. */
-const REUSE = 15 * SECOND;
-
-type GroupFacts = Pick<ObservedGroup, 'nodegroup' | 'busyWith' | 'readError' | 'hooked'>;
+/** A pass reads pods for this long, or for three times as long as its list of nodes took. */
+const POD_READING_TIME = 10 * SECOND;
 
 export interface Observation extends Snapshot {
   resourceVersion: string;
+  /** The nodes that need a decision. */
+  flagged: NodeView[];
+  /** Marked nodes whose pods there was no time to read. */
+  unread: NodeView[];
+  /** The groups are from an earlier pass. */
+  hasOldGroups: boolean;
+}
+
+export interface Scope {
+  readLedger(): Promise<Ledger>;
+  /** Leave pods unread when time is short, because more passes follow. */
+  mayLeavePods?: boolean;
+  mayRecallGroups?: boolean;
+  /** Is told the nodes as soon as they are known. */
+  onNodes?(nodes: readonly NodeView[]): void;
 }
 
 /** Gathers the snapshots of one run. A failed read about one node or group goes to `errors` and holds only that. */
 export class Observer {
-  private readonly pods = new Map<string, { at: number; pass: number; value: PodView[] | string }>();
-  private readonly groupFacts = new Map<string, { at: number; detailed: boolean; value: GroupFacts }>();
-  private pass = 0;
+  readonly pods: PodReader;
+  private readonly groups: GroupReader;
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly errors: unknown[],
+    errors: unknown[],
     private readonly memory = new Memory(runtime),
-  ) {}
+  ) {
+    const failed = (error: unknown): string => {
+      errors.push(error);
+      return messageOf(error);
+    };
+    this.pods = new PodReader(runtime, failed);
+    this.groups = new GroupReader(runtime, failed);
+  }
 
-  async observe(readLedger: () => Promise<Ledger>): Promise<Observation> {
+  async observe({ readLedger, mayLeavePods, mayRecallGroups, onNodes }: Scope): Promise<Observation> {
     const { kube, clock, config } = this.runtime;
     const now = clock.now();
-    this.pass++;
     const [{ items: nodes, resourceVersion }, ledger, { controls, history }] = await Promise.all([
       listNodes(kube),
       readLedger(),
       this.memory.read(),
     ]);
+    onNodes?.(nodes);
     const flagged = nodes.filter(attentionTest(config, controls, now));
-    const marked = flagged.filter(markTest(config)).filter((node) => !otherManager(node));
+    const marked = this.markedOf(flagged);
     const isRemembered = !isEmpty(ledger.groups) || activeOutages(controls).length > 0;
     const needsGroups = flagged.length > 0 || isRemembered || config.health.drainOnScaleIn;
-    const [groups] = await Promise.all([
-      needsGroups ? this.readGroups(flagged, ledger, now) : [],
-      this.readPods(marked.filter((node) => this.needsFreshPods(node, now))),
+    const recalled = mayRecallGroups && needsGroups ? this.groups.recall(nodes, flagged, ledger) : undefined;
+    const readingTime = mayLeavePods ? Math.max(POD_READING_TIME, 3 * (clock.now() - now)) : Number.POSITIVE_INFINITY;
+    const [groups, unread] = await Promise.all([
+      recalled ?? (needsGroups ? this.groups.read(flagged, ledger) : []),
+      this.pods.startPass(marked, ledger.resumeAt, clock.now() + readingTime),
     ]);
-    return { now, nodes, resourceVersion, ledger, controls, history, groups, pods: this.podsOf(marked) };
+    const snapshot = { now, nodes, ledger, controls, history, groups, pods: this.pods.podsOf(marked) };
+    return { ...snapshot, resourceVersion, flagged, unread, hasOldGroups: recalled !== undefined };
   }
 
-  /** The snapshot with fresh pods for these nodes, or undefined if they all are fresh. */
-  async withFreshPods(snapshot: Observation, nodes: readonly NodeView[]): Promise<Observation | undefined> {
-    const stale = nodes.filter(({ uid }) => this.pods.get(uid)?.pass !== this.pass);
-    if (stale.length === 0) return undefined;
-    await this.readPods(stale);
-    return { ...snapshot, pods: new Map([...snapshot.pods, ...this.podsOf(stale)]) };
+  async withFreshGroups(snapshot: Observation): Promise<Observation> {
+    return { ...snapshot, groups: await this.groups.read(snapshot.flagged, snapshot.ledger), hasOldGroups: false };
   }
 
-  private needsFreshPods(node: NodeView, now: number): boolean {
-    const known = this.pods.get(node.uid);
-    if (!known || typeof known.value === 'string' || now - known.at > REUSE) return true;
-    const { record, phase } = lifeOf(node, undefined, now);
-    return phase !== 'leaving' && record.status?.action !== 'hold' && record.status?.action !== 'skip';
+  async withFreshPods(snapshot: Observation, nodes: readonly NodeView[]): Promise<Observation> {
+    await this.pods.read(nodes);
+    return { ...snapshot, pods: new Map([...snapshot.pods, ...this.pods.podsOf(nodes)]) };
   }
 
-  private podsOf(nodes: readonly NodeView[]): Snapshot['pods'] {
-    return new Map(nodes.map(({ name, uid }) => [name, this.pods.get(uid)?.value ?? 'they have not been listed']));
+  /** The snapshot with these nodes, and their pods, read again. Those that have gone are left out. */
+  async withFreshNodes(snapshot: Observation, stale: readonly NodeView[]): Promise<Observation> {
+    const reread = async ({ name }: NodeView) => [name, await getNode(this.runtime.kube, name)] as const;
+    const fresh = new Map(await pMap(stale, reread, { concurrency: 16 }));
+    const nodes = snapshot.nodes.flatMap((node) => (fresh.has(node.name) ? (fresh.get(node.name) ?? []) : node));
+    return this.withFreshPods({ ...snapshot, nodes }, this.markedOf(nodes.filter(({ name }) => fresh.has(name))));
   }
 
-  private async readPods(nodes: readonly NodeView[]): Promise<void> {
-    const { kube, clock } = this.runtime;
-    const read = async ({ name, uid }: NodeView): Promise<void> => {
-      const value = await podsOn(kube, name, viewPod).catch((error: unknown) => this.failed(error));
-      this.pods.set(uid, { at: clock.now(), pass: this.pass, value });
-    };
-    await pMap(nodes, read, { concurrency: READS_AT_ONCE });
-  }
-
-  private async readGroups(flagged: readonly NodeView[], ledger: Ledger, now: number): Promise<ObservedGroup[]> {
-    const groups = await this.runtime.autoScaling.clusterGroups();
-    const complete = async (group: ObservedGroup): Promise<ObservedGroup> => {
-      const detailed = Object.hasOwn(ledger.groups, group.id) || flagged.some((node) => machineOf(group, node));
-      let known = this.groupFacts.get(group.id);
-      if (!known || now - known.at > REUSE || (detailed && !known.detailed)) {
-        const value = await this.readGroupFacts(group, detailed).catch((error: unknown) => ({
-          readError: this.failed(error),
-        }));
-        known = { at: now, detailed, value };
-        this.groupFacts.set(group.id, known);
-      }
-      const frozen = !group.canLaunch ? { busyWith: 'has its Launch process suspended' } : undefined;
-      return { ...group, ...known.value, ...frozen };
-    };
-    return pMap(groups, complete, { concurrency: 4 });
-  }
-
-  private async readGroupFacts(group: ObservedGroup, detailed: boolean): Promise<GroupFacts> {
-    const { autoScaling, nodegroups, config } = this.runtime;
-    const [hooked, { nodegroup }, isRefreshing] = await Promise.all([
-      wantsHook(config, group) ? autoScaling.hasHook(group) : undefined,
-      detailed ? nodegroups.describe(group) : group,
-      detailed && autoScaling.isRefreshing(group),
-    ]);
-    const isChanging = nodegroup && ['UPDATING', 'DELETING'].includes(nodegroup.status);
-    const busyWith = isChanging
-      ? `is ${nodegroup.status} in EKS`
-      : isRefreshing
-        ? 'is in an instance refresh'
-        : undefined;
-    return { hooked, nodegroup, busyWith };
-  }
-
-  private failed(error: unknown): string {
-    this.errors.push(error);
-    return messageOf(error);
+  private markedOf(nodes: readonly NodeView[]): NodeView[] {
+    return nodes.filter(markTest(this.runtime.config)).filter((node) => !otherManager(node));
   }
 }

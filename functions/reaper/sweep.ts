@@ -1,26 +1,28 @@
-import { sameData } from '../../shared/basics/collections.js';
-import { MINUTE } from '../../shared/basics/time.js';
-import { type NodeView, protectedBy } from '../../shared/kube/node.js';
-import { REPORTS_ANNOTATION } from '../../shared/names/keys.js';
+import { MINUTE, SECOND } from '../../shared/basics/time.js';
+import { within } from '../../shared/basics/within.js';
 import type { MetricValues } from '../../shared/names/metrics.js';
 import { type Job, type RunEnd, runLocked } from '../../shared/run/run-loop.js';
 import type { Runtime } from '../../shared/run/runtime.js';
-import { type NextPass, nodeWatch, type Watch } from '../../shared/run/wait.js';
+import type { NextPass } from '../../shared/run/wait.js';
 import { type Ledger, ledgerStore } from '../../shared/state/ledger.js';
 import { Lock } from '../../shared/state/lock.js';
 import { Announcer } from './apply/announcer.js';
 import { Gate } from './apply/gate.js';
 import { Applier } from './apply.js';
 import { runMetrics, standingMetrics } from './metrics.js';
-import { type Observation, Observer } from './observe.js';
-import { markTest } from './plan/case.js';
+import { Observer } from './observe.js';
 import { nextPassAt } from './plan/next-pass.js';
-import { type Outcome, withSetbacks } from './plan/outcome.js';
-import { decisionsOf, type NodeDecision, type Plan, planRemovals, toDecisions } from './plan.js';
+import { type NodeResult, type Outcome, untried, withSetbacks } from './plan/outcome.js';
+import { decisionsOf, type NodeDecision, planRemovals, toDecisions } from './plan.js';
+import { type Planned, Planner } from './planner.js';
+import { watchesFor } from './watches.js';
+
+/** Events that are still unsent this close to the function's timeout are given up. */
+const LAST_EVENT_MARGIN = 3 * SECOND;
 
 /** What a sweep would do first. Writes nothing. */
 export async function previewRemovals(runtime: Runtime, errors: unknown[]): Promise<NodeDecision[]> {
-  const snapshot = await new Observer(runtime, errors).observe(() => ledgerStore(runtime.kube).read());
+  const snapshot = await new Observer(runtime, errors).observe({ readLedger: () => ledgerStore(runtime.kube).read() });
   return decisionsOf(planRemovals(snapshot, runtime.config));
 }
 
@@ -29,6 +31,7 @@ export class Sweep implements Job {
   readonly errors: unknown[] = [];
   private readonly lock: Lock<Ledger>;
   private readonly observer: Observer;
+  private readonly planner: Planner;
   private readonly announcer: Announcer;
   private readonly applier: Applier;
   /** The last word on each node, by name. */
@@ -42,6 +45,7 @@ export class Sweep implements Job {
   ) {
     this.lock = new Lock(ledgerStore(runtime.kube), runtime.clock, deadline);
     this.observer = new Observer(runtime, this.errors);
+    this.planner = new Planner(runtime.config, this.observer, this.lock);
     this.announcer = new Announcer(runtime);
     this.applier = new Applier(runtime, new Gate(this.lock), this.announcer, this.errors);
   }
@@ -50,7 +54,8 @@ export class Sweep implements Job {
     try {
       return await runLocked(this.runtime, this.lock, this);
     } finally {
-      await this.announcer.flush();
+      const { clock } = this.runtime;
+      await within(clock, this.lock.deadline - LAST_EVENT_MARGIN - clock.now(), this.announcer.flush());
     }
   }
 
@@ -65,29 +70,47 @@ export class Sweep implements Job {
     return { SweepSucceeded, ...this.standing, ...runMetrics([...this.outcomes.values()]) };
   }
 
-  async pass(): Promise<NextPass | undefined> {
+  async pass(wasWoken: boolean): Promise<NextPass | undefined> {
     const { config, clock } = this.runtime;
-    const { plan, snapshot } = await this.observeAndPlan();
+    const planned = await this.planner.planAll({ mayLeavePods: !config.dryRun, mayRecallGroups: !wasWoken });
+    const { plan, snapshot } = planned;
     if (config.dryRun) {
       for (const node of plan.nodes) this.announcer.add(node, node.decision);
-      const untried = plan.nodes.map((node): Outcome => ({ plan: node, decision: node.decision, result: 'untried' }));
-      this.standing = standingMetrics(untried, plan.ledger);
+      this.standing = standingMetrics(plan.nodes.map(untried), plan.ledger);
       return undefined;
     }
 
-    const { outcomes, progressed, retryAt } = await this.applier.apply(plan);
+    const results = await this.carryOut(planned);
     void this.announcer.flush();
-    for (const outcome of outcomes) this.keep(outcome);
-    if (progressed) this.progressAt = clock.now();
-    const ledger = await this.lock.update((current) => withSetbacks(current, outcomes, clock.now()));
+    const outcomes = results.map(({ outcome }) => outcome);
+    const resumeAt = snapshot.unread[0]?.name;
+    const ledger = await this.lock.update((current) => ({ ...withSetbacks(current, outcomes, clock.now()), resumeAt }));
     this.standing = standingMetrics(outcomes, ledger);
 
-    // A node whose call has failed is held, whatever its plan was waiting for.
-    const going = outcomes.filter((outcome) => outcome.decision.action === outcome.plan.decision.action);
-    const pending = { ...plan, nodes: going.map((outcome) => outcome.plan) };
-    const times = [retryAt, nextPassAt(pending, this.progressAt, clock.now())].filter((at) => at !== undefined);
-    if (!config.removal.watch) return times.length > 0 ? { at: Math.min(...times) } : undefined;
-    return { at: Math.min(clock.now() + MINUTE, ...times), watches: [this.watchFor(snapshot)] };
+    const at = nextPassAt(results, plan.settlesAt, this.progressAt, clock.now());
+    if (!config.removal.watch) return at === undefined ? undefined : { at };
+    const watches = watchesFor(planned, this.observer.pods, config);
+    return { at: Math.min(clock.now() + MINUTE, at ?? Number.POSITIVE_INFINITY), watches };
+  }
+
+  async settle(): Promise<void> {
+    for (const { outcome } of await this.applier.settle()) this.keep(outcome);
+  }
+
+  /** A node that has changed under its plan is read and planned again at once, without the list of all nodes. */
+  private async carryOut(planned: Planned): Promise<NodeResult[]> {
+    const latest = new Map<string, NodeResult>();
+    for (let next: Planned | undefined = planned; next; ) {
+      const results: NodeResult[] = await this.applier.apply(next);
+      for (const result of results) {
+        latest.set(result.outcome.plan.subject.node.uid, result);
+        this.keep(result.outcome);
+        if (result.progressed) this.progressAt = this.runtime.clock.now();
+      }
+      const changed = results.filter(({ hasChanged }) => hasChanged).map(({ outcome }) => outcome.plan.subject.node);
+      next = changed.length > 0 ? await this.planner.planAgain(next.snapshot, changed) : undefined;
+    }
+    return [...latest.values()];
   }
 
   /** That we ended a machine says more than that it is shutting down. */
@@ -95,38 +118,5 @@ export class Sweep implements Job {
     const { node, phase } = outcome.plan.subject;
     if (phase !== 'leaving' || this.outcomes.get(node.name)?.decision.action !== 'terminate')
       this.outcomes.set(node.name, outcome);
-  }
-
-  private async observeAndPlan(): Promise<{ plan: Plan; snapshot: Observation }> {
-    const { config } = this.runtime;
-    let snapshot = await this.observer.observe(() => this.lock.read());
-    let plan = planRemovals(snapshot, config);
-    // A node that waited for its slot has pods from an earlier pass, and no step may rest on those.
-    for (;;) {
-      const acting = plan.nodes
-        .filter(({ step }) => step && ('pods' in step || step.kind === 'terminate'))
-        .map(({ subject }) => subject.node);
-      const fresher = await this.observer.withFreshPods(snapshot, acting);
-      if (!fresher) break;
-      snapshot = fresher;
-      plan = planRemovals(snapshot, config);
-    }
-    if (config.dryRun) return { plan, snapshot };
-    // Slots are saved before they are used. If someone paused or resumed meanwhile, the plan is made again.
-    await this.lock.update((ledger) => {
-      if (ledger !== snapshot.ledger) plan = planRemovals({ ...snapshot, ledger }, config);
-      return plan.ledger;
-    });
-    return { plan, snapshot };
-  }
-
-  private watchFor({ nodes, resourceVersion }: Observation): Watch {
-    const isMarked = markTest(this.runtime.config);
-    const summary = (node: NodeView): unknown[] => [
-      isMarked(node) && [node.taints, protectedBy(node)],
-      node.annotations[REPORTS_ANNOTATION],
-    ];
-    const known = new Map(nodes.map((node) => [node.uid, summary(node)]));
-    return nodeWatch(resourceVersion, (node) => !sameData(summary(node), known.get(node.uid) ?? [false, undefined]));
   }
 }

@@ -18,7 +18,7 @@ export interface Job {
 /** `busy`: another run holds the lock and was woken. `unfinished`: time ran out with work at hand. */
 export type RunEnd = 'done' | 'busy' | 'unfinished';
 
-/** No pass starts this close to the function's timeout. */
+/** A pass starts only if one as long as the last would end this far from the function's timeout. */
 const LAST_PASS_MARGIN = 25 * SECOND;
 /** No call is repeated this close to it. */
 const LAST_CALL_MARGIN = 5 * SECOND;
@@ -55,10 +55,12 @@ class Run<Ledger extends Lockable> {
 
   private async passes(): Promise<RunEnd> {
     const { services, lock } = this;
-    const lastPassAt = lock.deadline - LAST_PASS_MARGIN;
+    const { clock } = services;
     for (let wasWoken = true; ; wasWoken = await this.takeWake()) {
+      const startedAt = clock.now();
       const next = await this.pass(wasWoken);
-      if (services.clock.now() >= lastPassAt) return (await this.release(false)) || next ? 'unfinished' : 'done';
+      const lastPassAt = lock.deadline - LAST_PASS_MARGIN - (clock.now() - startedAt);
+      if (clock.now() >= lastPassAt) return (await this.release(false)) || next ? 'unfinished' : 'done';
       if (next) await waitFor(services, { ...next, at: Math.min(next.at, lastPassAt) }, () => this.isWoken());
       else if (!(await this.release(true))) return 'done';
     }

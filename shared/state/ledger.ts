@@ -52,6 +52,8 @@ const ledger = z.object({
   ...lockFields,
   /** The ledger is new, so slots that an earlier one held must be found again from the nodes. */
   rebuild: z.optional(z.boolean()),
+  /** The node from which the next run goes on reading pods, if the last had no time for all. */
+  resumeAt: z.optional(z.string()),
   pauses: z.array(pause),
   /** By Auto Scaling group name, and only for groups with something to remember. */
   groups: z.record(z.string(), groupEntry),

@@ -5,6 +5,10 @@ import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
 import type { NodePlan } from '../plan/node-plan.js';
 import { type Decision, traitsOf } from '../plan/reasons.js';
 
+/** As many as nodes are written at once, so that Events keep up with a long pass. */
+const EVENTS_AT_ONCE = 32;
+const LONGEST_QUEUE = 200;
+
 const isWarning = (decision: Decision, { subject }: NodePlan): boolean =>
   traitsOf(decision).concern !== 'routine' || subject.marks.some(({ effect }) => effect === 'NoExecute');
 
@@ -24,6 +28,7 @@ export class Announcer {
 
   add(plan: NodePlan, decision: Decision, occasion?: string): void {
     this.queue.push({ plan, decision, occasion });
+    if (this.queue.length >= LONGEST_QUEUE) void this.flush();
   }
 
   /** Sends what is queued, in order, while the run goes on. The result settles when all so far has been sent. */
@@ -34,7 +39,7 @@ export class Announcer {
   }
 
   private async send(batch: readonly Announcement[]): Promise<void> {
-    const details = await pMap(batch, (announcement) => this.post(announcement), { concurrency: 8 });
+    const details = await pMap(batch, (announcement) => this.post(announcement), { concurrency: EVENTS_AT_ONCE });
     const events = details.flatMap((detail) => (detail ? [{ 'detail-type': NODE_DECISION, detail } as const] : []));
     await bestEffort(this.runtime.log, 'publish decisions', this.runtime.bus.publish(events));
   }

@@ -1,7 +1,7 @@
 import { MINUTE, SECOND } from '../../../shared/basics/time.js';
 import { DELETION_SLACK, type PodView } from '../../../shared/kube/pod.js';
-import type { Plan } from '../plan.js';
 import type { NodePlan } from './node-plan.js';
+import type { NodeResult } from './outcome.js';
 import { traitsOf } from './reasons.js';
 
 /** What is due later than this is left to a later sweep. */
@@ -29,16 +29,26 @@ function patience({ decision, exiting = [], subject }: NodePlan, progressAt: num
 }
 
 /** When to look again, or undefined if no progress is seconds away. `progressAt` is the run's last disruptive step. */
-export function nextPassAt(plan: Plan, progressAt: number, now: number): number | undefined {
-  const someoneWaits = plan.nodes.some(({ decision }) => traitsOf(decision).awaits === 'capacity');
-  const overdueExits = plan.nodes.flatMap(({ exiting = [] }) =>
+export function nextPassAt(
+  results: readonly NodeResult[],
+  settlesAt: readonly number[],
+  progressAt: number,
+  now: number,
+): number | undefined {
+  // A node whose call has failed is held, whatever its plan was waiting for.
+  const plans = results.flatMap(({ outcome: { plan, decision } }) =>
+    decision.action === plan.decision.action ? plan : [],
+  );
+  const someoneWaits = plans.some(({ decision }) => traitsOf(decision).awaits === 'capacity');
+  const overdueExits = plans.flatMap(({ exiting = [] }) =>
     exiting.map(({ deadline = now }) => deadline + DELETION_SLACK + 1),
   );
   const times = [
-    ...plan.nodes.flatMap(({ dueAt }) => dueAt ?? []).filter((at) => at - now <= LONGEST_WAIT),
-    ...[...overdueExits, ...(someoneWaits ? plan.settlesAt : [])].filter((at) => at - now <= BUDGET_PATIENCE),
+    ...results.flatMap(({ retryAt }) => retryAt ?? []),
+    ...plans.flatMap(({ dueAt }) => dueAt ?? []).filter((at) => at - now <= LONGEST_WAIT),
+    ...[...overdueExits, ...(someoneWaits ? settlesAt : [])].filter((at) => at - now <= BUDGET_PATIENCE),
   ];
-  if (plan.nodes.some((node) => now < patience(node, progressAt, now))) {
+  if (plans.some((node) => now < patience(node, progressAt, now))) {
     // The longer nothing has happened, the less likely it is to happen in the next moment.
     times.push(now + Math.min(Math.max((now - progressAt) / 2, SHORTEST_POLL), LONGEST_POLL));
   }

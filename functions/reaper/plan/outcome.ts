@@ -13,9 +13,22 @@ const MOST_SETBACKS = 1000;
 export interface Outcome {
   plan: NodePlan;
   decision: Decision;
-  /** `raced`: the node had changed, or AWS was busy. `untried`: a dry run, or the node rests after a setback. */
+  /** `raced`: the node had changed, or AWS was busy. `untried`: a dry run, or its turn has not come. */
   result: 'done' | 'failed' | 'raced' | 'untried';
 }
+
+/** What became of a node's plan, and what that means for the run. */
+export interface NodeResult {
+  outcome: Outcome;
+  /** A group changed, or the node got emptier. */
+  progressed?: boolean;
+  /** The node changed under its plan, and is worth planning again at once. */
+  hasChanged?: boolean;
+  /** When it is worth looking at the node again, whatever its plan says. */
+  retryAt?: number;
+}
+
+export const untried = (plan: NodePlan): Outcome => ({ plan, decision: plan.decision, result: 'untried' });
 
 export const hasLastingSetback = ({ setbacks }: Ledger, { node }: Case): boolean =>
   setbacks?.[node.uid]?.lasting === true;

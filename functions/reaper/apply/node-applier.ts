@@ -1,0 +1,136 @@
+import { refusalOf } from '../../../shared/aws/refusal.js';
+import { sameData } from '../../../shared/basics/collections.js';
+import { messageOf } from '../../../shared/basics/errors.js';
+import { MINUTE, SECOND } from '../../../shared/basics/time.js';
+import { isUnavailable } from '../../../shared/kube/client.js';
+import { isUnfinishedWorkload } from '../../../shared/kube/pod.js';
+import { wasEndedByUs } from '../../../shared/lifecycle/life.js';
+import { medicCommand } from '../../../shared/names/commands.js';
+import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
+import { RunOverError } from '../../../shared/state/lock.js';
+import { isOwn } from '../plan/case.js';
+import type { NodePlan } from '../plan/node-plan.js';
+import { type NodeResult, type Outcome, untried } from '../plan/outcome.js';
+import { type Decision, decide } from '../plan/reasons.js';
+import type { Snapshot } from '../snapshot.js';
+import type { Announcer } from './announcer.js';
+import type { Gate } from './gate.js';
+import { isNews, NodeChangedError, NodeWriter } from './node-writer.js';
+import { type StepResult, takeStep } from './steps.js';
+
+/** A node that keeps changing, whose call keeps meeting a busy server, or whose pods come back, gets this many tries. */
+const TRIES = 3;
+
+/** A node whose plan could not be carried out is left alone for a while. */
+interface Rest {
+  tries: number;
+  until: number;
+  /** The failure, if it was one. */
+  decision?: Decision;
+}
+
+/** Carries out one node's plan, and remembers for the run how each node has fared. */
+export class NodeApplier {
+  private readonly refusedAt = new Map<string, number>();
+  private readonly rests = new Map<string, Rest>();
+  private readonly drains = new Map<string, { fewestPods: number; futileRounds: number }>();
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly gate: Gate,
+    private readonly announcer: Announcer,
+    private readonly errors: unknown[],
+  ) {}
+
+  /** Throws only a RunOverError. Any other failure goes to `errors`. */
+  async apply(plan: NodePlan, snapshot: Snapshot): Promise<NodeResult> {
+    const { kube, clock } = this.runtime;
+    const { subject, decision } = plan;
+    const { node, record } = subject;
+    if (subject.unreadable) this.announcer.add(plan, decision);
+    // The record already says how the node ended.
+    const isOver = subject.phase === 'leaving' && wasEndedByUs(subject);
+    if (subject.unreadable || isOver) return { outcome: { plan, decision, result: 'done' } };
+
+    const rest = this.rests.get(node.uid);
+    if (rest && clock.now() < rest.until) {
+      const retryAt = rest.tries < TRIES && !rest.decision ? rest.until : undefined;
+      return { outcome: { ...untried(plan), decision: rest.decision ?? decision }, retryAt };
+    }
+
+    const writer = new NodeWriter(kube, plan, clock);
+    const result = await this.carryOut(plan, writer).then(
+      (step) => this.afterStep(plan, step, snapshot),
+      (error: unknown) => this.afterError(plan, writer, error),
+    );
+    const { outcome } = result;
+    const isOnNode = outcome.result !== 'raced' || sameData(writer.record?.status, decision);
+    if (isOnNode && isNews(record.status, outcome.decision))
+      this.announcer.add(plan, outcome.decision, node.resourceVersion);
+    return result;
+  }
+
+  private async carryOut(plan: NodePlan, writer: NodeWriter): Promise<StepResult> {
+    const { runtime, gate, refusedAt, errors } = this;
+    const { subject, step } = plan;
+    if (step && isOwn(subject)) return takeStep({ runtime, gate, plan, subject, writer, refusedAt, errors }, step);
+    await writer.write(plan.record, plan.decision);
+    return { decision: plan.decision, progressed: false };
+  }
+
+  private afterStep(plan: NodePlan, { decision, progressed, replan }: StepResult, snapshot: Snapshot): NodeResult {
+    this.rests.delete(plan.subject.node.uid);
+    const hasEvicted = progressed && plan.step !== undefined && 'pods' in plan.step;
+    return {
+      outcome: { plan, decision, result: 'done' },
+      progressed: hasEvicted ? this.noteEvictions(plan, snapshot) : progressed,
+      retryAt: progressed || replan ? this.runtime.clock.now() : undefined,
+    };
+  }
+
+  /** Gives whether the node has got emptier since the last evictions. One whose pods keep coming back is given a rest. */
+  private noteEvictions({ subject: { node } }: NodePlan, { pods, now }: Snapshot): boolean {
+    const listed = pods.get(node.name);
+    const running = Array.isArray(listed) ? listed.filter((pod) => isUnfinishedWorkload(pod, now)) : [];
+    const staying = running.filter(({ deadline }) => deadline === undefined).length;
+    const drain = this.drains.get(node.uid);
+    if (!drain || staying < drain.fewestPods) {
+      this.drains.set(node.uid, { fewestPods: staying, futileRounds: 0 });
+      return true;
+    }
+    if (++drain.futileRounds >= TRIES) this.rests.set(node.uid, { tries: TRIES, until: now + MINUTE });
+    return false;
+  }
+
+  private async afterError(plan: NodePlan, writer: NodeWriter, error: unknown): Promise<NodeResult> {
+    if (error instanceof RunOverError) throw error;
+    const now = this.runtime.clock.now();
+    const { uid } = plan.subject.node;
+    const tries = (this.rests.get(uid)?.tries ?? 0) + 1;
+    const mayRetry = tries < TRIES;
+    const raced: Outcome = { plan, decision: plan.decision, result: 'raced' };
+    if (error instanceof NodeChangedError) {
+      this.rests.set(uid, { tries, until: mayRetry ? now : now + SECOND });
+      return mayRetry ? { outcome: raced, hasChanged: true, retryAt: now } : { outcome: raced };
+    }
+    if (mayRetry && (refusalOf(error) === 'busy' || isUnavailable(error))) {
+      const until = now + tries * SECOND;
+      this.rests.set(uid, { tries, until });
+      return { outcome: raced, retryAt: until };
+    }
+    const decision = await this.noteFailure(plan, writer, error);
+    this.rests.set(uid, { tries, until: now + MINUTE, decision });
+    return { outcome: { plan, decision, result: 'failed' } };
+  }
+
+  private async noteFailure({ subject }: NodePlan, writer: NodeWriter, error: unknown): Promise<Decision> {
+    const { log, config } = this.runtime;
+    const message = `${messageOf(error)}. The next sweep tries again. To check access: ${medicCommand(config, 'doctor')}`;
+    const decision = decide('CallFailed', message);
+    // This node has had its tries, so the run must not take the failure for an absence of the API server.
+    const cause = isUnavailable(error) ? undefined : error;
+    this.errors.push(new Error(`node ${subject.node.name}: ${messageOf(error)}`, { cause }));
+    await bestEffort(log, 'note a failure on the node', writer.write(writer.record ?? {}, decision));
+    return decision;
+  }
+}

@@ -1,0 +1,88 @@
+import pMap from 'p-map';
+import { MINUTE, SECOND } from '../../../shared/basics/time.js';
+import { type NodeView, otherManager } from '../../../shared/kube/node.js';
+import { holdsSlot, lifeOf } from '../../../shared/lifecycle/life.js';
+import { groupFinder, machineOf } from '../../../shared/machines/group.js';
+import type { Runtime } from '../../../shared/run/runtime.js';
+import type { Ledger } from '../../../shared/state/ledger.js';
+import { wantsHook } from '../plan/hooks.js';
+import type { ObservedGroup } from '../snapshot.js';
+
+/** Within a run, a group's details are read again only this often. */
+const DETAILS_REUSE = 15 * SECOND;
+/** Longer than a pod's usual grace period. */
+const GROUPS_REUSE = 45 * SECOND;
+/** A node this young may be a replacement. */
+const YOUNG = 15 * MINUTE;
+
+type Details = Pick<ObservedGroup, 'nodegroup' | 'busyWith' | 'readError' | 'hooked'>;
+
+/** How much must be known of a group. */
+const NEEDS = { nothing: 0, rules: 1, whetherBusy: 2 };
+
+/** The cluster's groups, for the length of one run. All of an account's Auto Scaling calls share one rate limit. */
+export class GroupReader {
+  private readonly details = new Map<string, { at: number; need: number; value: Details }>();
+  private last?: { at: number; groups: ObservedGroup[] };
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly failed: (error: unknown) => string,
+  ) {}
+
+  /** The groups as last read, unless that is long ago or these nodes show that they have changed. */
+  recall(nodes: readonly NodeView[], flagged: readonly NodeView[], ledger: Ledger): ObservedGroup[] | undefined {
+    const now = this.runtime.clock.now();
+    if (!this.last || now - this.last.at > GROUPS_REUSE) return undefined;
+    const { groups } = this.last;
+    const groupOf = groupFinder(groups);
+    const isNewcomer = (node: NodeView): boolean =>
+      now - node.createdAt < YOUNG &&
+      !otherManager(node) &&
+      (machineOf(groupOf(node), node)?.state ?? 'starting') === 'starting';
+    const lacksDetails = (group: ObservedGroup): boolean =>
+      this.needOf(group, flagged, ledger) > (this.details.get(group.id)?.need ?? NEEDS.nothing);
+    return nodes.some(isNewcomer) || groups.some(lacksDetails) ? undefined : groups;
+  }
+
+  async read(flagged: readonly NodeView[], ledger: Ledger): Promise<ObservedGroup[]> {
+    const { autoScaling, clock } = this.runtime;
+    const at = clock.now();
+    const complete = async (group: ObservedGroup): Promise<ObservedGroup> => {
+      const frozen = !group.canLaunch ? { busyWith: 'has its Launch process suspended' } : undefined;
+      return { ...group, ...(await this.detailsOf(group, this.needOf(group, flagged, ledger))), ...frozen };
+    };
+    const groups = await pMap(await autoScaling.clusterGroups(), complete, { concurrency: 4 });
+    this.last = { at, groups };
+    return groups;
+  }
+
+  /** Only a node without a slot cares whether its group is busy. */
+  private needOf(group: ObservedGroup, flagged: readonly NodeView[], ledger: Ledger): number {
+    const now = this.runtime.clock.now();
+    const members = flagged.filter((node) => machineOf(group, node));
+    if (members.some((node) => !holdsSlot(lifeOf(node, group, now).record))) return NEEDS.whetherBusy;
+    return members.length > 0 || Object.hasOwn(ledger.groups, group.id) ? NEEDS.rules : NEEDS.nothing;
+  }
+
+  private async detailsOf(group: ObservedGroup, need: number): Promise<Details> {
+    const at = this.runtime.clock.now();
+    const known = this.details.get(group.id);
+    if (known && at - known.at <= DETAILS_REUSE && need <= known.need) return known.value;
+    const value = await this.readDetails(group, need).catch((error: unknown) => ({ readError: this.failed(error) }));
+    this.details.set(group.id, { at, need, value });
+    return value;
+  }
+
+  private async readDetails(group: ObservedGroup, need: number): Promise<Details> {
+    const { autoScaling, nodegroups, config } = this.runtime;
+    const [hooked, { nodegroup }, isRefreshing] = await Promise.all([
+      wantsHook(config, group) ? autoScaling.hasHook(group) : undefined,
+      need >= NEEDS.rules ? nodegroups.describe(group) : group,
+      need >= NEEDS.whetherBusy && autoScaling.isRefreshing(group),
+    ]);
+    if (nodegroup && ['UPDATING', 'DELETING'].includes(nodegroup.status))
+      return { hooked, nodegroup, busyWith: `is ${nodegroup.status} in EKS` };
+    return { hooked, nodegroup, busyWith: isRefreshing ? 'is in an instance refresh' : undefined };
+  }
+}
