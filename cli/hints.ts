@@ -9,8 +9,9 @@ const HINTS: [RegExp, string][] = [
     /Cannot find package '(aws-cdk-lib|constructs)'/,
     'Install it beside node-medic: npm install aws-cdk-lib constructs',
   ],
+  [/No cluster found for name/, 'Check the name, AWS_REGION and which account you are signed in to.'],
   [/answered 401/, 'The cluster does not know you. Ask for an access entry, or pass --kubeconfig.'],
-  [/ConfigMap \S+\/(ledger|pools) is damaged/, 'To start a new one and keep a copy of it: node-medic repair'],
+  [/ConfigMap \S+\/(ledger|pools|controls) is damaged/, 'To start a new one and keep a copy of it: node-medic repair'],
 ];
 
 const ROLES_BY_COMMAND = new Map([

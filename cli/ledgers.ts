@@ -1,16 +1,13 @@
 // Our ConfigMaps, for commands that must work when one of them is in a bad state.
-import { formatDuration, MINUTE } from '../shared/basics/time.js';
+import { formatDuration } from '../shared/basics/time.js';
 import type { KubeClient } from '../shared/kube/client.js';
 import { NAMESPACE, POOLS_LEDGER, REAPER_LEDGER } from '../shared/names/keys.js';
 import { BLANK_CONTROLS, type Controls, controlsStore } from '../shared/state/controls.js';
 import { BLANK_LEDGER, type Ledger, ledgerStore, type Pause } from '../shared/state/ledger.js';
-import type { Lockable } from '../shared/state/lock.js';
+import { isOverdated, type Lockable } from '../shared/state/lock.js';
 import { type PoolsLedger, poolsStore } from '../shared/state/pools.js';
 import type { Store } from '../shared/state/store.js';
 import { NewerFormatError, UnreadableError } from '../shared/state/stored.js';
-
-/** Longer than any run of any release holds its lock. */
-const LONGEST_LOCK = 10 * MINUTE;
 
 export interface Fault {
   kind: 'damaged' | 'newer' | 'stuckLock';
@@ -41,10 +38,10 @@ export async function inspect<Value extends object>(store: Store<Value>, blank: 
 }
 
 function inspectLock<Value extends Lockable>(read: Inspection<Value>, name: string, now: number): Inspection<Value> {
+  if (!isOverdated(read.value, now)) return read;
   const heldFor = (read.value.lock?.until ?? now) - now;
-  if (heldFor <= LONGEST_LOCK) return read;
-  const message = `The lock in ConfigMap ${NAMESPACE}/${name} is dated ${formatDuration(heldFor)} ahead, so a wrong clock or a person wrote it. It can keep every sweep from running.`;
-  const fault = { kind: 'stuckLock', message, fix: 'To remove the lock: node-medic repair' } as const;
+  const message = `The lock in ConfigMap ${NAMESPACE}/${name} is dated ${formatDuration(heldFor)} ahead, so a wrong clock or a person wrote it. The next sweep should cut it short.`;
+  const fault = { kind: 'stuckLock', message, fix: 'If it stays: node-medic repair' } as const;
   return { value: { ...read.value, lock: undefined }, fault };
 }
 

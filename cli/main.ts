@@ -33,11 +33,11 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) =>
 );
 
 const program = new Command('node-medic')
-  .description('Replaces bad EKS nodes without harming running jobs.')
+  .description('Replaces or reboots bad EKS nodes without harming running jobs.')
   .version(packageJson.version)
   .option('--config <file>', 'the configuration (default: node-medic.yaml, or else the deployed one)')
   .addOption(new Option('-o, --output <format>', 'how to print the result').choices(['text', 'yaml', 'json']))
-  .configureHelp({ showGlobalOptions: true })
+  .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name() })
   .configureOutput({ outputError: (text) => tell(text.trimEnd()) })
   .addHelpText(
     'after',
@@ -45,26 +45,16 @@ const program = new Command('node-medic')
   )
   .exitOverride();
 
-const commands = [
-  addStatus,
-  addHistory,
-  addMark,
-  addUnmark,
-  addPause,
-  addResume,
-  addMute,
-  addUnmute,
-  addDoctor,
-  addRepair,
-  addSweep,
-  addPlan,
-  addExplain,
-  addAdmit,
-  addManifests,
-  addTemplate,
-  addUninstall,
-];
-for (const add of commands) add(program);
+const COMMANDS = {
+  'See what is happening:': [addStatus, addHistory, addDoctor],
+  'Act on a cluster:': [addMark, addUnmark, addPause, addResume, addMute, addUnmute, addRepair, addSweep],
+  'Try things out, with no cluster:': [addPlan, addExplain, addAdmit],
+  'Install and leave:': [addTemplate, addManifests, addUninstall],
+};
+for (const [heading, commands] of Object.entries(COMMANDS)) {
+  program.commandsGroup(heading);
+  for (const add of commands) add(program);
+}
 
 let chosen = program;
 program.hook('preAction', (_, command) => {

@@ -106,10 +106,11 @@ const ACTION_STYLES: Record<string, Style> = {
 
 export const styleOf = (action: string): Style => ACTION_STYLES[action] ?? 'cyan';
 
+/** Neighbours with the same sentence share it. */
 export const decisionLines = (decisions: readonly Decision<string>[]): string[] =>
-  decisions.flatMap(({ name, action, reason, message }) => [
+  decisions.flatMap(({ name, action, reason, message }, index) => [
     `${paint('bold', plain(name))}  ${paint(styleOf(action), plain(action))}  ${plain(reason)}`,
-    ...wrap(message, '    '),
+    ...(decisions[index + 1]?.message === message ? [] : wrap(message, '    ')),
   ]);
 
 export const nodeLines = (decisions: readonly Decision<string>[]): string[] =>

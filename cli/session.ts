@@ -84,6 +84,9 @@ export class Session {
         parseConfig({}, () => 'defaults'),
       );
     } catch (error) {
+      // This is the first call, so its path would only distract from why the cluster is out of reach.
+      if (error instanceof Error && error.cause && !(error instanceof InputError))
+        throw new Error(`cannot reach ${this.where}: ${messageOf(error.cause)}`, { cause: error });
       if (!hasStatus(error, 403) && !(error instanceof UnreadableError)) throw error;
       const cause = error instanceof UnreadableError ? messageOf(error) : 'you may not read it';
       tell(`warning: the deployed configuration is unknown: ${cause}.`);

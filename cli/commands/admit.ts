@@ -46,7 +46,7 @@ export function addAdmit(program: Command): void {
   defineCommand(
     program,
     'admit <file>',
-    'show, offline, a pod after the rules',
+    'show a pod as the pod rules and pools would change it',
     'node-medic admit pod.yaml --namespace-labels applyMLToleration=true',
   )
     .option('--namespace-labels <k=v,...>', "the labels of the pod's namespace")

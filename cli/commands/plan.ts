@@ -27,7 +27,7 @@ export function addPlan(program: Command): void {
   defineCommand(
     program,
     'plan',
-    'say, offline, what the reaper would do now',
+    'say what would happen to the nodes in a kubectl dump',
     'kubectl get nodes,pods -A -o json | node-medic plan --from -',
   )
     .requiredOption('--from <file>', "kubectl's output, JSON or YAML; - is stdin")

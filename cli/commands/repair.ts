@@ -19,7 +19,7 @@ async function repair(options: CommonOptions): Promise<void> {
 }
 
 export function addRepair(program: Command): void {
-  const summary = 'mend a damaged ledger, a stuck lock, or deleted roles';
+  const summary = 'restore our own ConfigMaps, roles and webhook';
   live(defineCommand(program, 'repair', summary, 'node-medic repair --cluster prod')).action((_, command: Command) =>
     repair(command.optsWithGlobals()),
   );

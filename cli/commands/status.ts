@@ -43,7 +43,14 @@ async function status(options: CommonOptions & { watch?: boolean }): Promise<voi
 }
 
 export function addStatus(program: Command): void {
-  live(defineCommand(program, 'status', 'say why each marked node is still there', 'node-medic status --watch'))
+  live(
+    defineCommand(
+      program,
+      'status',
+      'show each marked or reported node, and what it waits for',
+      'node-medic status --watch',
+    ),
+  )
     .option('-w, --watch', 'keep it up to date until Ctrl-C')
     .action((_, command: Command) => status(command.optsWithGlobals()));
 }

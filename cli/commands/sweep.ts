@@ -37,9 +37,9 @@ async function runOrPreview<Result>(
   try {
     if (runtime.config.dryRun) return await preview(runtime, errors);
     const end = await run.run();
-    if (end === 'unfinished') tell(`The ${name} run used up its time. Run sweep again to go on.`);
+    if (end === 'unfinished') tell(`The work of the ${name} function ran out of time. Run sweep again to go on.`);
     if (end !== 'busy') return run.decisions();
-    tell(`Another ${name} run holds the lock and has been woken. This is what it should do.`);
+    tell(`The deployed ${name} function is at work and has been woken. Below is what it should do.`);
     return await preview(runtime, errors);
   } catch (error) {
     errors.push(error);
@@ -98,7 +98,7 @@ export function addSweep(program: Command): void {
     defineCommand(
       program,
       'sweep',
-      'run pools, then the reaper, once from here',
+      "do the deployed functions' work once, from this machine",
       'node-medic sweep --cluster prod --dry-run',
     ),
   )

@@ -38,7 +38,7 @@ export function addUninstall(program: Command): void {
     defineCommand(
       program,
       'uninstall',
-      'release everything that node-medic holds',
+      'release every node, and delete our objects from the cluster',
       'node-medic uninstall --cluster prod --dry-run',
     ),
   )

@@ -70,7 +70,7 @@ export function addUnmark(program: Command): void {
     defineCommand(
       program,
       'unmark [nodes...]',
-      'cancel a removal, and dismiss the reports so far',
+      'cancel the removal of nodes, and dismiss their reports',
       'node-medic unmark ip-10-0-1-7.ec2.internal',
     ),
   )

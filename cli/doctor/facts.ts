@@ -17,7 +17,7 @@ import { clusterTag } from '../../shared/names/keys.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import type { Lockable } from '../../shared/state/lock.js';
 import { type Installed, isWebhook, readInstalled, wantedObjects } from '../drift.js';
-import { type Inspection, inspectLedger, inspectPoolsLedger } from '../ledgers.js';
+import { type Inspection, inspectControls, inspectLedger, inspectPoolsLedger } from '../ledgers.js';
 
 /** What the checks look at. Each is a promise of its own, so that one failed read spoils only the checks that need it. */
 export interface Facts {
@@ -41,6 +41,7 @@ export interface Facts {
   webhook: Promise<Installed[]>;
   ledger: Promise<Inspection<Lockable>>;
   poolsLedger: Promise<Inspection<Lockable>>;
+  controls: Promise<Inspection<object>>;
 }
 
 async function admittedGroups(client: EKSClient, clusterName: string): Promise<string[]> {
@@ -79,6 +80,7 @@ export function gatherFacts({ config, clock, kube, autoScaling, nodegroups }: Ru
     webhook: readInstalled(kube, wanted.filter(isWebhook)),
     ledger: inspectLedger(kube, clock.now()),
     poolsLedger: inspectPoolsLedger(kube, clock.now()),
+    controls: inspectControls(kube),
   };
   // A failure is reported by the checks that await it, and there may be none.
   void Promise.allSettled(Object.values(reads));

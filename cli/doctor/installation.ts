@@ -23,7 +23,9 @@ function sweepProblems(name: string, { value: { lastSweep }, fault }: Inspection
   if (fault) return [];
   const fix = `Read the ${name} function's log, and check that its schedule is enabled.`;
   if (!lastSweep)
-    return [error(`The ${name} function has never finished a sweep.`, `Wait a minute after deploying. ${fix}`)];
+    return [
+      error(`The ${name} function has never finished a sweep.`, `If you have just deployed, wait a minute. ${fix}`),
+    ];
   if (now - lastSweep.at > STALE_SWEEP)
     return [error(`The ${name} function last swept ${formatDuration(now - lastSweep.at)} ago.`, fix)];
   if (!lastSweep.error) return [];
@@ -121,8 +123,10 @@ export const INSTALLATION_CHECKS: Check[] = [
   },
   {
     name: 'Ledgers',
-    run: async ({ ledger, poolsLedger }) =>
-      [await ledger, await poolsLedger].flatMap(({ fault }) => (fault ? error(fault.message, fault.fix) : [])),
+    run: async ({ ledger, poolsLedger, controls }) =>
+      [await ledger, await poolsLedger, await controls].flatMap(({ fault }) =>
+        fault ? error(fault.message, fault.fix) : [],
+      ),
   },
   {
     name: 'StaleSweep',

@@ -1,7 +1,8 @@
+import { nameSome } from '../../shared/basics/text.js';
 import { manifestPath } from '../../shared/install/manifests.js';
 import { unlessStatus } from '../../shared/kube/client.js';
 import { PRODUCT } from '../../shared/names/keys.js';
-import { isWebhook, nameOf, readInstalled, wantedObjects } from '../drift.js';
+import { type Installed, isWebhook, nameOf, readInstalled, wantedObjects } from '../drift.js';
 import { tell } from '../output.js';
 import type { Session } from '../session.js';
 
@@ -21,19 +22,21 @@ export async function repairObjects(session: Session): Promise<string[]> {
   const config = deployed ?? local.config;
   const installed = await unlessStatus(readInstalled(kube, wantedObjects(config)), 403);
   if (!installed) tell('warning: the roles and the webhook were not checked, because you may not read them.');
-  const broken = (installed ?? []).filter(({ state }) => state !== 'sound').map(({ wanted }) => wanted);
+  const broken = (installed ?? []).filter(({ state }) => state !== 'sound');
   if (broken.length === 0) return [];
-  // The defaults could grant more than the deployment did, or take away what it needs.
-  if (!deployed && (config.installer || !hasSettings))
-    return [await askInstaller(session, 'our objects', config.installer)];
 
+  // The defaults could grant more than the deployment did, or take away what it needs.
+  const knowsConfig = deployed !== undefined || (hasSettings && !config.installer);
+  // An object may look changed only because this program and the deployment are of different releases.
+  const canApply = ({ wanted, state }: Installed): boolean =>
+    knowsConfig && !isWebhook(wanted) && (state === 'missing' || !config.installer);
   const changes: string[] = [];
-  for (const body of broken.filter((object) => !isWebhook(object))) {
+  for (const { wanted: body } of broken.filter(canApply)) {
     const path = `${manifestPath(body)}?fieldManager=${PRODUCT}&force=true`;
     await kube.request({ method: 'PATCH', path, body, contentType: 'application/apply-patch+yaml' });
     changes.push(`Restored ${nameOf(body)}.`);
   }
-  if (broken.some(isWebhook))
-    changes.push(await askInstaller(session, "the webhook's configuration", config.installer));
+  const rest = broken.filter((each) => !canApply(each)).map(({ wanted }) => nameOf(wanted));
+  if (rest.length > 0) changes.push(await askInstaller(session, nameSome(rest), config.installer));
   return changes;
 }

@@ -77,7 +77,8 @@ export function statusLines(report: StatusReport, { aim, clock }: Session): stri
   const context = { aim, now: clock.now() };
   const lines = [
     ...report.problems.flatMap(({ message, fix }) => painted('red', wrap(`${message} ${fix}`))),
-    ...sweepLines('Last sweep', report.lastSweep, context),
+    // A damaged ledger says nothing about the last sweep.
+    ...(report.lastSweep.at || report.problems.length === 0 ? sweepLines('Last sweep', report.lastSweep, context) : []),
     ...pauseLines(report, context),
     ...controlLines(report, aim, context.now),
   ];

@@ -158,6 +158,34 @@ describe('damaged state', () => {
   });
 });
 
+describe('repair', () => {
+  const config = { webhook: true, pools: [{ name: 'web', match: { name: 'web' } }] };
+  const webhook = pathOf('mutatingwebhookconfigurations', undefined, 'node-medic');
+  const installerWakes = (world) => world.bus.published.filter(({ detail }) => detail.target === 'installer').length;
+
+  scenario('changes nothing in a sound cluster', { config }, async ({ world, command }) => {
+    await world.applyManifests({ url: 'https://127.0.0.1:9/secret' });
+    expect((await command('repair -o json')).json).toEqual({ changes: [] });
+    expect(world.wire.calls.filter(isWrite)).toEqual([]);
+  });
+
+  scenario("asks the installer for the webhook's configuration, whose URL is secret", { config }, async (stage) => {
+    const { world, command, kubeCommand } = stage;
+    await world.applyManifests({ url: 'https://127.0.0.1:9/secret' });
+    await world.call('DELETE', webhook);
+    expect(await kubeCommand('repair')).toMatchObject({ code: 1, stderr: expect.stringContaining('Pass --cluster') });
+    expect([(await command('repair')).code, installerWakes(world)]).toEqual([0, 1]);
+  });
+
+  scenario('never applies roles that it would have to guess', { config: { dryRun: true } }, async (stage) => {
+    const { world, command } = stage;
+    const role = pathOf('clusterroles', undefined, 'node-medic:reaper');
+    for (const path of [role, configMap('node-medic-config')]) await world.call('DELETE', path);
+    await command('repair --cluster sandbox', NO_FILE);
+    expect([await world.call('GET', role), installerWakes(world)]).toEqual([undefined, 1]);
+  });
+});
+
 describe('a laptop whose clock is an hour fast', () => {
   const fastClock = `data:text/javascript,const{now}=Date;Date.now=()=>now()+${HOUR}`;
   const env = { NODE_OPTIONS: `--import=${fastClock}` };

@@ -7,7 +7,7 @@ import { EVERYTHING } from '../support/stack.js';
 
 describe('the command line', () => {
   it('has an example in the help of every command', async () => {
-    const names = [...(await cli('--help')).stdout.split('Commands:')[1].matchAll(/^ {2}(?!help|node-medic)(\w+)/gm)];
+    const names = [...(await cli('--help')).stdout.matchAll(/^ {2}(?!help|node-medic)(\w+)/gm)];
     expect(names.length).toBeGreaterThanOrEqual(14);
     for (const [, name] of names)
       expect((await cli(`${name} --help`)).stdout).toMatch(new RegExp(`Example:\\n.*node-medic ${name}`));
