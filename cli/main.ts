@@ -46,10 +46,21 @@ const program = new Command('node-medic')
   .exitOverride();
 
 const COMMANDS = {
-  'See what is happening:': [addStatus, addHistory, addDoctor],
-  'Act on a cluster:': [addMark, addUnmark, addPause, addResume, addMute, addUnmute, addRepair, addSweep],
-  'Try things out, with no cluster:': [addPlan, addExplain, addAdmit],
-  'Install and leave:': [addTemplate, addManifests, addUninstall],
+  'Commands:': [
+    addStatus,
+    addHistory,
+    addMark,
+    addUnmark,
+    addPause,
+    addResume,
+    addMute,
+    addUnmute,
+    addDoctor,
+    addRepair,
+    addSweep,
+  ],
+  'To try things out, with no cluster:': [addPlan, addExplain, addAdmit],
+  'To install and to leave:': [addTemplate, addManifests, addUninstall],
 };
 for (const [heading, commands] of Object.entries(COMMANDS)) {
   program.commandsGroup(heading);
