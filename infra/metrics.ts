@@ -52,6 +52,11 @@ export abstract class MedicMetrics extends Construct {
     return this.metric('PausedGroups', 'Maximum', options);
   }
 
+  /** Groups paused after failed replacements, and pauses by hand that have no end and are over 4 hours old. */
+  metricUnattendedPauses(options?: MetricOptions): Metric {
+    return this.metric('UnattendedPauses', 'Maximum', options);
+  }
+
   /** Suspect nodes that the outage guard holds. */
   metricOutageHeldNodes(options?: MetricOptions): Metric {
     return this.metric('OutageHeldNodes', 'Maximum', options);

@@ -95,9 +95,9 @@ export class Monitoring extends Construct {
       ),
       alarm(
         'Paused',
-        metrics.metricPausedGroups(),
+        metrics.metricUnattendedPauses(),
         ANY,
-        'removals are paused, by hand or after failed replacements. This command says why, and how to resume.',
+        'removals are paused after failed replacements, or a pause by hand seems forgotten. This command says why, and how to resume.',
         status,
       ),
       alarm(

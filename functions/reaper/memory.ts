@@ -6,6 +6,8 @@ import { NODE_HISTORY } from '../../shared/names/events.js';
 import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
 import { type Controls, controlsStore, withoutExpired } from '../../shared/state/controls.js';
 import { type HistoryEntry, toHistoryRecord } from '../../shared/state/history.js';
+import type { Ledger } from '../../shared/state/ledger.js';
+import type { Lock } from '../../shared/state/lock.js';
 import type { Store } from '../../shared/state/store.js';
 import { isDamaged } from '../../shared/state/stored.js';
 import { Recorder } from './history/recorder.js';
@@ -40,6 +42,12 @@ export class Memory {
 
   async settle(outcomes: readonly Outcome[]): Promise<void> {
     this.publish(await this.recorder.settle(outcomes));
+  }
+
+  /** When the run's last steps have ended. */
+  async close(outcomes: readonly Outcome[], lock: Lock<Ledger>): Promise<void> {
+    await this.settle(outcomes);
+    this.publish(await this.recorder.close(lock));
   }
 
   /** Settles when all that there is to tell has been sent. The run goes on meanwhile. */

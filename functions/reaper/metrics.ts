@@ -1,10 +1,18 @@
-import type { MetricValues } from '../../shared/names/metrics.js';
+import { FORGOTTEN_PAUSE, type MetricValues } from '../../shared/names/metrics.js';
+import { endOfPause } from '../../shared/state/controls.js';
 import { isFailing, type Ledger } from '../../shared/state/ledger.js';
 import { hasLastingSetback, type Outcome } from './plan/outcome.js';
 import { traitsOf } from './plan/reasons.js';
+import type { Snapshot } from './snapshot.js';
 
 /** How the cluster stands after a pass. */
-export function standingMetrics(outcomes: readonly Outcome[], ledger: Ledger): MetricValues {
+export function standingMetrics(
+  outcomes: readonly Outcome[],
+  ledger: Ledger,
+  { controls, now }: Snapshot,
+): MetricValues {
+  const failing = Object.values(ledger.groups).filter(isFailing).length;
+  const forgotten = ledger.pauses.filter((pause) => !endOfPause(controls, pause) && now - pause.at > FORGOTTEN_PAUSE);
   const countOf = (test: (outcome: Outcome) => boolean): number => outcomes.filter(test).length;
   const isOverdue = ({ plan }: Outcome): boolean =>
     plan.isOverdue || traitsOf(plan.decision).concern === 'overdue' || hasLastingSetback(ledger, plan.subject);
@@ -13,7 +21,8 @@ export function standingMetrics(outcomes: readonly Outcome[], ledger: Ledger): M
     OverdueNodes: countOf(isOverdue),
     OutageHeldNodes: countOf(({ decision }) => traitsOf(decision).concern === 'outage'),
     FaultyRecords: countOf(({ plan }) => plan.subject.unreadable !== undefined),
-    PausedGroups: Object.values(ledger.groups).filter(isFailing).length + ledger.pauses.length,
+    PausedGroups: failing + ledger.pauses.length,
+    UnattendedPauses: failing + forgotten.length,
   };
 }
 

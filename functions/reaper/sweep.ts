@@ -2,13 +2,14 @@ import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { within } from '../../shared/basics/within.js';
 import type { MetricValues } from '../../shared/names/metrics.js';
 import { type Job, type RunEnd, runLocked } from '../../shared/run/run-loop.js';
-import type { Runtime } from '../../shared/run/runtime.js';
+import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
 import type { NextPass } from '../../shared/run/wait.js';
 import { type Ledger, ledgerStore } from '../../shared/state/ledger.js';
 import { Lock } from '../../shared/state/lock.js';
 import { Announcer } from './apply/announcer.js';
 import { Gate } from './apply/gate.js';
 import { Applier } from './apply.js';
+import { Memory } from './memory.js';
 import { runMetrics, standingMetrics } from './metrics.js';
 import { Observer } from './observe.js';
 import { nextPassAt } from './plan/next-pass.js';
@@ -30,6 +31,7 @@ export async function previewRemovals(runtime: Runtime, errors: unknown[]): Prom
 export class Sweep implements Job {
   readonly errors: unknown[] = [];
   private readonly lock: Lock<Ledger>;
+  private readonly memory: Memory;
   private readonly observer: Observer;
   private readonly planner: Planner;
   private readonly announcer: Announcer;
@@ -44,7 +46,8 @@ export class Sweep implements Job {
     deadline: number,
   ) {
     this.lock = new Lock(ledgerStore(runtime.kube), runtime.clock, deadline);
-    this.observer = new Observer(runtime, this.errors);
+    this.memory = new Memory(runtime);
+    this.observer = new Observer(runtime, this.errors, this.memory);
     this.planner = new Planner(runtime.config, this.observer, this.lock);
     this.announcer = new Announcer(runtime);
     this.applier = new Applier(runtime, new Gate(this.lock), this.announcer, this.errors);
@@ -55,7 +58,8 @@ export class Sweep implements Job {
       return await runLocked(this.runtime, this.lock, this);
     } finally {
       const { clock } = this.runtime;
-      await within(clock, this.lock.deadline - LAST_EVENT_MARGIN - clock.now(), this.announcer.flush());
+      const sent = Promise.all([this.announcer.flush(), this.memory.flush()]);
+      await within(clock, this.lock.deadline - LAST_EVENT_MARGIN - clock.now(), sent);
     }
   }
 
@@ -76,7 +80,7 @@ export class Sweep implements Job {
     const { plan, snapshot } = planned;
     if (config.dryRun) {
       for (const node of plan.nodes) this.announcer.add(node, node.decision);
-      this.standing = standingMetrics(plan.nodes.map(untried), plan.ledger);
+      this.standing = standingMetrics(plan.nodes.map(untried), plan.ledger, snapshot);
       return undefined;
     }
 
@@ -85,7 +89,7 @@ export class Sweep implements Job {
     const outcomes = results.map(({ outcome }) => outcome);
     const resumeAt = snapshot.unread[0]?.name;
     const ledger = await this.lock.update((current) => ({ ...withSetbacks(current, outcomes, clock.now()), resumeAt }));
-    this.standing = standingMetrics(outcomes, ledger);
+    this.standing = standingMetrics(outcomes, ledger, snapshot);
 
     const at = nextPassAt(results, plan.settlesAt, this.progressAt, clock.now());
     if (!config.removal.watch) return at === undefined ? undefined : { at };
@@ -94,19 +98,24 @@ export class Sweep implements Job {
   }
 
   async settle(): Promise<void> {
-    for (const { outcome } of await this.applier.settle()) this.keep(outcome);
+    const outcomes = (await this.applier.settle()).map(({ outcome }) => outcome);
+    for (const outcome of outcomes) this.keep(outcome);
+    // What stays unconfirmed is settled by the next run.
+    await bestEffort(this.runtime.log, 'settle the history', this.memory.close(outcomes, this.lock));
   }
 
   /** A node that has changed under its plan is read and planned again at once, without the list of all nodes. */
   private async carryOut(planned: Planned): Promise<NodeResult[]> {
     const latest = new Map<string, NodeResult>();
     for (let next: Planned | undefined = planned; next; ) {
+      await this.memory.save(next.plan, next.snapshot);
       const results: NodeResult[] = await this.applier.apply(next);
       for (const result of results) {
         latest.set(result.outcome.plan.subject.node.uid, result);
         this.keep(result.outcome);
         if (result.progressed) this.progressAt = this.runtime.clock.now();
       }
+      await this.memory.settle(results.map(({ outcome }) => outcome));
       const changed = results.filter(({ hasChanged }) => hasChanged).map(({ outcome }) => outcome.plan.subject.node);
       next = changed.length > 0 ? await this.planner.planAgain(next.snapshot, changed) : undefined;
     }

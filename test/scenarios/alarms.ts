@@ -1,6 +1,6 @@
 import { describe, expect, it, vi } from 'vitest';
 import { failure } from '../../sandbox/wire.js';
-import { MINUTE } from '../../shared/basics/time.js';
+import { HOUR, MINUTE } from '../../shared/basics/time.js';
 import { metricEmitter } from '../../shared/run/lambda.js';
 import { synth } from '../support/stack.js';
 import { scenario } from './scenario.js';
@@ -94,12 +94,19 @@ describe('alarms', () => {
     ]);
   });
 
+  scenario('a fresh pause fires none, and nor does an old one that has an end', setting, async (context) => {
+    await context.kubeCommand('pause --for 1d');
+    await context.world.advance(5 * HOUR);
+    await context.kubeCommand('pause web');
+    expect(await firing(context)).toEqual([]);
+  });
+
   const causes = {
     DeadLetters: ({ medic }) => medic.deliver('not JSON'),
     Overdue: ({ world }) => world.addPod({ name: 'job', node: 'web-1' }).then(() => world.taint('web-1')),
     FaultyRecords: ({ world }) =>
       world.patchNode('web-1', { metadata: { annotations: { 'node-medic/removal': '{' } } }),
-    Paused: ({ medic }) => medic.pause('web'),
+    Paused: ({ world, medic }) => medic.pause('web').then(() => world.advance(4 * HOUR)),
     Outage: ({ world, medic }) => medic.deliver(...['web-1', 'web-2', 'web-3'].map((name) => world.report(name))),
   };
   for (const [alarm, cause] of Object.entries(causes)) {

@@ -25,6 +25,7 @@ export function synth(props = {}, stack = aStack()) {
 export const EVERYTHING = {
   removal: { watch: true },
   health: { rebalance: 'surge', alarms: [{ prefix: 'node-disk-' }], drainOnScaleIn: true },
+  notices: true,
   webhook: true,
   pools: [
     { name: 'gpu', match: { name: 'gpu-*' }, dedicated: true, onDemand: { max: 4 }, exclusiveBy: 'team' },

@@ -1,5 +1,6 @@
 // What the history says about one node's plan.
 import { plain } from '../../../shared/basics/text.js';
+import { wasAskedToTerminate } from '../../../shared/lifecycle/life.js';
 import { IDLE_TAINT, NOTE_ANNOTATION, PRODUCT } from '../../../shared/names/keys.js';
 import { type Cause, type HistoryEntry, shortened } from '../../../shared/state/history.js';
 import { isFallible } from '../../../shared/state/reports.js';
@@ -12,7 +13,7 @@ function outcomeOf({ subject, step, decision }: NodePlan): Outcome | undefined {
   const { record, urgent } = subject;
   if (step?.kind === 'terminate') return 'terminated';
   if (decision.action === 'release') return record.markedAt === undefined || record.idle ? undefined : 'cancelled';
-  return urgent && decision.action !== 'skip' ? 'interrupted' : undefined;
+  return urgent && decision.action !== 'skip' && !wasAskedToTerminate(subject) ? 'interrupted' : undefined;
 }
 
 /** A machine ends only once, but it can be marked many times. */

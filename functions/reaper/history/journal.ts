@@ -1,10 +1,9 @@
 // An act is written down as unconfirmed before it is done, and settled afterwards. So a crash at any point leaves
 // an entry that the next sweep can settle from what it finds.
 import { HOUR, MINUTE } from '../../../shared/basics/time.js';
-import { type Life, wasAskedToTerminate } from '../../../shared/lifecycle/life.js';
+import { type Life, lifeOf, wasAskedToTerminate } from '../../../shared/lifecycle/life.js';
 import { isLeaving } from '../../../shared/machines/machine.js';
 import { bounded, type History, type HistoryEntry } from '../../../shared/state/history.js';
-import type { NodePlan } from '../plan/node-plan.js';
 import type { Snapshot } from '../snapshot.js';
 
 /** A node that is marked this soon after one like it has gone belongs to the same roll. */
@@ -12,27 +11,24 @@ const ROLL_GAP = HOUR;
 
 export type Verdict = 'happened' | 'didNotHappen' | 'unknown';
 
-/** What a node that is still there says about an entry. `life` is undefined if nothing of ours is on it. */
-export function verdictOf({ outcome }: HistoryEntry, life: Life | undefined): Verdict {
-  if (outcome === 'cancelled') return life?.record.markedAt === undefined ? 'happened' : 'didNotHappen';
-  if (!life) return 'didNotHappen';
-  if (life.phase === 'leaving' || !life.machine) return 'happened';
-  return outcome === 'interrupted' || wasAskedToTerminate(life) ? 'unknown' : 'didNotHappen';
+/** What a node that is still there says about an entry. */
+export function verdictOf({ outcome }: HistoryEntry, life: Life): Verdict {
+  const isMarked = life.record.markedAt !== undefined;
+  if (outcome === 'cancelled') return isMarked ? 'didNotHappen' : 'happened';
+  if (life.phase === 'leaving') return 'happened';
+  const mayEnd = outcome === 'interrupted' ? isMarked : wasAskedToTerminate(life);
+  if (!mayEnd) return 'didNotHappen';
+  return life.machine ? 'unknown' : 'happened';
 }
 
-/** Gives a way to judge what an earlier pass left unconfirmed. */
-export function verdictsFrom(
-  { nodes, groups }: Snapshot,
-  plans: readonly NodePlan[],
-): (entry: HistoryEntry) => Verdict {
-  const lives = new Map(plans.map(({ subject }) => [subject.node.instanceId, subject]));
-  return (entry) => {
-    const { instanceId } = entry;
-    if (nodes.some((node) => node.instanceId === instanceId)) return verdictOf(entry, lives.get(instanceId));
-    // A Node can be deleted while its machine runs on.
-    const runsOn = groups.some(({ machines }) => machines.has(instanceId) && !isLeaving(machines.get(instanceId)));
-    return runsOn && entry.outcome !== 'cancelled' ? 'unknown' : 'happened';
-  };
+export function verdictFrom({ nodes, groups, now }: Snapshot, entry: HistoryEntry): Verdict {
+  const { instanceId } = entry;
+  const node = nodes.find((each) => each.instanceId === instanceId);
+  const group = groups.find(({ machines }) => machines.has(instanceId));
+  if (node) return verdictOf(entry, lifeOf(node, group, now));
+  // A Node can be deleted while its machine runs on.
+  const runsOn = group !== undefined && !isLeaving(group.machines.get(instanceId));
+  return runsOn && entry.outcome !== 'cancelled' ? 'unknown' : 'happened';
 }
 
 export function settled({ entries }: History, judge: (entry: HistoryEntry) => Verdict): HistoryEntry[] {

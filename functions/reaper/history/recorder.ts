@@ -3,20 +3,29 @@ import { getNode } from '../../../shared/kube/api.js';
 import { lifeOf } from '../../../shared/lifecycle/life.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import { BLANK_HISTORY, type History, type HistoryEntry, historyStore } from '../../../shared/state/history.js';
+import type { Ledger } from '../../../shared/state/ledger.js';
+import type { Lock } from '../../../shared/state/lock.js';
 import type { Store } from '../../../shared/state/store.js';
 import { isDamaged } from '../../../shared/state/stored.js';
+import type { Case } from '../plan/case.js';
 import type { NodePlan } from '../plan/node-plan.js';
 import type { Outcome } from '../plan/outcome.js';
 import type { Snapshot } from '../snapshot.js';
 import { entryFor } from './entry.js';
-import { newlyConfirmed, settled, type Verdict, verdictOf, verdictsFrom, withIntentions } from './journal.js';
+import { newlyConfirmed, settled, type Verdict, verdictFrom, verdictOf, withIntentions } from './journal.js';
+
+interface Intention {
+  entry: HistoryEntry;
+  subject: Case;
+}
 
 /** Keeps the history during one run. Its methods give the entries that they confirmed. */
 export class Recorder {
   private readonly store: Store<History>;
   private history?: History;
   private isDamaged = false;
-  private intended = new Map<NodePlan, HistoryEntry>();
+  /** What this run has set out to do, and has not seen done. By the entry's id. */
+  private readonly open = new Map<string, Intention>();
 
   constructor(private readonly runtime: Runtime) {
     this.store = historyStore(runtime.kube);
@@ -40,31 +49,43 @@ export class Recorder {
       this.runtime.log.warn('The history was damaged, and starts afresh', { error: `the old one is kept as ${copy}` });
       this.isDamaged = false;
     }
-    this.intended = new Map();
-    for (const plan of plans) {
+    const intended = plans.flatMap((plan) => {
       const entry = entryFor(plan, snapshot.now);
-      if (entry) this.intended.set(plan, entry);
-    }
-    return this.write(verdictsFrom(snapshot, plans), [...this.intended.values()]);
+      if (entry) this.open.set(entry.id, { entry, subject: plan.subject });
+      return entry ?? [];
+    });
+    const judge = (entry: HistoryEntry): Verdict => {
+      const verdict = verdictFrom(snapshot, entry);
+      // A slow step of an earlier pass may still be about to do it.
+      return verdict === 'didNotHappen' && this.open.has(entry.id) ? 'unknown' : verdict;
+    };
+    return this.write(judge, intended);
   }
 
   /** After they have been. */
   async settle(outcomes: readonly Outcome[]): Promise<HistoryEntry[]> {
-    const verdicts = new Map<string, Verdict>();
-    const judge = async (outcome: Outcome): Promise<void> => {
-      const entry = this.intended.get(outcome.plan);
-      if (entry && entry.outcome !== 'interrupted') verdicts.set(entry.id, await this.verdictOn(entry, outcome));
-    };
-    await pMap(outcomes, judge, { concurrency: 16 });
-    return this.write(({ id }) => verdicts.get(id) ?? 'unknown', []);
+    const now = this.runtime.clock.now();
+    const done = outcomes.filter(({ result }) => result === 'done').flatMap(({ plan }) => entryFor(plan, now) ?? []);
+    const ids = new Set(done.filter(({ outcome }) => outcome !== 'interrupted').map(({ id }) => id));
+    return this.write(({ id }) => (ids.has(id) ? 'happened' : 'unknown'), []);
   }
 
-  /** After a failure, the node's record tells a refused call from one that got no answer. */
-  private async verdictOn(entry: HistoryEntry, { plan: { subject }, result }: Outcome): Promise<Verdict> {
-    if (result === 'done') return 'happened';
+  /** Once no step is under way, a node's record tells a call that was refused from one that got no answer. */
+  async close(lock: Lock<Ledger>): Promise<HistoryEntry[]> {
     const { kube, clock } = this.runtime;
-    const node = await getNode(kube, subject.node.name);
-    return node?.uid === subject.node.uid ? verdictOf(entry, lifeOf(node, subject.group, clock.now())) : 'unknown';
+    const verdicts = new Map<string, Verdict>();
+    const judge = async ({ entry, subject }: Intention): Promise<void> => {
+      const node = await getNode(kube, subject.node.name);
+      if (node?.uid === subject.node.uid)
+        verdicts.set(entry.id, verdictOf(entry, lifeOf(node, subject.group, clock.now())));
+    };
+    const doubtful = [...this.open.values()].filter(({ entry }) => entry.outcome !== 'interrupted');
+    this.open.clear();
+    if (doubtful.length === 0) return [];
+    await pMap(doubtful, judge, { concurrency: 16 });
+    // Another run may be about to make the call that this one did not.
+    await lock.read();
+    return this.write(({ id }) => verdicts.get(id) ?? 'unknown', []);
   }
 
   private async write(judge: (entry: HistoryEntry) => Verdict, intended: HistoryEntry[]): Promise<HistoryEntry[]> {
@@ -75,6 +96,7 @@ export class Recorder {
       confirmed = newlyConfirmed(current, entries);
       return withIntentions(entries, intended);
     });
+    for (const { id } of confirmed) this.open.delete(id);
     return confirmed;
   }
 }

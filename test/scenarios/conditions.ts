@@ -1,0 +1,117 @@
+import { readFileSync } from 'node:fs';
+import { describe, expect } from 'vitest';
+import { parse } from 'yaml';
+import { MINUTE } from '../../shared/basics/time.js';
+import { scenario } from './scenario.js';
+
+const withRules = (...conditions) => ({ config: { health: { conditions } } });
+const example = (name) => ({ config: parse(readFileSync(`docs/examples/${name}.yaml`, 'utf8')) });
+const GPU = 'AcceleratedHardwareReady';
+
+/** A node whose drain a budget holds up, so that it can be watched. */
+async function heldUp(world, node = 'web-1') {
+  await world.addPod({ name: 'guarded', node, labels: { app: 'guarded' } });
+  await world.addBudget('guarded', 'guarded', 1);
+}
+
+const modeOf = async (world, node = 'web-1') => (await world.taintOn(node))?.value;
+
+describe('node conditions', () => {
+  const notReady = { type: 'Ready', status: ['False', 'Unknown'], for: '5m', mode: 'drain' };
+
+  scenario('a removal goes on when Ready goes from Unknown to False', withRules(notReady), async ({ world, medic }) => {
+    await world.addPod({ name: 'slow', node: 'web-1', exitTakes: 60 * MINUTE });
+    await world.killKubelet('web-1');
+    await medic.sweepFor(7);
+    const taint = await world.taintOn('web-1');
+    expect(taint).toMatchObject({ value: 'drain' });
+    await world.setCondition('web-1', 'Ready', 'False');
+    await medic.sweepFor(2);
+    expect([await world.taintOn('web-1'), (await world.node('web-1')).spec.unschedulable]).toEqual([taint, true]);
+  });
+
+  scenario(
+    'a rule that has fired stands through any new reason, and ends with the condition',
+    withRules({ type: GPU, status: 'False', for: '1m', reasons: ['NvidiaXID*'], mode: 'drain' }),
+    async ({ world, medic }) => {
+      await heldUp(world);
+      await world.setCondition('web-1', GPU, 'False', 'NvidiaXID79Error');
+      await medic.sweepFor(3);
+      await world.setCondition('web-1', GPU, 'False', 'DCGMError');
+      await medic.sweepFor(3);
+      expect(await modeOf(world)).toBe('drain');
+      await world.setCondition('web-1', GPU, 'True');
+      await medic.sweepFor(1);
+      await world.setCondition('web-1', GPU, 'False', 'DCGMError');
+      await medic.sweepFor(3);
+      expect(await modeOf(world)).toBeUndefined();
+    },
+  );
+
+  scenario(
+    "another source's report does not make a new condition count early",
+    withRules(notReady),
+    async ({ world, medic }) => {
+      await world.addPod({ name: 'job', node: 'web-1' });
+      await medic.deliver(world.report('web-1'));
+      await medic.sweepFor(1);
+      await world.setCondition('web-1', 'Ready', 'False');
+      await medic.sweepFor(1);
+      await medic.deliver(world.report('web-1', {}, 'Node Healthy'));
+      await medic.sweepFor(1);
+      expect(await modeOf(world)).toBeUndefined();
+    },
+  );
+
+  scenario(
+    'a later rule can be harsher after a longer time',
+    withRules(
+      { type: GPU, status: 'False', for: '1m', mode: 'wait' },
+      { type: GPU, status: 'False', for: '5m', mode: 'drain' },
+    ),
+    async ({ world, medic }) => {
+      await heldUp(world);
+      await world.setCondition('web-1', GPU, 'False');
+      await medic.sweepFor(3);
+      expect(await modeOf(world)).toBe('wait');
+      await medic.sweepFor(4);
+      expect(await modeOf(world)).toBe('drain');
+    },
+  );
+
+  scenario(
+    'a reason belongs to the first rule that lists it, and to no general rule',
+    {
+      ...withRules(
+        { type: GPU, status: 'False', for: 0, mode: 'force', exceptReasons: ['DCGM*'] },
+        { type: GPU, status: 'False', for: 0, mode: 'wait', reasons: ['NvidiaXID48Error'] },
+        { type: GPU, status: 'False', for: 0, mode: 'drain', reasons: ['NvidiaXID*'] },
+      ),
+      groups: [{ name: 'web', size: 20 }],
+    },
+    async ({ world, medic }) => {
+      const reasons = ['NvidiaXID48Error', 'NvidiaXID79Error', 'DCGMError', 'NeuronError'];
+      for (const [index, reason] of reasons.entries())
+        await world.setCondition(`web-${index + 1}`, GPU, 'False', reason);
+      await medic.reap();
+      const marks = world.bus.published.filter(({ detail }) => detail.reason === 'Reported');
+      expect(Object.fromEntries(marks.map(({ detail }) => [detail.name, detail.mode]))).toEqual({
+        'web-1': 'wait',
+        'web-2': 'drain',
+        'web-4': 'force',
+      });
+    },
+  );
+
+  scenario(
+    'the ready rules keep a GPU node that has lost DCGM, and replace one that has lost its GPU',
+    example('node-monitoring-agent'),
+    async ({ world, medic, terminated }) => {
+      await world.setCondition('web-1', GPU, 'False', 'DCGMError');
+      await world.setCondition('web-2', GPU, 'False', 'NvidiaXID79Error');
+      await world.advance(30 * MINUTE);
+      await medic.sweepFor(5);
+      expect([terminated(), await modeOf(world)]).toEqual([['web-2'], undefined]);
+    },
+  );
+});
