@@ -69,6 +69,15 @@ describe('the deployed configuration', () => {
     });
   });
 
+  scenario('is not needed by someone who may only read and patch nodes', {}, async ({ world, kubeCommand }) => {
+    world.wire.intercept('get configmaps', () => failure(403, 'Forbidden'), 99);
+    expect(await kubeCommand('mark web-1 web-2 --yes')).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining('warning: the deployed configuration is unknown'),
+    });
+    expect((await kubeCommand('unmark web-1 web-2 -o json')).json.unmarked).toEqual(['web-1', 'web-2']);
+  });
+
   scenario("stops a command whose --cluster is not its kubeconfig's", {}, async ({ world, kubeCommand }) => {
     const { code, stderr } = await kubeCommand('mark web-1 --cluster prod');
     expect([code, stderr]).toEqual([2, expect.stringContaining('leads to cluster sandbox, not prod')]);
