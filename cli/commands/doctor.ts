@@ -8,10 +8,11 @@ import { gatherFacts } from '../doctor/facts.js';
 import { GROUP_CHECKS } from '../doctor/groups.js';
 import { INSTALLATION_CHECKS } from '../doctor/installation.js';
 import { NEIGHBOUR_CHECKS } from '../doctor/neighbours.js';
+import { POOL_CHECKS } from '../doctor/pools.js';
 import { paint, print, wrap } from '../output.js';
 import { Session } from '../session.js';
 
-const CHECKS = [...INSTALLATION_CHECKS, ...DEPLOYMENT_CHECKS, ...GROUP_CHECKS, ...NEIGHBOUR_CHECKS];
+const CHECKS = [...INSTALLATION_CHECKS, ...DEPLOYMENT_CHECKS, ...GROUP_CHECKS, ...POOL_CHECKS, ...NEIGHBOUR_CHECKS];
 
 type Finding = Problem & { check: string };
 

@@ -11,6 +11,7 @@ import { eksClient } from '../../shared/aws/connect.js';
 import { messageOf } from '../../shared/basics/errors.js';
 import type { Config } from '../../shared/config/schema.js';
 import { listDaemonSets, listNodes } from '../../shared/kube/api.js';
+import type { KubeClient } from '../../shared/kube/client.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import type { Group } from '../../shared/machines/group.js';
 import { clusterTag } from '../../shared/names/keys.js';
@@ -25,6 +26,8 @@ export interface Facts {
   /** What the next deployment would have: the file if there is one, and else `config`. */
   planned: Config;
   now: number;
+  /** For what only one check reads. */
+  kube: KubeClient;
   cluster: Promise<Cluster>;
   /** The Kubernetes groups of all access entries. */
   admittedGroups: Promise<string[]>;
@@ -84,5 +87,5 @@ export function gatherFacts({ config, clock, kube, autoScaling, nodegroups }: Ru
   };
   // A failure is reported by the checks that await it, and there may be none.
   void Promise.allSettled(Object.values(reads));
-  return { config, planned, now: clock.now(), ...reads };
+  return { config, planned, kube, now: clock.now(), ...reads };
 }

@@ -84,6 +84,73 @@ describe('the webhook', () => {
     },
   );
 
+  const needs = (key, adds) => ({
+    name: key,
+    podSelector: { matchLabels: { [key]: 'yes' } },
+    add: { labels: Object.fromEntries(adds.map((each) => [each, 'yes'])) },
+  });
+  const patient = {
+    key: 'node.kubernetes.io/unreachable',
+    operator: 'Exists',
+    effect: 'NoExecute',
+    tolerationSeconds: 30,
+  };
+  scenario(
+    'admit, the webhook and the sweep agree, in any order of the rules, and tolerationSeconds comes first',
+    withRules(
+      { ...needs('d', []), add: { tolerations: [patient] } },
+      needs('b', ['c']),
+      needs('a', ['b', 'd']),
+      needs('c', ['a']),
+    ),
+    async ({ world, medic, command }) => {
+      const labels = { b: 'yes' };
+      const outcome = ({ metadata, spec }) => [
+        metadata.labels,
+        spec.tolerations.find(({ key }) => key === patient.key),
+      ];
+      await world.addPod({ name: 'swept', labels });
+      await medic.tendPools();
+      await startWebhook(world, { labels });
+      const hooked = await world.addPod({ name: 'hooked', labels });
+      const offline = (await command('admit - -o json', { input: JSON.stringify(aPod({ name: 'x', labels })) })).json;
+      for (const pod of [await world.pod('swept'), hooked, offline])
+        expect(outcome(pod)).toEqual([{ a: 'yes', b: 'yes', c: 'yes', d: 'yes' }, patient]);
+      await medic.tendPools();
+      expect(world.wire.callsTo('patch pods')).toHaveLength(1);
+    },
+  );
+
+  const requiring = (key, value) => ({
+    affinity: {
+      nodeAffinity: {
+        requiredDuringSchedulingIgnoredDuringExecution: {
+          nodeSelectorTerms: [{ matchExpressions: [{ key, operator: 'In', values: [value] }] }],
+        },
+      },
+    },
+  });
+  scenario(
+    'a default node selector is only for a pod with no wishes, and a pod joins by affinity or by its claim',
+    {
+      config: {
+        webhook: true,
+        pools: [{ name: 'web', match: { name: 'web' }, dedicated: true, onDemand: { max: 3 }, claims: {} }],
+        pods: [{ name: 'default', add: { defaultNodeSelector: { tier: 'general' } } }],
+      },
+    },
+    async ({ world }) => {
+      await startWebhook(world);
+      const specs = [{}, { nodeSelector: { 'node-medic/claim': 'a.default' } }, requiring('node-medic/pool', 'web')];
+      const pods = await Promise.all(specs.map((spec, index) => world.addPod({ name: `p${index}`, spec })));
+      expect(pods.map((pod) => [pod.spec.nodeSelector?.tier, toleratedKeys(pod)])).toEqual([
+        ['general', []],
+        [undefined, ['node-medic/pool', 'node-medic/workload']],
+        [undefined, ['node-medic/pool']],
+      ]);
+    },
+  );
+
   scenario(
     'daemonset-selector',
     withRules({ name: 'ssd', add: { ...ADDS, nodeSelector: { disk: 'ssd' } } }),

@@ -3,30 +3,21 @@ import { AwsError } from '../../sandbox/aws/error.js';
 import { aWorkload } from '../../sandbox/cluster/objects.js';
 import { first } from '../../sandbox/wire.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
+import {
+  addGpuPod,
+  GPU,
+  gpuPool,
+  nodeOf,
+  onDemand as onDemandPool,
+  runUntilPlaced,
+  setting,
+} from '../support/pools.js';
 import { scenario } from './scenario.js';
 
 const TEMPLATE = 'k8s.io/cluster-autoscaler/node-template';
-const GPU = { cpu: '4', memory: '16Gi', pods: '110', 'nvidia.com/gpu': '1' };
-const gpuPool = (pool) => ({ pools: [{ name: 'gpu', match: { name: 'gpu-*' }, ...pool }] });
-const setting = (pool, group = {}) => ({
-  config: gpuPool(pool),
-  groups: [
-    { name: 'gpu-a', allocatable: GPU, ...group },
-    { name: 'web', size: 1 },
-  ],
-});
-const onDemand = { dedicated: true, onDemand: { max: 4, idleTimeout: '10m' } };
+const onDemand = onDemandPool();
 const exclusive = { ...onDemand, exclusiveBy: 'team' };
 const taintsOn = async (world, name) => ((await world.node(name)).spec.taints ?? []).map(({ key }) => key).sort();
-const nodeOf = async (world, name) => (await world.pod(name)).spec.nodeName;
-const addGpuPod = (world, name, more = {}) =>
-  world.addPod({ name, pool: 'gpu', requests: { 'nvidia.com/gpu': '1' }, ...more });
-
-async function runUntilPlaced({ world, medic }, ...pods) {
-  const arePlaced = async () => (await Promise.all(pods.map((name) => nodeOf(world, name)))).every(Boolean);
-  for (let minute = 0; minute < 6 && !(await arePlaced()); minute++) await medic.sweepFor(1);
-  await world.until(`${pods} run`, arePlaced);
-}
 
 describe('pools', () => {
   scenario('pool-recreated', setting({ dedicated: true }), async ({ world, medic, group }) => {

@@ -7,9 +7,12 @@ import { DEPLOYMENT_CHECKS } from '../../cli/doctor/deployment.js';
 import { GROUP_CHECKS } from '../../cli/doctor/groups.js';
 import { INSTALLATION_CHECKS } from '../../cli/doctor/installation.js';
 import { NEIGHBOUR_CHECKS } from '../../cli/doctor/neighbours.js';
+import { POOL_CHECKS } from '../../cli/doctor/pools.js';
 import { POOL_REASONS } from '../../functions/pools/plan/reasons.js';
 import { NODE_REASONS } from '../../functions/reaper/plan/reasons.js';
 import { configFor } from '../../sandbox/clockwork.js';
+import { listClaims } from '../../shared/claims/claim.js';
+import { refusalOf } from '../../shared/claims/refusals.js';
 import { accessOf, CLUSTER_FUNCTIONS, installerActions } from '../../shared/install/access.js';
 import { cli, folderWith, outputOf } from '../support/cli.js';
 import { EVERYTHING, synth } from '../support/stack.js';
@@ -55,6 +58,12 @@ describe('the examples', () => {
     const files = { 'node-medic.yaml': read('docs/examples/gpu-pool.yaml') };
     const { spec } = (await cli('admit - -o json', { input: text, files })).json;
     expect(spec.tolerations.map(({ key }) => key)).toEqual(['node-medic/pool', 'node-medic/workload']);
+  });
+
+  it.each(examples('yaml claim'))('%s is a claim that its page allows', async (_, text) => {
+    const { pools } = configFor(parse(examples('yaml').find(([place]) => place.startsWith('docs/claims.md'))[1]));
+    const kube: any = { list: async (_path, _selectors, project) => ({ items: [project(parse(text))] }) };
+    expect((await listClaims(kube)).map((claim) => refusalOf(claim, pools))).toEqual([undefined]);
   });
 
   it.each(examples('ts'))('%s synthesizes', async (_, text) => {
@@ -108,7 +117,7 @@ describe('the reference', () => {
 
   it("has every one of doctor's checks", () => {
     const listed = rowsOf(read('docs/on-call.md').split("## Doctor's")[1]).flatMap(([names]) => names.split(', '));
-    const checks = [...INSTALLATION_CHECKS, ...DEPLOYMENT_CHECKS, ...GROUP_CHECKS, ...NEIGHBOUR_CHECKS];
+    const checks = [...INSTALLATION_CHECKS, ...DEPLOYMENT_CHECKS, ...GROUP_CHECKS, ...POOL_CHECKS, ...NEIGHBOUR_CHECKS];
     expect(listed.sort()).toEqual(checks.map(({ name }) => name).sort());
   });
 

@@ -1,4 +1,4 @@
-import { count, nameSome } from '../../../shared/basics/text.js';
+import { nameSome } from '../../../shared/basics/text.js';
 import type { Claim, ClaimState } from '../../../shared/claims/claim.js';
 import type { GroupView } from '../snapshot.js';
 import type { Grant } from './allocation.js';
@@ -36,7 +36,7 @@ export function claimReport(
   doubt: Finding | undefined,
 ): ClaimReport {
   const { held, start, startsNow, rooms } = workload;
-  const ready = rooms.filter(({ live }) => live.target.node.ready).length;
+  const ready = rooms.flatMap(({ live: { target } }) => (target.node.ready ? target.node.name : [])).sort();
   const trouble = shortfall ?? doubt;
   const report = (state: ClaimState, finding: Finding): ClaimReport => ({
     claim,
@@ -46,8 +46,8 @@ export function claimReport(
     hasStarted: startsNow && held >= start,
   });
 
-  if (ready > 0 && held >= start)
-    return report('Ready', trouble ?? { reason: 'ClaimReady', message: `It has ${count(ready, 'Ready node')}.` });
+  if (ready.length > 0 && held >= start)
+    return report('Ready', trouble ?? { reason: 'ClaimReady', message: `Its nodes: ${nameSome(ready, 10)}.` });
   if (trouble) return report('Pending', trouble);
   if (taken.length === 0 && held === 0)
     return report('Idle', { reason: 'ClaimIdle', message: 'It gets its nodes when a pod asks for it.' });

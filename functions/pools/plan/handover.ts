@@ -18,7 +18,7 @@ import type { Workload } from './workloads.js';
 export interface Handover {
   /** By node name. */
   targets: Map<string, NodeTarget>;
-  /** The claims that get their first nodes in this plan. */
+  /** The claims that have, or now get, a part of their first nodes. */
   starting: string[];
   /** Times at which a node's next step is due. */
   dueAt: number[];
@@ -115,7 +115,9 @@ export function planHandover(
       return { target: tagged(room, target, held.keeper), dueAt: held.dueAt ?? dueAt };
     }),
   );
-  const begun = grants.filter(({ workload, taken }) => workload.start > 0 && taken.some((room) => handed.has(room)));
+  const begun = grants.filter(
+    ({ workload: { held, start }, taken }) => held < start && (held > 0 || taken.some((room) => handed.has(room))),
+  );
   return {
     targets: new Map(steps.map(({ target }) => [target.node.name, target])),
     starting: begun.flatMap(({ workload }) => workload.id ?? []),

@@ -90,6 +90,8 @@ export function liveRoom(
   // Storage and network agents taint a new node until they run on it.
   const isExpected = (taint: Taint): boolean =>
     !isWarmingUp || next.taints.some((each) => taintId(each) === taintId(taint));
+  // With $Latest or $Default, a node that is not Ready yet may be the first of a new size.
+  const expectedSize = group.followsTemplate ? undefined : promised?.allocatable;
   const type = node.labels[INSTANCE_TYPE_LABEL];
   return {
     group,
@@ -99,7 +101,7 @@ export function liveRoom(
     zones: node.zone ? [node.zone] : [],
     instanceTypes: type ? [type] : next.instanceTypes,
     taints: lasting(target.taints, markKeys).filter(isExpected),
-    allocatable: node.ready ? withDevicesOf(promised, parseResources(node.allocatable)) : promised?.allocatable,
+    allocatable: node.ready ? withDevicesOf(promised, parseResources(node.allocatable)) : expectedSize,
     used: plus(
       larger(daemonsOn(group, node), (isWarmingUp && promised?.daemons) || {}),
       ...pods.map(({ requests }) => requests),
