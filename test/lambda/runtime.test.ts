@@ -31,13 +31,15 @@ it('this Node is the runtime that the stack deploys', async () => {
 });
 
 scenario(
-  'intake notes a report, and the reaper replaces the node',
-  { config: { removal: { quietPeriod: 0 } }, realTime: true },
+  'intake notes a report, and the reaper replaces the node and says so',
+  { config: { removal: { quietPeriod: 0 }, notices: true }, realTime: true },
   async (stage) => {
     const batch = sqsBatch([JSON.stringify(stage.world.report('web-1'))]);
     expect(await invoke(stage, 'intake', batch)).toEqual({ batchItemFailures: [] });
     await invoke(stage, 'reaper');
     expect(stage.terminated()).toEqual(['web-1']);
+    // The SNS client comes from a file that is loaded late.
+    expect(JSON.stringify(stage.world.sns.published)).toContain('web-1');
   },
 );
 
