@@ -4,7 +4,6 @@ import { podsOn } from '../shared/kube/api.js';
 import { unlessStatus } from '../shared/kube/client.js';
 import type { NodeView } from '../shared/kube/node.js';
 import { type PodView, viewPod } from '../shared/kube/pod.js';
-import { BLANK_CONTROLS } from '../shared/state/controls.js';
 import { BLANK_HISTORY, historyStore } from '../shared/state/history.js';
 import { BLANK_LEDGER, type Pause } from '../shared/state/ledger.js';
 import { inspect, inspectControls } from './ledgers.js';
@@ -17,8 +16,8 @@ export async function forecast(
   pauses: Pause[],
 ): Promise<{ plan: Plan; pods: PodView[] }> {
   const now = clock.now();
+  const { value: controls } = await inspectControls(kube);
   // Marking needs no right to our ConfigMaps, which only make the forecast better.
-  const controls = (await unlessStatus(inspectControls(kube), 403))?.value ?? BLANK_CONTROLS;
   const history = (await unlessStatus(inspect(historyStore(kube), BLANK_HISTORY), 403))?.value ?? BLANK_HISTORY;
   const concerned = nodes.filter(attentionTest(config, controls, now));
   const pods = (await pMap(concerned, ({ name }) => podsOn(kube, name, viewPod), { concurrency: 16 })).flat();

@@ -1,7 +1,8 @@
 // Our ConfigMaps, for commands that must work when one of them is in a bad state.
 import { formatDuration } from '../shared/basics/time.js';
-import type { KubeClient } from '../shared/kube/client.js';
-import { NAMESPACE, POOLS_LEDGER, REAPER_LEDGER } from '../shared/names/keys.js';
+import { VIEWER_ROLE } from '../shared/install/user-roles.js';
+import { type KubeClient, unlessStatus } from '../shared/kube/client.js';
+import { CONTROLS, NAMESPACE, POOLS_LEDGER, REAPER_LEDGER } from '../shared/names/keys.js';
 import { BLANK_CONTROLS, type Controls, controlsStore } from '../shared/state/controls.js';
 import { BLANK_LEDGER, type Ledger, ledgerStore, type Pause } from '../shared/state/ledger.js';
 import { isOverdated, type Lockable } from '../shared/state/lock.js';
@@ -10,7 +11,7 @@ import type { Store } from '../shared/state/store.js';
 import { NewerFormatError, UnreadableError } from '../shared/state/stored.js';
 
 export interface Fault {
-  kind: 'damaged' | 'newer' | 'stuckLock';
+  kind: 'damaged' | 'newer' | 'stuckLock' | 'forbidden';
   message: string;
   fix: string;
 }
@@ -53,8 +54,12 @@ export const inspectLedger = async (kube: KubeClient, now: number): Promise<Insp
 export const inspectPoolsLedger = async (kube: KubeClient, now: number): Promise<Inspection<PoolsLedger>> =>
   inspectLock(await inspect(poolsStore(kube), BLANK_POOLS), POOLS_LEDGER, now);
 
-export const inspectControls = (kube: KubeClient): Promise<Inspection<Controls>> =>
-  inspect(controlsStore(kube), BLANK_CONTROLS);
+/** A role that was written for the first release does not reach this ConfigMap, and still serves its commands. */
+export async function inspectControls(kube: KubeClient): Promise<Inspection<Controls>> {
+  const message = `You may not read ConfigMap ${NAMESPACE}/${CONTROLS}, so mutes and outages are unknown.`;
+  const fault = { kind: 'forbidden', message, fix: `Ask for the role ${VIEWER_ROLE}.` } as const;
+  return (await unlessStatus(inspect(controlsStore(kube), BLANK_CONTROLS), 403)) ?? { value: BLANK_CONTROLS, fault };
+}
 
 /** It takes the place of an earlier pause of the same group. */
 export const withPause = (ledger: Ledger, pause: Pause): Ledger => ({

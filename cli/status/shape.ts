@@ -2,6 +2,7 @@
 import { timestamp } from '../../shared/basics/time.js';
 import type { Decision, NodeAction } from '../../shared/names/events.js';
 import type { PoolsLedger } from '../../shared/state/pools.js';
+import { storedTime } from '../../shared/state/stored.js';
 
 export interface NodeStatus extends Decision<NodeAction> {
   group: string;
@@ -82,8 +83,6 @@ export interface StatusReport {
   pools: PoolsLedger['standing'];
 }
 
-const LAST_TIME = Date.UTC(9999, 0);
-
 /** Anyone can edit an annotation, and one absurd time must not hide every other row. */
 export const shownTime = (time: number | undefined): string | undefined =>
-  time !== undefined && time >= 0 && time < LAST_TIME ? timestamp(time) : undefined;
+  time !== undefined && storedTime.safeParse(time).success ? timestamp(time) : undefined;

@@ -4,11 +4,12 @@ import type { KubeClient } from '../kube/client.js';
 import { CONTROLS } from '../names/keys.js';
 import type { Ledger, Pause } from './ledger.js';
 import { Store } from './store.js';
+import { storedTime } from './stored.js';
 
-const mute = z.object({ source: z.string(), at: z.number(), until: z.number(), reason: z.optional(z.string()) });
+const mute = z.object({ source: z.string(), at: z.number(), until: storedTime, reason: z.optional(z.string()) });
 
 /** The pause itself is in the ledger, where the first release sees it. `group` and `at` say which one it is. */
-const pauseEnd = z.object({ group: z.optional(z.string()), at: z.number(), until: z.number() });
+const pauseEnd = z.object({ group: z.optional(z.string()), at: z.number(), until: storedTime });
 
 /** A group or a zone in which the outage guard has tripped. */
 const outage = z.object({

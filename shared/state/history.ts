@@ -7,6 +7,7 @@ import { HISTORY } from '../names/keys.js';
 import { MODES } from '../names/modes.js';
 import { REMEDIES } from '../names/remedies.js';
 import { Store } from './store.js';
+import { storedTime } from './stored.js';
 
 const text = z.optional(z.string());
 
@@ -31,8 +32,8 @@ const entry = z.object({
   remedy: z.enum(REMEDIES),
   causes: z.array(cause),
   note: text,
-  markedAt: z.number(),
-  endedAt: z.number(),
+  markedAt: storedTime,
+  endedAt: storedTime,
   podsEvicted: z.number(),
   zone: text,
   instanceType: text,

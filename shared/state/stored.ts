@@ -1,4 +1,4 @@
-import { safeParse } from 'zod/mini';
+import { gte, lt, number, safeParse } from 'zod/mini';
 import type { $ZodType } from 'zod/v4/core';
 import { isObject } from '../basics/collections.js';
 import { formatPath } from '../basics/errors.js';
@@ -7,6 +7,9 @@ import type { NodeView } from '../kube/node.js';
 /** Everything is stored in the lowest format that can say it, so that after a rollback an older release carries on. */
 export type Format = 1 | 2;
 const NEWEST_FORMAT: Format = 2;
+
+/** A time that can be printed. */
+export const storedTime = number().check(gte(0), lt(Date.UTC(9999, 0)));
 
 /** Stored state that is damaged, or that a newer release wrote. */
 export class UnreadableError extends Error {

@@ -20,8 +20,8 @@ describe('node conditions', () => {
   const notReady = { type: 'Ready', status: ['False', 'Unknown'], for: '5m', mode: 'drain' };
 
   scenario('a removal goes on when Ready goes from Unknown to False', withRules(notReady), async ({ world, medic }) => {
-    await world.addPod({ name: 'slow', node: 'web-1', exitTakes: 60 * MINUTE });
-    await world.killKubelet('web-1');
+    await heldUp(world);
+    await world.setCondition('web-1', 'Ready', 'Unknown');
     await medic.sweepFor(7);
     const taint = await world.taintOn('web-1');
     expect(taint).toMatchObject({ value: 'drain' });

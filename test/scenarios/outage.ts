@@ -80,29 +80,32 @@ describe('the outage guard', () => {
     expect(await holds(context)).toBe(true);
   });
 
-  for (const [pace, gap] of [
-    ['6 seconds', 6 * SECOND],
-    ['3 minutes', 3 * MINUTE],
-  ] as const) {
-    scenario(
-      `trips when a broken checker reports every node, ${pace} apart`,
-      ten,
-      async ({ world, medic, terminated }) => {
-        for (const node of names(10)) {
-          await medic.deliver(world.report(node));
-          await medic.reap();
-          await world.advance(gap);
-        }
-        // It goes on to the replacements.
-        for (const node of (await world.nodeNames()).filter((name) => !names(10).includes(name)).slice(0, 3))
-          await medic.deliver(world.report(node));
-        const before = terminated().length;
-        await medic.sweepFor(20);
-        expect(medic.metric('OutageHeldNodes')).toBeGreaterThan(0);
-        expect(terminated()).toHaveLength(before);
-      },
-    );
-  }
+  scenario(
+    'trips when a broken checker reports every node, 6 seconds apart',
+    { timed: true, groups: [{ name: 'web', size: 10, bootTime: SECOND }], config: { removal: { maxInFlight: 2 } } },
+    async ({ world, medic, terminated }) => {
+      const deployment = medic.deploy().startSchedule();
+      for (const node of names(10)) {
+        deployment.send(world.report(node));
+        await world.advance(6 * SECOND);
+      }
+      await world.advance(20 * MINUTE);
+      expect(terminated().length).toBeLessThanOrEqual(5);
+      expect(medic.metric('OutageHeldNodes')).toBe(10 - terminated().length);
+    },
+  );
+
+  scenario(
+    'trips when a broken checker reports every node, 3 minutes apart',
+    ten,
+    async ({ world, medic, terminated }) => {
+      for (const node of names(13)) {
+        await medic.deliver(world.report(node));
+        await medic.sweepFor(3);
+      }
+      expect([terminated().length, medic.metric('OutageHeldNodes')]).toEqual([10, 3]);
+    },
+  );
 
   scenario(
     'is not tripped by a roll',
