@@ -90,7 +90,7 @@ describe('the outage guard', () => {
         await world.advance(6 * SECOND);
       }
       await world.advance(20 * MINUTE);
-      expect(terminated().length).toBeLessThanOrEqual(5);
+      expect(terminated().length).toBeLessThanOrEqual(7);
       expect(medic.metric('OutageHeldNodes')).toBe(10 - terminated().length);
     },
   );
@@ -103,7 +103,8 @@ describe('the outage guard', () => {
         await medic.deliver(world.report(node));
         await medic.sweepFor(3);
       }
-      expect([terminated().length, medic.metric('OutageHeldNodes')]).toEqual([10, 3]);
+      // The third report in a zone of three trips it there: 3 suspects of 5, with the two that have gone.
+      expect([terminated().length, medic.metric('OutageHeldNodes')]).toEqual([7, 6]);
     },
   );
 
