@@ -32,7 +32,7 @@ export class Deployment {
   private readonly receives = new Map<SQSRecord, number>();
   private sent = 0;
   private pollers = 0;
-  private isOn = true;
+  private isScheduled = true;
 
   constructor(
     private readonly world: Clockwork,
@@ -43,7 +43,7 @@ export class Deployment {
 
   /** Sweeps now and then every minute, for as long as the clock moves. */
   startSchedule(): this {
-    if (!this.isOn) return this;
+    if (!this.isScheduled) return this;
     for (const name of ['pools', 'reaper'] as const) void this.run(name, { 'detail-type': 'Scheduled Event' });
     this.world.after(MINUTE, () => this.startSchedule());
     return this;
@@ -55,9 +55,8 @@ export class Deployment {
     this.startPollers();
   }
 
-  /** No more runs start. */
-  stop(): void {
-    this.isOn = false;
+  stopSchedule(): void {
+    this.isScheduled = false;
   }
 
   private route(event: BusEvent): void {
@@ -68,7 +67,7 @@ export class Deployment {
 
   /** Gives undefined for a run that failed. */
   private async run(name: ClusterFunction, event: object): Promise<unknown> {
-    if (!this.isOn || !deployedFunctions(this.world.config).includes(name)) return undefined;
+    if (!deployedFunctions(this.world.config).includes(name)) return undefined;
     return this.invoke(name, event).catch((error: unknown) => void this.onFailure(name, error));
   }
 

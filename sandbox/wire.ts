@@ -5,7 +5,7 @@ import type { ClusterConfig } from '../shared/run/runtime.js';
 import { AwsError } from './aws/error.js';
 import type { IamModel } from './aws/iam.js';
 import { failure, routeOf } from './cluster/routes.js';
-import type { Cluster, Reply } from './cluster/types.js';
+import type { Caller, Cluster, Reply } from './cluster/types.js';
 
 export { failure };
 
@@ -21,6 +21,8 @@ export interface Call {
   namespace?: string;
   query?: URLSearchParams;
   input: unknown;
+  /** In timed runs, the Lambda instance that made the call. */
+  sender?: object;
 }
 
 export const isWrite = ({ action }: Pick<Call, 'action'>): boolean =>
@@ -28,6 +30,8 @@ export const isWrite = ({ action }: Pick<Call, 'action'>): boolean =>
 
 /** Takes the place of a call. It may `perform` the call, and gives or throws the reply. */
 export type Fault = (call: Call, perform: () => Promise<unknown>) => unknown;
+
+type Origin = Omit<Caller, 'route'> & Pick<Call, 'sender'>;
 
 interface Interception {
   description: string;
@@ -73,9 +77,9 @@ export class Wire {
 
   callsTo = (action: string): Call[] => this.calls.filter((call) => call.action === action);
 
-  aws(who: string, service: string, operation: string, input: object): Promise<object> {
+  aws(who: string, service: string, operation: string, input: object, sender?: object): Promise<object> {
     const action = `${service}:${operation}`;
-    return this.pass({ who, action, input }, async () => {
+    return this.pass({ who, action, input, sender }, async () => {
       this.backends.iam.authorize(who, action, input);
       const model = this.backends.services[service] as
         | Record<string, (input: object) => object | undefined>
@@ -86,7 +90,7 @@ export class Wire {
   }
 
   /** A real API server checks the token itself. */
-  kube(who: string, request: KubeRequest, token?: string, stop?: AbortSignal): Promise<Reply> {
+  kube(who: string, request: KubeRequest, { token, stop, sender }: Origin = {}): Promise<Reply> {
     const { cluster } = this.backends;
     const route = routeOf(request);
     const { verb, apiGroup, subresource, name, namespace, query } = route;
@@ -94,10 +98,12 @@ export class Wire {
     const covers = ({ verbs, apiGroups, resources, resourceNames }: PolicyRule): boolean =>
       Boolean(verbs.includes(verb) && apiGroups?.includes(apiGroup) && resources?.includes(resource)) &&
       (resourceNames?.includes(name ?? '') ?? true);
-    return this.pass({ who, action: `${verb} ${resource}`, name, namespace, query, input: request.body }, async () =>
-      cluster.checksAccess || this.rolesAllow(who, namespace, covers)
-        ? cluster.handle(request, { route, token, stop })
-        : failure(403, `${who} cannot ${verb} ${resource}`),
+    return this.pass(
+      { who, action: `${verb} ${resource}`, name, namespace, query, input: request.body, sender },
+      async () =>
+        cluster.checksAccess || this.rolesAllow(who, namespace, covers)
+          ? cluster.handle(request, { route, token, stop })
+          : failure(403, `${who} cannot ${verb} ${resource}`),
     );
   }
 

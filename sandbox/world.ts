@@ -1,9 +1,10 @@
 import type { Taint } from 'kubernetes-types/core/v1.js';
 import type { StringMap } from '../shared/basics/collections.js';
+import { isTerminating } from './aws/groups.js';
 import { Clockwork } from './clockwork.js';
 import { DEVELOPER } from './cluster/authenticator.js';
 import type { Machine } from './cluster/machine.js';
-import { isHealthy, taintOf } from './cluster/matching.js';
+import { isHealthy, isReady, taintOf } from './cluster/matching.js';
 import {
   aBudget,
   aCondition,
@@ -37,6 +38,13 @@ export class World extends Clockwork {
   instanceOf = (name: string): Machine | undefined => this.machines().findLast(({ nodeName }) => nodeName === name);
 
   nodeNames = async (): Promise<string[]> => (await this.api.list('nodes')).map(({ metadata }) => metadata.name).sort();
+
+  /** The nodes that are Ready, and whose machines are not being ended. */
+  async readyNodes(): Promise<string[]> {
+    const ending = this.autoScaling.instances().filter(isTerminating).map(({ nodeName }) => nodeName);
+    const ready = (await this.api.list('nodes')).filter(isReady).map(({ metadata }) => metadata.name);
+    return ready.filter((name) => !ending.includes(name));
+  }
 
   taintOn = async (name: string, key = MARK): Promise<Taint | undefined> => taintOf(await this.node(name), key);
 

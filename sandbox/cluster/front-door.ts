@@ -22,7 +22,7 @@ export const frontDoor = (wire: Wire, clock: Timeline): Server =>
         contentType: request.headers['content-type'],
       };
       const { status, body, retryAfterSeconds, events } = who
-        ? await clock.letPass(wire.kube(who, call, token, closed.signal))
+        ? await clock.letPass(wire.kube(who, call, { token, stop: closed.signal }))
         : failure(401, 'Unauthorized');
       response.writeHead(status, {
         'content-type': typeof body === 'string' && !events ? 'text/plain' : 'application/json',

@@ -65,7 +65,7 @@ export class Line {
   private client<Client>(service: string): Client {
     const send = ({ constructor: { name }, input }: Command): Promise<object> => {
       const operation = name.replace(/Command\d*$/, '');
-      const perform = (): Promise<object> => this.world.wire.aws(this.who, service, operation, input);
+      const perform = (): Promise<object> => this.world.wire.aws(this.who, service, operation, input, this);
       return this.call(perform, this.latency.aws, operation.startsWith('Describe'));
     };
     return { send } as Client;
@@ -74,11 +74,15 @@ export class Line {
   private transport(): Transport {
     const { wire, clock } = this.world;
     const open = (path: string, stop: AbortSignal) =>
-      this.call(() => wire.kube(this.who, { method: 'GET', path }, undefined, stop), this.latency.kube, true);
+      this.call(() => wire.kube(this.who, { method: 'GET', path }, { stop, sender: this }), this.latency.kube, true);
     return {
       send: async (request) => {
         const takes = request.path.startsWith('/api/v1/nodes?') ? this.latency.pageOfNodes : this.latency.kube;
-        const reply = await this.call(() => wire.kube(this.who, request), takes, request.method === 'GET');
+        const reply = await this.call(
+          () => wire.kube(this.who, request, { sender: this }),
+          takes,
+          request.method === 'GET',
+        );
         return { ...reply, date: wholeSecond(clock.now()) };
       },
       async *stream(path, stop) {
