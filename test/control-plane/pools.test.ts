@@ -109,7 +109,7 @@ describe('with kubectl and the right to edit one namespace', () => {
   scenario('a team claims nodes, waits for them, runs a pod and sees them go', claimable, async (stage) => {
     const { world, medic, group } = stage;
     const kubectl = await developer(stage);
-    await kubectl('apply -f -', aClaim('train', { count: 2, start: 'Now', idleTimeout: '3m' }, 'ml'));
+    await kubectl('apply -f -', aClaim('train', { count: 2, start: 'Now', idleTimeout: '5m' }, 'ml'));
     await medic.sweepFor(1);
     expect((await kubectl('get poolclaims')).stdout).toMatch(
       /POOL +NODES +STATE +REASON.*\ntrain +gpu +0 +Pending +AwaitingNode/,
