@@ -9,6 +9,7 @@ import { bounded, type Memory } from './plan/memory.js';
 import type { GroupPlan } from './plan/parts.js';
 import type { Finding } from './plan/reasons.js';
 import { batchRouter, claimsUnreadable, type Routed, routeClaim } from './plan/routing.js';
+import { noGroup } from './plan/shortages.js';
 import type { Batch, PoolsSnapshot } from './snapshot.js';
 
 /** The plan for one pool, or for all that belongs to none. */
@@ -27,7 +28,7 @@ export interface PoolsPlan {
 }
 
 function holdOf(pool: Pool, groups: readonly GroupPlan[], { claimList }: PoolsSnapshot): Finding | undefined {
-  if (groups.length === 0) return { reason: 'NoGroup', message: `No group matches pool ${pool.name} yet.` };
+  if (groups.length === 0) return noGroup(pool);
   if (pool.claims && !claimList.known) return claimsUnreadable(claimList.cause);
   return groups.find(({ hold }) => hold)?.hold;
 }

@@ -250,6 +250,19 @@ describe('a claim', () => {
     expect(group.launched).toBe(2);
   });
 
+  scenario('trades a cordoned node for one that takes its pod', setting(claimable()), async (stage) => {
+    const { world } = stage;
+    await addClaim(world, 'train', { start: 'Now', tags: { owner: 'me' } });
+    await untilNodes(stage, 'train.default', 1);
+    await world.patchNode('gpu-a-1', { spec: { unschedulable: true } });
+    await addClaimPod(world, 'a', 'train.default');
+    await runUntilPlaced(stage, 'a');
+    expect([await nodesLabelled(world, 'train.default'), world.instanceOf('gpu-a-1').tags.owner]).toEqual([
+      ['gpu-a-2'],
+      undefined,
+    ]);
+  });
+
   for (const status of [404, 500]) {
     scenario(`keeps its nodes while the list of claims answers ${status}`, setting(claimable()), async (stage) => {
       const { world, medic } = stage;
@@ -275,5 +288,9 @@ describe('a claim', () => {
       /train|owner|workload/,
     );
     await world.until('the definition has gone', async () => !(await world.call('GET', DEFINITION)));
+    await world.until(
+      'the namespace has gone',
+      async () => !(await world.call('GET', '/api/v1/namespaces/node-medic')),
+    );
   });
 });

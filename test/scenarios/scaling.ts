@@ -323,6 +323,18 @@ describe('a pool of several groups', () => {
     },
   );
 
+  const small = { name: 'gpu-b', size: 1, followsLatest: true, allocatable: { cpu: '1', pods: '10' } };
+  scenario(
+    'takes one that is known to fit before one that may have changed',
+    setting(preferring(), { size: 1 }, small),
+    async ({ world, medic, groups }) => {
+      await medic.sweepFor(1);
+      for (const name of ['a', 'b']) await world.addPod({ name, pool: 'gpu', requests: { cpu: '4' } });
+      await medic.sweepFor(1);
+      expect(sizes(groups)).toEqual([2, 1]);
+    },
+  );
+
   const zonal = setting(preferring(), { zones: ['us-east-1a'] }, { name: 'gpu-b', zones: ['us-east-1b'], size: 1 });
 
   scenario("launches in the zone of the pod's volume", zonal, async (stage) => {

@@ -1,13 +1,14 @@
 // The second round: workloads take more rooms from the pool, one workload after the other.
-import { count } from '../../../shared/basics/text.js';
 import type { Pool } from '../../../shared/config/schema.js';
 import { isClaimOf } from '../../../shared/pods/asking.js';
 import { Filling, type LiveRoom, type Room } from './fit.js';
+import { isRoom } from './offers.js';
 import { type Finding, traitsOf } from './reasons.js';
 import { ownerOf } from './rooms.js';
 import { type Placement, pack, type Seating, type Share, seat } from './seating.js';
+import { atClaimLimit } from './shortages.js';
 import type { Stock } from './stock.js';
-import { isRoom, type Order, Supply } from './supply.js';
+import { type Order, Supply } from './supply.js';
 import { inServingOrder, type Workload } from './workloads.js';
 
 /** What one workload gets. */
@@ -45,12 +46,7 @@ class Taker {
     const { workload } = this;
     const only = this.allowance > 0 ? undefined : (room: LiveRoom) => isOfNamespace(room, workload);
     const result: Room | Finding =
-      this.size < workload.max
-        ? this.supply.take({ ...order, workload, only })
-        : {
-            reason: 'AtClaimLimit',
-            message: `The ${workload.title} has its maximum of ${count(workload.max, 'node')}; the pod waits for room. Raise spec.max for more.`,
-          };
+      this.size < workload.max ? this.supply.take({ ...order, workload, only }) : atClaimLimit(workload);
     if (!isRoom(result)) {
       this.refusal = result;
       return undefined;

@@ -6,7 +6,7 @@ import type { Config, Pool } from '../../../shared/config/schema.js';
 import type { GroupMemory, PoolMemory } from '../../../shared/state/pools.js';
 import type { Batch, PoolsSnapshot } from '../snapshot.js';
 import { allocate, type Grant } from './allocation.js';
-import { claimReport, heldClaim, typeRefusal } from './claim-reports.js';
+import { claimReport, withoutTheirType } from './claim-reports.js';
 import { obstacle, type Room } from './fit.js';
 import { planHandover } from './handover.js';
 import type { ClaimReport, GroupPlan, Notice } from './parts.js';
@@ -70,7 +70,8 @@ function claimSetbacks(
 }
 
 function groupMemory(stock: Stock, { resize }: Sizing, workloads: readonly Workload[], now: number): GroupMemory {
-  const { memory, template, next, trouble } = stock;
+  const { shaped, template, next, trouble } = stock;
+  const { memory } = shaped;
   const hasMisfit = workloads.some(({ demands }) => demands.some((demand) => obstacle(demand, next)));
   return {
     ...memory,
@@ -80,67 +81,47 @@ function groupMemory(stock: Stock, { resize }: Sizing, workloads: readonly Workl
   };
 }
 
+const awaitsLaunch = ({ shortfall, refused }: Grant): boolean =>
+  [shortfall, ...refused.map(({ finding }) => finding)].some((finding) => finding && traitsOf(finding).cannotLaunch);
+
+function claimReports(grants: readonly Grant[], queue: readonly Batch[], { notices }: Reviewed): ClaimReport[] {
+  const doubted = queue.filter(({ likeness }) => notices.has(likeness));
+  const doubts = new Map(doubted.map(({ claim, likeness }) => [claim, notices.get(likeness)?.finding]));
+  return grants.flatMap((grant) => {
+    const { claim } = grant.workload;
+    return claim ? claimReport(claim, grant, doubts.get(claim.id)) : [];
+  });
+}
+
 export function planCapacity(
   pool: Pool,
   shaped: readonly GroupPlan[],
-  requests: Requests,
+  { queue, claims }: Requests,
   snapshot: PoolsSnapshot,
   config: Config,
 ): PoolPlan {
-  const { now, ledger, groups } = snapshot;
+  const { now, ledger } = snapshot;
   const known = lookUp(ledger.pools, pool.name) ?? { setbacks: {}, starting: [] };
   const stocks = stocksOf(pool, shaped, snapshot, config).map((stock) => withEmptiness(stock, snapshot));
-  const unserved = requests.claims.flatMap((claim) => {
-    const refusal = typeRefusal(claim, stocks);
-    return refusal ? heldClaim(claim, 'Invalid', refusal, groups) : [];
-  });
-  const claims = requests.claims.filter((claim) => !unserved.some((report) => report.claim === claim));
+  const unserved = withoutTheirType(claims, stocks, queue, snapshot.groups);
+  const served = claims.filter((claim) => !unserved.claims.some((report) => report.claim === claim));
 
-  const asking = workloadsOf(pool, stocks, requests.queue, claims, known.starting);
-  const reviewed = review(pool, asking, stocks, known.setbacks, now);
+  const workloads = workloadsOf(pool, stocks, queue, served, known.starting);
+  const reviewed = review(pool, workloads, stocks, known.setbacks, now);
   const { grants, supply } = allocate(pool, reviewed.workloads, stocks, now);
   const { targets, starting, dueAt } = planHandover(pool, stocks, grants, policyOf(config, pool).quietPeriod, now);
-  const refusals = grants.flatMap(({ shortfall, refused }) => [
-    ...(shortfall ? [shortfall] : []),
-    ...refused.map(({ finding }) => finding),
-  ]);
-  const sizes = planSizes(
-    pool,
-    stocks,
-    supply,
-    refusals.some((finding) => traitsOf(finding).cannotLaunch),
-    now,
-  );
+  const sizes = planSizes(pool, stocks, supply, grants.some(awaitsLaunch), now);
 
-  const joined = (plan: GroupPlan): GroupPlan[] =>
-    [...sizes]
-      .filter(([{ group }]) => group === plan.group)
-      .map(([stock, sizing]) => ({
-        ...plan,
-        memory: groupMemory(stock, sizing, asking, now),
-        targets: plan.targets.map((target) => targets.get(target.node.name) ?? target),
-        resize: sizing.resize,
-        findings: sizing.finding ? [...plan.findings, sizing.finding] : plan.findings,
-      }));
-  const batchesOf = ({ id }: Claim): Batch[] => requests.queue.filter(({ claim }) => claim === id);
-  const doubts = new Map(
-    requests.queue.flatMap(({ claim, likeness }) => {
-      const notice = reviewed.notices.get(likeness);
-      return notice ? [[claim, notice.finding] as const] : [];
-    }),
-  );
   return {
-    groups: shaped.flatMap(joined),
-    notices: [
-      ...noticesOf(pool, grants, reviewed),
-      ...unserved.flatMap(({ claim, finding }) => batchesOf(claim).map(({ pods }) => ({ pods, finding }))),
-    ],
-    claims: [
-      ...unserved,
-      ...grants.flatMap((grant) =>
-        grant.workload.claim ? claimReport(grant.workload.claim, grant, doubts.get(grant.workload.id)) : [],
-      ),
-    ],
+    groups: [...sizes].map(([stock, sizing]) => ({
+      ...stock.shaped,
+      memory: groupMemory(stock, sizing, workloads, now),
+      targets: stock.shaped.targets.map((target) => targets.get(target.node.name) ?? target),
+      resize: sizing.resize,
+      findings: [...stock.shaped.findings, ...(sizing.finding ? [sizing.finding] : [])],
+    })),
+    notices: [...noticesOf(pool, grants, reviewed), ...unserved.notices],
+    claims: [...claimReports(grants, queue, reviewed), ...unserved.claims],
     memory: { setbacks: { ...reviewed.setbacks, ...claimSetbacks(pool, grants, known.setbacks, now) }, starting },
     dueAt,
   };

@@ -1,12 +1,12 @@
 import { nameSome } from '../../../shared/basics/text.js';
 import type { Claim, ClaimState } from '../../../shared/claims/claim.js';
-import type { GroupView } from '../snapshot.js';
+import type { Batch, GroupView } from '../snapshot.js';
 import type { Grant } from './allocation.js';
-import type { ClaimReport } from './parts.js';
+import { typeRank } from './offers.js';
+import type { ClaimReport, Notice } from './parts.js';
 import type { Finding } from './reasons.js';
 import { ownerOf } from './rooms.js';
 import type { Stock } from './stock.js';
-import { typeRank } from './supply.js';
 
 /** For a claim that gets nothing in this plan. Its running pods keep their nodes. */
 export function heldClaim(
@@ -19,7 +19,7 @@ export function heldClaim(
   return { claim, state, nodes, finding, hasStarted: false };
 }
 
-export function typeRefusal({ spec }: Claim, stocks: readonly Stock[]): Finding | undefined {
+function typeRefusal({ spec }: Claim, stocks: readonly Stock[]): Finding | undefined {
   const wanted = spec?.instanceTypes ?? [];
   if (stocks.length === 0 || stocks.some(({ next }) => typeRank(next, wanted) !== undefined)) return undefined;
   const offered = nameSome([...new Set(stocks.map(({ next }) => next.instanceTypes.join(' with ')))], 10);
@@ -27,6 +27,23 @@ export function typeRefusal({ spec }: Claim, stocks: readonly Stock[]): Finding 
     reason: 'NoInstanceType',
     message: `No group of the pool launches only ${wanted.join(' or ')}. It offers: ${offered}.`,
   };
+}
+
+/** The claims whose instance types no group has, and what their pods are told. */
+export function withoutTheirType(
+  all: readonly Claim[],
+  stocks: readonly Stock[],
+  queue: readonly Batch[],
+  groups: readonly GroupView[],
+): { claims: ClaimReport[]; notices: Notice[] } {
+  const claims = all.flatMap((claim) => {
+    const refusal = typeRefusal(claim, stocks);
+    return refusal ? heldClaim(claim, 'Invalid', refusal, groups) : [];
+  });
+  const notices = claims.flatMap(({ claim, finding }) =>
+    queue.filter((batch) => batch.claim === claim.id).map(({ pods }) => ({ pods, finding })),
+  );
+  return { claims, notices };
 }
 
 /** It says what was seen, not what this plan is about to do. `doubt` is what the scheduler has against its pods. */

@@ -9,6 +9,7 @@ import { IDLE_TAINT } from '../../../shared/names/keys.js';
 import type { Grant } from './allocation.js';
 import { isUnsized, type LiveRoom, type Room } from './fit.js';
 import type { NodeTarget } from './parts.js';
+import { ownerOf } from './rooms.js';
 import { isWithinTimeout } from './seating.js';
 import type { Stock } from './stock.js';
 import { claimed, freed, idled, quietUntil, released } from './tenancy.js';
@@ -74,6 +75,7 @@ export function planHandover(
   );
   const handed = new Set(grants.flatMap((grant) => claimable(grant, quietPeriod, now)));
   const mayShrink = shrinkBudget(pool, stocks);
+  const tagKeys = pool.claims?.tagKeys ?? [];
 
   function changeHands(room: LiveRoom): Step {
     const { target, owner } = room.live;
@@ -104,7 +106,7 @@ export function planHandover(
   function tagged({ live, pods }: LiveRoom, target: NodeTarget, keeper: Workload | undefined): NodeTarget {
     // The pods of a deleted claim run on under its tags.
     const isOrphan = live.owner !== undefined && !keeper && pods.length > 0;
-    return isOrphan ? target : withTags(target, keeper?.tags ?? {}, pool.claims?.tagKeys ?? []);
+    return isOrphan ? target : withTags(target, keeper?.tags ?? {}, tagKeys);
   }
 
   // The least preferred group shrinks first.
@@ -115,11 +117,15 @@ export function planHandover(
       return { target: tagged(room, target, held.keeper), dueAt: held.dueAt ?? dueAt };
     }),
   );
+  // Such a node would count against its claim's limits for as long as it stays.
+  const dropped = stocks
+    .flatMap(({ unusable }) => unusable.filter((target) => pool.claims && ownerOf(target)))
+    .map((target) => withTags(freed(target, now), {}, tagKeys));
   const begun = grants.filter(
     ({ workload: { held, start }, taken }) => held < start && (held > 0 || taken.some((room) => handed.has(room))),
   );
   return {
-    targets: new Map(steps.map(({ target }) => [target.node.name, target])),
+    targets: new Map([...steps.map(({ target }) => target), ...dropped].map((target) => [target.node.name, target])),
     starting: begun.flatMap(({ workload }) => workload.id ?? []),
     dueAt: steps.flatMap(({ dueAt }) => (dueAt !== undefined && dueAt > now ? dueAt : [])),
   };

@@ -72,6 +72,9 @@ export function futureRoom(setting: Setting): Room {
   };
 }
 
+export const isEmptyAndStays = ({ group, now }: Setting, { node }: NodeTarget): boolean =>
+  !group.pods.get(node.name)?.some((pod) => isUnfinishedWorkload(pod, now)) && !mayBeGoing(lifeOf(node, group, now));
+
 /** A node that can take the pool's pods, now or once it is released or claimed. `next` is the group's future room. */
 export function liveRoom(
   { group, template, markKeys, now }: Setting,

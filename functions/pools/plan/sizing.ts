@@ -13,7 +13,8 @@ import type { Supply } from './supply.js';
  * A Describe can understate a group's true size in two ways: by our own last call, and by one for each cancelled
  * surge whose instance has left Standby.
  */
-function safeSize({ group, memory: { asked } }: Stock, needed: number, now: number): number | undefined {
+function safeSize({ group, shaped }: Stock, needed: number, now: number): number | undefined {
+  const { asked } = shaped.memory;
   if (needed <= group.desired) return undefined;
   const unseen = asked && asked.desired > group.desired && now - asked.at < DESCRIBE_LAG ? asked.desired : 0;
   const inStandby = group.nodes.filter((node) => isStandby(machineOf(group, node)));

@@ -7,13 +7,13 @@ import { allMarkKeys } from '../../../shared/config/policy.js';
 import type { Config, Pool } from '../../../shared/config/schema.js';
 import { JOIN_TIMEOUT } from '../../../shared/machines/group.js';
 import { isMember } from '../../../shared/machines/machine.js';
-import type { GroupMemory, Template } from '../../../shared/state/pools.js';
+import type { Template } from '../../../shared/state/pools.js';
 import type { GroupView, PoolsSnapshot } from '../snapshot.js';
 import type { LiveRoom, Room } from './fit.js';
-import type { GroupPlan } from './parts.js';
+import type { GroupPlan, NodeTarget } from './parts.js';
 import { FAILURE_MEMORY } from './patience.js';
 import type { Finding } from './reasons.js';
-import { futureRoom, liveRoom } from './rooms.js';
+import { futureRoom, isEmptyAndStays, liveRoom } from './rooms.js';
 import { learnTemplate } from './template.js';
 
 /** Until Auto Scaling has acted on our call, its latest launch is an older one. */
@@ -23,9 +23,12 @@ const MOST_REFUSALS = 3;
 
 export interface Stock {
   group: GroupView;
-  memory: GroupMemory;
+  /** Its plan so far. */
+  shaped: GroupPlan;
   template?: Template;
   live: LiveRoom[];
+  /** Empty nodes that take no pods, such as cordoned ones. */
+  unusable: NodeTarget[];
   /** Its next node, and the same with nothing taken from the template. */
   next: Room;
   unknown: Room;
@@ -83,8 +86,9 @@ function stockOf(
   const setting = { pool, group, template, markKeys, shiftedZones, now };
   const next = futureRoom(setting);
   const refusals = ({ live }: LiveRoom): number => lookUp(memory.refusing, live.target.node.name)?.times ?? 0;
-  const live = targets
-    .flatMap((target) => liveRoom(setting, next, target) ?? [])
+  const rooms = targets.map((target) => liveRoom(setting, next, target));
+  const live = rooms
+    .filter((room) => room !== undefined)
     .filter((room) => refusals(room) < MOST_REFUSALS)
     .sort((a, b) => refusals(a) - refusals(b));
 
@@ -100,9 +104,10 @@ function stockOf(
   const booting = trouble && isOverdue ? 0 : Math.max(0, (memory.booting?.count ?? 0) - (group.desired - size));
   return {
     group,
-    memory,
+    shaped: plan,
     template,
     live,
+    unusable: targets.filter((target, index) => !rooms[index] && isEmptyAndStays(setting, target)),
     next,
     unknown: futureRoom({ ...setting, template: undefined }),
     booting,
@@ -115,7 +120,8 @@ function stockOf(
 
 /** In the order of `prefer`, with groups that it does not name last, and after them those that have failed lately. */
 export function stocksOf(pool: Pool, plans: readonly GroupPlan[], snapshot: PoolsSnapshot, config: Config): Stock[] {
-  const hasFailed = ({ memory }: Stock): number => Number(snapshot.now - (memory.failedAt ?? 0) < FAILURE_MEMORY);
+  const hasFailed = ({ shaped: { memory } }: Stock): number =>
+    Number(snapshot.now - (memory.failedAt ?? 0) < FAILURE_MEMORY);
   const rank = ({ group }: Stock): number =>
     [...pool.prefer, '*'].findIndex((pattern) => fitsPattern(pattern, group.name) || fitsPattern(pattern, group.id));
   return plans

@@ -1,10 +1,18 @@
 // Hands out the rooms of one pool: first free nodes, then booting ones, then new ones.
 import type { Pool } from '../../../shared/config/schema.js';
-import { lacksDevice } from '../resources.js';
 import { type Demand, type LiveRoom, obstacle, type Room } from './fit.js';
+import { isRoom, offerOf, ofTypes } from './offers.js';
 import { type Finding, traitsOf } from './reasons.js';
+import {
+  atGroupMaximum,
+  atNamespaceLimit,
+  atPoolMaximum,
+  awaitingSize,
+  noGroup,
+  queued,
+  resting,
+} from './shortages.js';
 import { poolSize, type Stock } from './stock.js';
-import { hasExpired } from './template.js';
 import type { Workload } from './workloads.js';
 
 export interface Order {
@@ -15,25 +23,6 @@ export interface Order {
   isCounted?: boolean;
   /** Only a free node that passes this will do. */
   only?: (room: LiveRoom) => boolean;
-}
-
-export const isRoom = (result: Room | Finding): result is Room => 'group' in result;
-
-/** Its place in a claim's `instanceTypes`. Undefined if it may turn out to be of another type. */
-export function typeRank({ instanceTypes }: Room, wanted: readonly string[]): number | undefined {
-  if (wanted.length === 0 || instanceTypes.length === 0) return wanted.length;
-  const ranks = instanceTypes.map((type) => wanted.indexOf(type));
-  return ranks.includes(-1) ? undefined : Math.min(...ranks);
-}
-
-function ofTypes<Item>(
-  items: readonly Item[],
-  roomOf: (item: Item) => Room,
-  wanted: readonly string[],
-): readonly Item[] {
-  if (wanted.length === 0) return items;
-  const rank = (item: Item): number => typeRank(roomOf(item), wanted) ?? -1;
-  return items.filter((item) => rank(item) >= 0).sort((a, b) => rank(a) - rank(b));
 }
 
 export class Supply {
@@ -114,86 +103,40 @@ export class Supply {
   }
 
   private futureNode(order: Order): Room | Finding {
-    const offers = this.stocksFor(order).map((stock) => ({ stock, offer: this.offerOf(stock, order) }));
+    const { workload, demand, only } = order;
+    const offers = this.stocksFor(order).map((stock) => ({
+      stock,
+      offer: offerOf(this.pool, stock, demand, this.now),
+    }));
     const suited = offers.flatMap(({ stock, offer }) => (isRoom(offer) ? [{ stock, room: offer }] : []));
-    const choice =
-      suited.find(({ stock }) => this.drawnFrom(stock.group.id).length < stock.booting) ??
-      suited.find(({ stock }) => !this.whyNoLaunch(stock, order));
-    if (choice && order.only)
-      return {
-        reason: 'AtClaimLimit',
-        message: `The namespace has all the nodes that pool ${this.pool.name} allows it; the pod waits for room.`,
-      };
-    if (choice) return this.unlessProbing(choice.room, order);
+    const open = suited.filter(({ stock }) => !this.isKeptFrom(workload, stock));
+    const first = (among: typeof open) =>
+      among.find(({ stock }) => this.drawnFrom(stock.group.id).length < stock.booting) ??
+      among.find(({ stock }) => !this.whyNoLaunch(stock, order));
+    // A group that may have changed is tried only if none is known to fit.
+    const choice = first(open.filter(({ stock, room }) => room === stock.next)) ?? first(open);
+    if (choice && only) return atNamespaceLimit(this.pool);
+    if (choice) return this.isProbed(choice.stock, choice.room, order) ? awaitingSize(this.pool) : choice.room;
+    if (open.length < suited.length) return queued(this.pool);
+
     const refusals = [
-      ...suited.flatMap(({ stock }) => this.whyNoLaunch(stock, order) ?? []),
+      ...open.flatMap(({ stock }) => this.whyNoLaunch(stock, order) ?? []),
       ...offers.flatMap(({ offer }) => (isRoom(offer) ? [] : offer)),
     ];
-    return refusals.find((refusal) => traitsOf(refusal).cannotLaunch) ?? refusals[0] ?? this.noGroup();
-  }
-
-  /** The group's next node, if it suits the order. */
-  private offerOf(stock: Stock, { workload, demand }: Order): Room | Finding {
-    const { group, template, next, unknown, live } = stock;
-    const misfit = demand && obstacle(demand, next);
-    if (!demand || !misfit) return this.isKeptFrom(workload, stock) ? this.queued() : next;
-    const isUnsure = template !== undefined && !obstacle(demand, unknown);
-    if (isUnsure && lacksDevice(demand.requests, template.allocatable) && live.some((room) => room.live.isWarmingUp))
-      return this.awaitingSize();
-    if (isUnsure && hasExpired(template, group, demand, this.now))
-      return this.isKeptFrom(workload, stock) ? this.queued() : unknown;
-    const basis = isUnsure ? 'judging by the last node seen, ' : '';
-    return {
-      reason: 'NeverFits',
-      message: `No node is launched in pool ${this.pool.name} for this pod: ${basis}${misfit}.`,
-    };
+    return refusals.find((refusal) => traitsOf(refusal).cannotLaunch) ?? refusals[0] ?? noGroup(this.pool);
   }
 
   /** One node is enough to learn a group's size. */
-  private unlessProbing(room: Room, { isCounted }: Order): Room | Finding {
-    const live = this.stocks.find(({ group }) => group === room.group)?.live ?? [];
-    const probes = [...this.drawnFrom(room.group.id), ...live].filter(({ allocatable }) => !allocatable);
-    return !room.allocatable && !isCounted && probes.length > 0 ? this.awaitingSize() : room;
+  private isProbed({ group, live }: Stock, room: Room, { isCounted }: Order): boolean {
+    const isUnsized = ({ allocatable }: Room): boolean => !allocatable;
+    return isUnsized(room) && !isCounted && [...this.drawnFrom(group.id), ...live].some(isUnsized);
   }
 
   private whyNoLaunch(stock: Stock, { workload }: Order): Finding | undefined {
     const { group, closed } = stock;
-    const { name, onDemand } = this.pool;
     if (closed) return closed;
-    if (workload.resting)
-      return {
-        reason: 'CannotLaunch',
-        message: `Pool ${name} could launch only some of the ${workload.start} nodes; it tries again after a pause.`,
-      };
-    if (this.isFull())
-      return {
-        reason: 'AtMaximum',
-        message: `Pool ${name} is at its maximum of ${onDemand?.max}; the pod waits for room. Raise onDemand.max, and the group's own maximum, for more.`,
-      };
-    if (group.desired + this.launchesIn(stock) >= group.max)
-      return {
-        reason: 'AtMaximum',
-        groupId: group.id,
-        message: `Group ${group.name} is at its own maximum of ${group.max}; the pod waits for room. Raise that maximum for more.`,
-      };
-    return undefined;
-  }
-
-  private queued(): Finding {
-    return {
-      reason: 'Queued',
-      message: `An earlier or more urgent workload gets its nodes of pool ${this.pool.name} first.`,
-    };
-  }
-
-  private awaitingSize(): Finding {
-    return {
-      reason: 'AwaitingNode',
-      message: `A new node of pool ${this.pool.name} has yet to show its size and devices.`,
-    };
-  }
-
-  private noGroup(): Finding {
-    return { reason: 'NoGroup', message: `No group matches pool ${this.pool.name} yet.` };
+    if (workload.resting) return resting(this.pool, workload);
+    if (this.isFull()) return atPoolMaximum(this.pool);
+    return group.desired + this.launchesIn(stock) >= group.max ? atGroupMaximum(group) : undefined;
   }
 }

@@ -137,5 +137,5 @@ export function workloadsOf(
   }
   const shared = make(undefined, `pool ${pool.name}`, {}, queue);
   // An idle node is taken back only when the others are full.
-  return [{ ...shared, rooms: shared.rooms.filter(({ live }) => !live.isIdle) }];
+  return [{ ...shared, rooms: shared.rooms.filter(({ live, pods }) => !live.isIdle || pods.length > 0) }];
 }
