@@ -33,9 +33,9 @@ export const EVERYTHING = {
       name: 'batch',
       create: { instanceTypes: ['m7g.large'], subnets: ['subnet-0123456789abcdef0'] },
       dedicated: true,
-      onDemand: { max: 4, watch: true },
-      claims: { tagKeys: ['cost-center'] },
+      onDemand: { max: 4 },
     },
+    { name: 'teams', match: { name: 'teams-*' }, onDemand: { max: 4, watch: true }, claims: { tagKeys: ['owner'] } },
   ],
   pods: [{ name: 'ml', namespaceSelector: { matchLabels: { ml: 'true' } }, add: { labels: { team: 'ml' } } }],
 };

@@ -87,8 +87,8 @@ describe('the reference', () => {
   it('has every reason code with its action, and no other', () => {
     const [, nodes, pools] = read('docs/reasons.md').split(/^## /m);
     const actionsOf = (reasons) => Object.entries<any>(reasons).map(([reason, { action }]) => [reason, action]);
-    expect(rowsOf(nodes).sort()).toEqual(actionsOf(NODE_REASONS).sort());
-    expect(rowsOf(pools).sort()).toEqual(actionsOf(POOL_REASONS).sort());
+    expect(Object.fromEntries(rowsOf(nodes))).toEqual(Object.fromEntries(actionsOf(NODE_REASONS)));
+    expect(Object.fromEntries(rowsOf(pools))).toEqual(Object.fromEntries(actionsOf(POOL_REASONS)));
   });
 
   it('has every key of the configuration', () => {
