@@ -1,11 +1,10 @@
 // What `mark` tells a person before it marks.
-import { decisionsOf } from '../functions/reaper/api.js';
+import { decisionsOf, PROBATION } from '../functions/reaper/api.js';
 import { groupBy } from '../shared/basics/collections.js';
 import { count, nameSome } from '../shared/basics/text.js';
 import { wholeSecond } from '../shared/basics/time.js';
 import { listNodes } from '../shared/kube/api.js';
 import { formatTaint, type NodeView, type Taint } from '../shared/kube/node.js';
-import { JOIN_TIMEOUT } from '../shared/machines/group.js';
 import { BAD_TAINT } from '../shared/names/keys.js';
 import type { Ledger } from '../shared/state/ledger.js';
 import { forecast } from './forecast.js';
@@ -44,9 +43,7 @@ export function freshRollWarnings(chosen: readonly NodeView[], ledger: Ledger, n
   return Object.values(ledger.groups).flatMap(({ name, replacing }) => {
     if (!replacing) return [];
     const isFresh = (node: NodeView): boolean =>
-      groupNameOf(node) === name &&
-      node.createdAt >= wholeSecond(replacing.from) &&
-      now - node.createdAt < JOIN_TIMEOUT;
+      groupNameOf(node) === name && node.createdAt >= wholeSecond(replacing.from) && now - node.createdAt < PROBATION;
     const fresh = chosen.filter(isFresh).map((node) => node.name);
     if (fresh.length === 0) return [];
     return `warning: group ${name} was just rolled, and these are its new nodes: ${nameSome(fresh)}. Marking one so soon counts as a failed replacement, and two of those pause the group.`;

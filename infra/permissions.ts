@@ -3,17 +3,19 @@ import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
 import { groupBy } from '../shared/basics/collections.js';
 import { claimTagKeys } from '../shared/config/policy.js';
-import { NODE_DECISION, POOL_DECISION, WAKE } from '../shared/names/events.js';
+import { NODE_DECISION, NODE_HISTORY, POOL_DECISION, WAKE } from '../shared/names/events.js';
 import { busName, clusterTag, PRODUCT } from '../shared/names/keys.js';
 import type { Setting } from './setting.js';
 
-type Reach = 'cluster' | 'nodegroups' | 'bus' | 'notices' | 'account' | 'groupTags' | 'groups' | 'instanceTags';
+type Reach =
+  'cluster' | 'nodegroups' | 'bus' | 'notices' | 'account' | 'groupTags' | 'groups' | 'instances' | 'instanceTags';
 
 function reachOf(action: string): Reach {
   if (action.startsWith('eks:')) return action === 'eks:DescribeCluster' ? 'cluster' : 'nodegroups';
   if (action.startsWith('events:')) return 'bus';
   if (action.startsWith('sns:')) return 'notices';
   if (/^ec2:.*Tags$/.test(action)) return 'instanceTags';
+  if (action.startsWith('ec2:')) return 'instances';
   if (action.startsWith('autoscaling:Describe')) return 'account';
   return action.endsWith('Tags') ? 'groupTags' : 'groups';
 }
@@ -52,13 +54,17 @@ export function statementsFor(
       conditions: {
         'ForAllValues:StringEquals': {
           'events:source': [PRODUCT],
-          'events:detail-type': [WAKE, NODE_DECISION, POOL_DECISION],
+          'events:detail-type': [WAKE, NODE_DECISION, NODE_HISTORY, POOL_DECISION],
         },
       },
     }),
     notices: () => ({ resources: noticeTopicArn ? [noticeTopicArn] : [] }),
     account: () => ({ resources: ['*'] }),
     groups,
+    instances: () => ({
+      resources: arn('ec2', 'instance', '*'),
+      conditions: { StringEquals: ownedByCluster(scope, cluster, 'aws') },
+    }),
     instanceTags: () => ({
       resources: arn('ec2', 'instance', '*'),
       conditions: {

@@ -1,4 +1,4 @@
-import { type NodePlan, runningPods, UNLABELLED_GROUP } from '../../functions/reaper/api.js';
+import { blockingPods, type NodePlan, UNLABELLED_GROUP } from '../../functions/reaper/api.js';
 import { groupBy } from '../../shared/basics/collections.js';
 import { byText, plain } from '../../shared/basics/text.js';
 import { listNodes } from '../../shared/kube/api.js';
@@ -20,7 +20,7 @@ const sweepStatus = (ledger: Lockable, now: number): SweepStatus => ({
 });
 
 function nodeStatus(plan: NodePlan, pods: readonly PodView[], { aim, clock }: Session): NodeStatus {
-  const { node, record, reports, marks } = plan.subject;
+  const { node, record, reports } = plan.subject;
   const { action, reason, message } = record.status ?? plan.decision;
   const firstReport = reports.length > 0 ? Math.min(...reports.map(({ time }) => time)) : undefined;
   return {
@@ -38,7 +38,7 @@ function nodeStatus(plan: NodePlan, pods: readonly PodView[], { aim, clock }: Se
       message: each.message,
       time: shownTime(each.time),
     })),
-    blockingPods: runningPods(pods, node.ready && marks.length > 0, clock.now()).map(podName),
+    blockingPods: blockingPods(plan, pods, clock.now()).map(podName),
     recorded: record.status !== undefined,
   };
 }

@@ -1,12 +1,12 @@
 import pMap from 'p-map';
-import { MINUTE, SECOND } from '../../shared/basics/time.js';
+import { SECOND } from '../../shared/basics/time.js';
 import { within } from '../../shared/basics/within.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import { RunOverError } from '../../shared/state/lock.js';
 import type { Announcer } from './apply/announcer.js';
 import type { Gate } from './apply/gate.js';
+import { MachineApplier } from './apply/machine-applier.js';
 import { NodeApplier } from './apply/node-applier.js';
-import type { HookStep } from './plan/hooks.js';
 import type { NodePlan } from './plan/node-plan.js';
 import { type NodeResult, untried } from './plan/outcome.js';
 import type { Planned } from './planner.js';
@@ -26,7 +26,7 @@ export class Applier {
   private readonly nodeApplier: NodeApplier;
   /** By the node's UID. */
   private readonly stragglers = new Map<string, Straggler>();
-  private readonly hookStepAt = new Map<string, number>();
+  private readonly machineApplier: MachineApplier;
   private runOver?: RunOverError;
 
   constructor(
@@ -36,6 +36,7 @@ export class Applier {
     private readonly errors: unknown[],
   ) {
     this.nodeApplier = new NodeApplier(runtime, gate, announcer, errors);
+    this.machineApplier = new MachineApplier(runtime, gate);
   }
 
   async apply({ plan, snapshot }: Planned): Promise<NodeResult[]> {
@@ -48,7 +49,7 @@ export class Applier {
       if (!postponed.has(uid)) return this.withinBudget(node, snapshot);
       return { outcome: untried(node), retryAt: this.stragglers.has(uid) ? now + NODE_BUDGET : now };
     };
-    await pMap(plan.hooks, (step) => this.attempt(() => this.applyHook(step)), { concurrency: 4 });
+    await pMap(plan.machineSteps, (step) => this.attempt(() => this.machineApplier.apply(step)), { concurrency: 4 });
     const urgentFirst = plan.nodes.toSorted((a, b) => Number(b.subject.urgent) - Number(a.subject.urgent));
     const results = await pMap(urgentFirst, applyOrPostpone, { concurrency: NODES_AT_ONCE });
     if (this.runOver) throw this.runOver;
@@ -91,18 +92,5 @@ export class Applier {
       else this.errors.push(error);
       return undefined;
     }
-  }
-
-  private async applyHook(step: HookStep): Promise<void> {
-    const { autoScaling, clock, log } = this.runtime;
-    const instanceId = step.kind === 'put' ? undefined : step.instanceId;
-    const key = `${step.kind} ${instanceId ?? step.group.id}`;
-    if (clock.now() - (this.hookStepAt.get(key) ?? 0) < MINUTE) return;
-    this.hookStepAt.set(key, clock.now());
-    await this.gate.pass(undefined);
-    if (step.kind === 'put') await autoScaling.putHook(step.group);
-    else if (step.kind === 'heartbeat') await autoScaling.heartbeat(step.group, step.instanceId);
-    else await autoScaling.completeHook(step.group, step.instanceId);
-    log.info('Termination hook', { step: step.kind, group: step.group.name, instanceId });
   }
 }

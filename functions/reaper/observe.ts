@@ -2,8 +2,9 @@ import pMap from 'p-map';
 import { isEmpty } from '../../shared/basics/collections.js';
 import { messageOf } from '../../shared/basics/errors.js';
 import { SECOND } from '../../shared/basics/time.js';
+import { foreignManager } from '../../shared/config/policy.js';
 import { getNode, listNodes } from '../../shared/kube/api.js';
-import { type NodeView, otherManager } from '../../shared/kube/node.js';
+import type { NodeView } from '../../shared/kube/node.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import { activeOutages } from '../../shared/state/controls.js';
 import type { Ledger } from '../../shared/state/ledger.js';
@@ -68,16 +69,21 @@ export class Observer {
     const needsGroups = flagged.length > 0 || isRemembered || config.health.drainOnScaleIn;
     const recalled = mayRecallGroups && needsGroups ? this.groups.recall(nodes, flagged, ledger) : undefined;
     const readingTime = mayLeavePods ? Math.max(POD_READING_TIME, 3 * (clock.now() - now)) : Number.POSITIVE_INFINITY;
-    const [groups, unread] = await Promise.all([
-      recalled ?? (needsGroups ? this.groups.read(flagged, ledger) : []),
+    const [groups, unread, unplaced] = await Promise.all([
+      recalled ?? (needsGroups ? this.groups.read(nodes, flagged, ledger) : []),
       this.pods.startPass(marked, ledger.resumeAt, clock.now() + readingTime),
+      this.pods.readUnplaced(ledger),
     ]);
-    const snapshot = { now, nodes, ledger, controls, history, groups, pods: this.pods.podsOf(marked) };
+    const snapshot = { now, nodes, ledger, controls, history, groups, unplaced, pods: this.pods.podsOf(marked) };
     return { ...snapshot, resourceVersion, flagged, unread, hasOldGroups: recalled !== undefined };
   }
 
   async withFreshGroups(snapshot: Observation): Promise<Observation> {
-    return { ...snapshot, groups: await this.groups.read(snapshot.flagged, snapshot.ledger), hasOldGroups: false };
+    return {
+      ...snapshot,
+      groups: await this.groups.read(snapshot.nodes, snapshot.flagged, snapshot.ledger),
+      hasOldGroups: false,
+    };
   }
 
   async withFreshPods(snapshot: Observation, nodes: readonly NodeView[]): Promise<Observation> {
@@ -94,6 +100,6 @@ export class Observer {
   }
 
   private markedOf(nodes: readonly NodeView[]): NodeView[] {
-    return nodes.filter(markTest(this.runtime.config)).filter((node) => !otherManager(node));
+    return nodes.filter(markTest(this.runtime.config)).filter((node) => !foreignManager(this.runtime.config, node));
   }
 }

@@ -12,8 +12,7 @@ export interface Planned {
   snapshot: Observation;
 }
 
-const restsOnPods = ({ step }: NodePlan): boolean =>
-  step !== undefined && ('pods' in step || step.kind === 'terminate');
+const restsOnPods = ({ step }: NodePlan): boolean => step !== undefined && ('pods' in step || 'terms' in step);
 
 const keepsLedger = ({ plan, snapshot }: Planned): boolean => sameData(plan.ledger, snapshot.ledger);
 
@@ -21,7 +20,7 @@ const keepsLedger = ({ plan, snapshot }: Planned): boolean => sameData(plan.ledg
 const restsOnGroups = (planned: Planned): boolean =>
   !keepsLedger(planned) ||
   planned.plan.nodes.some(({ step }) => step && !('pods' in step)) ||
-  planned.plan.hooks.some(({ kind }) => kind !== 'heartbeat');
+  planned.plan.machineSteps.some(({ kind }) => kind !== 'heartbeat');
 
 /** Makes plans that are safe to carry out. A pass may look at old facts, but no step may rest on them. */
 export class Planner {
@@ -51,7 +50,7 @@ export class Planner {
     if (!keepsLedger(planned)) return undefined;
     const uids = new Set(changed.map(({ uid }) => uid));
     const nodes = planned.plan.nodes.filter(({ subject }) => uids.has(subject.node.uid));
-    return { ...planned, plan: { ...planned.plan, nodes, hooks: [] } };
+    return { ...planned, plan: { ...planned.plan, nodes, machineSteps: [] } };
   }
 
   private async onFreshFacts(snapshot: Observation): Promise<Planned> {

@@ -12,6 +12,13 @@ export interface ObservedGroup extends Group {
   readError?: string;
 }
 
+/** A pod with a controller that waits for the scheduler to find it a node. */
+export interface UnplacedPod {
+  name: string;
+  controller: string;
+  createdAt: number;
+}
+
 /** All that one plan is made from. */
 export interface Snapshot {
   /** Taken before the first read, so every fact here is at least this fresh. */
@@ -19,6 +26,8 @@ export interface Snapshot {
   nodes: NodeView[];
   /** By node name, for marked nodes only. Text is the cause of a failed read. */
   pods: Map<string, PodView[] | string>;
+  /** Read only while a slot waits for evicted pods to find room. Undefined if they are not known. */
+  unplaced?: UnplacedPod[];
   groups: ObservedGroup[];
   ledger: Ledger;
   controls: Controls;

@@ -56,7 +56,7 @@ export class Line {
       kube: new KubeClient(this.transport(), this.clock),
       autoScaling: new AutoScaling({ retrying: autoScaling, singleShot: autoScaling }, CLUSTER),
       nodegroups: new Nodegroups(this.client('eks'), CLUSTER),
-      ec2: new Ec2({}, { retrying: this.client('ec2') }),
+      ec2: new Ec2({}, { retrying: this.client('ec2'), singleShot: this.client('ec2') }),
       bus: new Bus(this.client('events'), CLUSTER),
     };
   }

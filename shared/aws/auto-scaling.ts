@@ -17,6 +17,8 @@ import {
 } from '@aws-sdk/client-auto-scaling';
 import { chunks, type StringMap } from '../basics/collections.js';
 import type { Group } from '../machines/group.js';
+import type { Machine } from '../machines/machine.js';
+import type { Provider } from '../machines/provider.js';
 import { clusterTag, LIFECYCLE_HOOK } from '../names/keys.js';
 import type { AutoScalingClients } from './connect.js';
 import { expectingRefusal } from './refusal.js';
@@ -31,7 +33,7 @@ const hookOf = (group: Group) => ({ AutoScalingGroupName: group.id, LifecycleHoo
 
 const tagOf = (group: Group, Key: string) => ({ ResourceId: group.id, ResourceType: 'auto-scaling-group', Key });
 
-export class AutoScaling {
+export class AutoScaling implements Provider {
   constructor(
     private readonly clients: AutoScalingClients,
     private readonly cluster: string,
@@ -67,14 +69,18 @@ export class AutoScaling {
       : undefined;
   }
 
-  async terminate(InstanceId: string, ShouldDecrementDesiredCapacity: boolean): Promise<void> {
-    await this.clients.singleShot.send(
-      new TerminateInstanceInAutoScalingGroupCommand({ InstanceId, ShouldDecrementDesiredCapacity }),
-    );
+  async remove({ id }: Machine, { shrink }: { shrink: boolean }): Promise<'removed' | 'atMinimum'> {
+    const command = new TerminateInstanceInAutoScalingGroupCommand({
+      InstanceId: id,
+      ShouldDecrementDesiredCapacity: shrink,
+    });
+    const refusal = await expectingRefusal(this.clients.singleShot.send(command), 'gone', 'atMinimum');
+    return refusal === 'atMinimum' ? refusal : 'removed';
   }
 
-  async enterStandby(group: Group, instanceId: string): Promise<void> {
-    const input = { AutoScalingGroupName: group.id, InstanceIds: [instanceId], ShouldDecrementDesiredCapacity: false };
+  /** With `shrink` nothing is launched in its place. */
+  async enterStandby(group: Group, instanceId: string, { shrink }: { shrink: boolean }): Promise<void> {
+    const input = { AutoScalingGroupName: group.id, InstanceIds: [instanceId], ShouldDecrementDesiredCapacity: shrink };
     await this.clients.singleShot.send(new EnterStandbyCommand(input));
   }
 
@@ -131,9 +137,10 @@ export class AutoScaling {
     await expectingRefusal(this.clients.retrying.send(command), 'noLifecycleAction');
   }
 
-  async completeHook(group: Group, InstanceId: string): Promise<void> {
+  async completeHook(group: Group, InstanceId: string, LifecycleHookName = LIFECYCLE_HOOK): Promise<void> {
     const command = new CompleteLifecycleActionCommand({
-      ...hookOf(group),
+      AutoScalingGroupName: group.id,
+      LifecycleHookName,
       InstanceId,
       LifecycleActionResult: 'CONTINUE',
     });

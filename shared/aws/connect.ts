@@ -15,6 +15,12 @@ export const requestHandler = {
   throwOnRequestTimeout: true,
 };
 
+export const SINGLE_SHOT = {
+  // A kept connection may have been closed meanwhile, and the failure would look like a lost reply.
+  requestHandler: { ...requestHandler, httpAgent: { keepAlive: false }, httpsAgent: { keepAlive: false } },
+  maxAttempts: 1,
+};
+
 export const eksClient = (options: AwsOptions): EKSClient => new EKSClient({ ...options, requestHandler });
 
 export const eventBridgeClient = (options: AwsOptions): EventBridgeClient =>
@@ -28,10 +34,5 @@ export interface AutoScalingClients {
 
 export const autoScalingClients = (options: AwsOptions): AutoScalingClients => ({
   retrying: new AutoScalingClient({ ...options, requestHandler }),
-  singleShot: new AutoScalingClient({
-    ...options,
-    // A kept connection may have been closed meanwhile, and the failure would look like a lost reply.
-    requestHandler: { ...requestHandler, httpAgent: { keepAlive: false }, httpsAgent: { keepAlive: false } },
-    maxAttempts: 1,
-  }),
+  singleShot: new AutoScalingClient({ ...options, ...SINGLE_SHOT }),
 });

@@ -1,18 +1,26 @@
 // Only ec2.ts imports this file, and only when a call is made.
-import { CreateTagsCommand, DeleteTagsCommand, EC2Client } from '@aws-sdk/client-ec2';
+
+import { CreateTagsCommand, DeleteTagsCommand, EC2Client, RebootInstancesCommand } from '@aws-sdk/client-ec2';
 import type { StringMap } from '../basics/collections.js';
-import { type AwsOptions, requestHandler } from './connect.js';
+import { type AwsOptions, requestHandler, SINGLE_SHOT } from './connect.js';
 
 export interface Ec2Clients {
   retrying: Pick<EC2Client, 'send'>;
+  /** After a lost reply, the SDK's own retry could reboot a machine twice. */
+  singleShot: Pick<EC2Client, 'send'>;
 }
 
 export const ec2Clients = (options: AwsOptions): Ec2Clients => ({
   retrying: new EC2Client({ ...options, requestHandler }),
+  singleShot: new EC2Client({ ...options, ...SINGLE_SHOT }),
 });
 
 export class Ec2Calls {
   constructor(private readonly clients: Ec2Clients) {}
+
+  async reboot(instanceId: string): Promise<void> {
+    await this.clients.singleShot.send(new RebootInstancesCommand({ InstanceIds: [instanceId] }));
+  }
 
   async changeTags(instanceId: string, put: StringMap, remove: readonly string[]): Promise<void> {
     const Resources = [instanceId];

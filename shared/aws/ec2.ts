@@ -12,6 +12,10 @@ export class Ec2 {
     private readonly clients?: Ec2Clients,
   ) {}
 
+  async reboot(instanceId: string): Promise<void> {
+    await (await this.load()).reboot(instanceId);
+  }
+
   async changeTags(instanceId: string, put: StringMap, remove: readonly string[]): Promise<void> {
     await (await this.load()).changeTags(instanceId, put, remove);
   }

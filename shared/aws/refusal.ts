@@ -1,10 +1,11 @@
 /** Ways in which AWS says that it did nothing. */
-export type Refusal = 'gone' | 'atMinimum' | 'noLifecycleAction' | 'wrongState' | 'busy' | 'denied';
+export type Refusal = 'gone' | 'atMinimum' | 'cannotGrow' | 'noLifecycleAction' | 'wrongState' | 'busy' | 'denied';
 
 // Only the message tells an instance that is gone from one that still runs.
 const VALIDATION_MESSAGES: [RegExp, Refusal][] = [
   [/instance id not found|no managed instance found/i, 'gone'],
   [/min ?size/i, 'atMinimum'],
+  [/max[- ]?(size|value)|suspended/i, 'cannotGrow'],
   [/no active lifecycle action/i, 'noLifecycleAction'],
   [/not in (standby|inservice)/i, 'wrongState'],
 ];
@@ -12,10 +13,15 @@ const VALIDATION_MESSAGES: [RegExp, Refusal][] = [
 /** Undefined means that the outcome is unknown: the call may have taken effect. */
 export function refusalOf(error: unknown): Refusal | undefined {
   if (!(error instanceof Error && '$metadata' in error)) return undefined;
-  if (/^(Throttling|ScalingActivityInProgress|ResourceContention|ResourceInUse)/.test(error.name)) return 'busy';
+  if (/^(Throttling|RequestLimitExceeded|ScalingActivityInProgress|ResourceContention|ResourceInUse)/.test(error.name))
+    return 'busy';
   if (error.name === 'ValidationError')
     return VALIDATION_MESSAGES.find(([text]) => text.test(error.message))?.[1] ?? 'denied';
-  return /^AccessDenied/.test(error.name) ? 'denied' : undefined;
+  return /^(AccessDenied|UnauthorizedOperation|InvalidInstanceID|Incorrect\w*State|UnsupportedOperation)/.test(
+    error.name,
+  )
+    ? 'denied'
+    : undefined;
 }
 
 /** Gives the refusal if it is one of those expected, and undefined on success. */

@@ -1,7 +1,8 @@
 import type { AutoScalingGroup, Instance, LaunchTemplateSpecification } from '@aws-sdk/client-auto-scaling';
 import type { StringMap } from '../basics/collections.js';
 import type { Group } from '../machines/group.js';
-import type { Machine, MachineState } from '../machines/machine.js';
+import { isMember, type Machine, type MachineState } from '../machines/machine.js';
+import { AUTO_SCALING } from '../machines/provider.js';
 
 /** By the start of Auto Scaling's LifecycleState. The first that fits counts. */
 const STATES: [prefix: string, state: MachineState][] = [
@@ -33,7 +34,17 @@ function toMachine(instance: Instance, group: AutoScalingGroup): Machine {
   const { InstanceId: id = '', LifecycleState } = instance;
   const stateName = LifecycleState ?? '';
   const [, state = 'other'] = STATES.find(([prefix]) => stateName.startsWith(prefix)) ?? [];
-  return { id, state, stateName, outdated: isOutdated(instance, group) };
+  return { id, state, stateName, zone: instance.AvailabilityZone, outdated: isOutdated(instance, group) };
+}
+
+/** Gives a function from a size in the group's units to the number of machines that make it up. */
+function machineCounter(group: AutoScalingGroup): (units?: number) => number {
+  const weights = (group.Instances ?? [])
+    .filter((instance) => isMember(toMachine(instance, group)))
+    .map(({ WeightedCapacity }) => Number(WeightedCapacity ?? 1));
+  const capacity = weights.reduce((sum, weight) => sum + weight, 0);
+  const usualWeight = capacity > 0 ? capacity / weights.length : 1;
+  return (units = 0) => Math.max(0, weights.length + Math.ceil((units - capacity) / usualWeight));
 }
 
 export function toGroup(raw: AutoScalingGroup): Group {
@@ -44,15 +55,17 @@ export function toGroup(raw: AutoScalingGroup): Group {
   const types = overrides.map(({ InstanceType }) => InstanceType);
   const weights = [...overrides, ...(raw.Instances ?? [])].map(({ WeightedCapacity = '1' }) => WeightedCapacity);
   const machines = (raw.Instances ?? []).map((instance) => toMachine(instance, raw));
+  const inMachines = machineCounter(raw);
   const runs = (process: string): boolean =>
     !raw.SuspendedProcesses?.some(({ ProcessName }) => ProcessName === process);
   return {
     id,
+    provider: AUTO_SCALING,
     name: tags['eks:nodegroup-name'] ?? tags['alpha.eksctl.io/nodegroup-name'] ?? id,
     managed: 'eks:nodegroup-name' in tags,
-    min: raw.MinSize ?? 0,
-    max: raw.MaxSize ?? 0,
-    desired: raw.DesiredCapacity ?? 0,
+    min: inMachines(raw.MinSize),
+    max: inMachines(raw.MaxSize),
+    desired: inMachines(raw.DesiredCapacity),
     machines: new Map(machines.map((machine) => [machine.id, machine])),
     tags,
     propagatedTags: (raw.Tags ?? []).flatMap(({ Key = '', PropagateAtLaunch }) => (PropagateAtLaunch ? Key : [])),
@@ -60,6 +73,7 @@ export function toGroup(raw: AutoScalingGroup): Group {
     instanceTypes: types.filter((type) => type !== undefined),
     canLaunch: runs('Launch'),
     canTerminate: runs('Terminate'),
+    rebalancesZones: runs('AZRebalance') && runs('Launch'),
     zones: raw.AvailabilityZones ?? [],
     launchSource: [raw.CreatedTime?.getTime(), LaunchTemplateId, Version, raw.LaunchConfigurationName, types].join(' '),
     followsTemplate: isFloating(templateOf(raw)),

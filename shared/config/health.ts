@@ -44,6 +44,7 @@ export const health = z.strictObject({
   spotInterruption: modeOrIgnore.default('drain'),
   rebalance: modeOrIgnore.default('ignore'),
   scheduledMaintenance: modeOrIgnore.default('wait'),
+  maintenanceLead: duration.optional().describe("This long before AWS's date, a notice's wait becomes drain."),
   alarms: z
     .array(z.strictObject({ prefix: z.string().min(1).max(255), ...treatment }))
     .max(20)

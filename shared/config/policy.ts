@@ -1,6 +1,8 @@
 import { lookUp } from '../basics/collections.js';
 import { fitsPattern } from '../basics/text.js';
+import { type NodeView, nodePoolOf, otherManager } from '../kube/node.js';
 import type { Group } from '../machines/group.js';
+import { overridden } from './override.js';
 import type { Config, GroupPolicy, Pool } from './schema.js';
 
 function fitsName({ name, match = { name } }: Pool, group: Group): boolean {
@@ -16,10 +18,8 @@ const hasTags = ({ match }: Pool, group: Group): boolean =>
 export const poolOf = (config: Config, group: Group): Pool | undefined =>
   config.pools.find((pool) => fitsName(pool, group) && hasTags(pool, group));
 
-export const policyOf = (config: Config, pool: Pool | undefined): GroupPolicy => ({
-  ...config.removal,
-  ...pool?.removal,
-});
+export const policyOf = (config: Config, pool: Pool | undefined): GroupPolicy =>
+  overridden(config.removal, pool?.removal ?? {});
 
 /** A group whose pool cannot be told has no policy. The global one may be harsher than its pool's. */
 export type Rules = { known: true; pool?: Pool; policy: GroupPolicy } | { known: false };
@@ -50,3 +50,10 @@ export const claimTagKeys = ({ pools, dryRun }: Config): string[] => [
 ];
 
 export const hasWebhook = (config: Config): boolean => config.webhook && hasPoolsFunction(config);
+
+export const mayReboot = (config: Config): boolean =>
+  !config.dryRun && allPolicies(config).some(({ reboot }) => reboot.enabled);
+
+/** Who manages the node's machine, if that is someone whose nodes we leave alone. */
+export const foreignManager = ({ removal }: Config, node: NodeView): string | undefined =>
+  removal.karpenter && nodePoolOf(node) ? undefined : otherManager(node);

@@ -4,7 +4,7 @@ import { taintId } from '../kube/node.js';
 import { POOL_KEY, TEMPLATE_TAG_PREFIX } from '../names/keys.js';
 import { dnsLabel, duration, effect, kubernetesKey, labelValue } from './fields.js';
 import { poolShape } from './pool-shape.js';
-import { groupPolicy, withoutBlanks } from './removal.js';
+import { policyKeys, withoutBlanks } from './removal.js';
 
 const MAX_TAGS = 50;
 /** EKS puts five tags of its own on a managed group's Auto Scaling group. */
@@ -103,7 +103,7 @@ const poolFields = z.strictObject({
   exclusiveBy: kubernetesKey.optional().describe('A pod label. Pods with different values never share a node.'),
   claims: claims.optional().describe('Teams take nodes with a PoolClaim. Needs onDemand.'),
   dryRun: z.boolean().default(false).describe('Only report drift.'),
-  removal: groupPolicy.partial().transform(withoutBlanks).default({}),
+  removal: policyKeys.transform(withoutBlanks).default({}),
 });
 
 export type Pool = z.output<typeof poolFields>;

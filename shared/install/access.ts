@@ -1,6 +1,6 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import { claimsRule } from '../claims/roles.js';
-import { allPolicies, claimTagKeys, hasClaims, hasPoolsFunction } from '../config/policy.js';
+import { allPolicies, claimTagKeys, hasClaims, hasPoolsFunction, mayReboot } from '../config/policy.js';
 import { servesQueue } from '../config/pool-shape.js';
 import type { Config } from '../config/schema.js';
 import { CONTROLS, HISTORY, POOLS_LEDGER, REAPER_LEDGER } from '../names/keys.js';
@@ -58,21 +58,23 @@ function reaper(config: Config): Access {
         'autoscaling:TerminateInstanceInAutoScalingGroup',
         'autoscaling:EnterStandby',
         'autoscaling:ExitStandby',
+        'autoscaling:CompleteLifecycleAction',
       ),
+      ...when(mayReboot(config), 'ec2:RebootInstances'),
       ...when(config.notices && !dryRun, 'sns:Publish'),
       ...when(health.drainOnScaleIn, 'autoscaling:DescribeLifecycleHooks'),
       ...when(
         health.drainOnScaleIn && !dryRun,
         'autoscaling:PutLifecycleHook',
         'autoscaling:RecordLifecycleActionHeartbeat',
-        'autoscaling:CompleteLifecycleAction',
       ),
     ],
     clusterRules: [
       ...allow('nodes', ['list', ...when(!dryRun, 'get', 'patch'), ...when(removal.watch && !dryRun, 'watch')]),
       ...allow('pods', ['list', ...when(mayForce && !dryRun, 'delete')]),
       ...allow('pods/eviction', when(!dryRun, 'create')),
-      ...allow('events', ['create']),
+      ...allow('events', ['create', 'list']),
+      ...allow('nodeclaims', when(removal.karpenter, 'list', ...when(!dryRun, 'delete')), 'karpenter.sh'),
     ],
     namespaceRules: ledgerRules(REAPER_LEDGER, CONTROLS, HISTORY),
   };

@@ -1,71 +1,13 @@
 import pMap from 'p-map';
-import { expectingRefusal } from '../aws/refusal.js';
 import { messageOf } from '../basics/errors.js';
-import { listNodes, updateNode } from '../kube/api.js';
-import type { NodeEdit, NodeView } from '../kube/node.js';
-import { isInOurStandby, lifeOf, mayBeGoing } from '../lifecycle/life.js';
-import { removalAnnotation, removalEdit } from '../lifecycle/record.js';
+import { listNodes } from '../kube/api.js';
 import { type Group, groupFinder } from '../machines/group.js';
-import {
-  IDLE_TAINT,
-  NOTE_ANNOTATION,
-  POOL_ANNOTATION,
-  REMOVAL_ANNOTATION,
-  REPORTS_ANNOTATION,
-  STATUS_ANNOTATION,
-  TEMPLATE_TAG_PREFIX,
-  WORKLOAD_TAINT,
-} from '../names/keys.js';
-import type { Runtime } from '../run/runtime.js';
-import { poolAnnotation } from '../state/pools.js';
-import { peek } from '../state/stored.js';
+import { TEMPLATE_TAG_PREFIX, WORKLOAD_TAINT } from '../names/keys.js';
 import { claimsManifest, everyManifest, type Manifest, manifestPath, namespaceManifest } from './manifests.js';
+import { nodeUndos } from './node-undos.js';
+import type { Services, Undo } from './undo.js';
 
-type Services = Pick<Runtime, 'kube' | 'clock' | 'autoScaling' | 'nodegroups' | 'ec2'>;
-
-/** One thing to take back. */
-export interface Undo {
-  description: string;
-  run(): Promise<unknown>;
-}
-
-const OUR_ANNOTATIONS = [REMOVAL_ANNOTATION, REPORTS_ANNOTATION, STATUS_ANNOTATION, NOTE_ANNOTATION, POOL_ANNOTATION];
 const CLAIM_TAG = `${TEMPLATE_TAG_PREFIX}taint/${WORKLOAD_TAINT}`;
-
-/** Other people's taints and cordons stay, and so do a pool's own taints and labels: workloads rely on those. */
-function releaseEdit(node: NodeView): NodeEdit | undefined {
-  const edit = removalEdit(node, peek(removalAnnotation, node), undefined);
-  const taints = (edit.taints ?? node.taints).filter(({ key }) => key !== IDLE_TAINT && key !== WORKLOAD_TAINT);
-  const annotations = OUR_ANNOTATIONS.filter((key) => key in node.annotations);
-  if (annotations.length === 0 && taints.length === node.taints.length) return undefined;
-  const { workloadLabels = [] } = peek(poolAnnotation, node) ?? {};
-  const labels = { ...edit.labels, ...Object.fromEntries(workloadLabels.map((key) => [key, null])) };
-  return { ...edit, taints, labels, annotations: Object.fromEntries(annotations.map((key) => [key, null])) };
-}
-
-function nodeUndos({ kube, autoScaling, ec2, clock }: Services, node: NodeView, group: Group | undefined): Undo[] {
-  const { name, instanceId = '' } = node;
-  const edit = releaseEdit(node);
-  const life = lifeOf(node, group, clock.now());
-  if (!edit || mayBeGoing(life)) return [];
-  const inStandby = group && isInOurStandby(life);
-  const { workloadLabels = [], tagKeys = [] } = peek(poolAnnotation, node) ?? {};
-  const parts = [
-    inStandby && `take it out of Standby, which makes group ${group.name} one larger`,
-    edit.cordoned === false && 'uncordon it',
-    edit.taints?.length !== node.taints.length && 'remove our taints',
-    workloadLabels.length > 0 && "remove its workload's labels",
-    tagKeys.length > 0 && "remove its claim's tags from the instance",
-    'remove our annotations',
-  ];
-  const run = async (): Promise<void> => {
-    // The record goes last: it is the only sign that the Standby is ours.
-    if (inStandby) await expectingRefusal(autoScaling.exitStandby(group, instanceId), 'gone');
-    if (tagKeys.length > 0) await ec2.changeTags(instanceId, {}, tagKeys);
-    await updateNode(kube, node, releaseEdit);
-  };
-  return [{ description: `node ${name}: ${parts.filter(Boolean).join('; ')}`, run }];
-}
 
 export async function hookUndos({ autoScaling }: Services, groups: readonly Group[]): Promise<Undo[]> {
   const hooked = await pMap(

@@ -1,7 +1,15 @@
 import type { Node } from 'kubernetes-types/core/v1.js';
-import type { StringMap } from '../basics/collections.js';
+import { isEmpty, pickBy, type StringMap } from '../basics/collections.js';
 import { timeOf } from '../basics/time.js';
-import { ESCALATOR_PROTECT_ANNOTATION, PROTECT_ANNOTATION, ZONE_LABEL } from '../names/keys.js';
+import {
+  DO_NOT_DISRUPT,
+  DO_NOT_REPAIR,
+  ESCALATOR_PROTECT_ANNOTATION,
+  NODE_POOL_LABEL,
+  PROTECT_ANNOTATION,
+  SCALE_DOWN_DISABLED,
+  ZONE_LABEL,
+} from '../names/keys.js';
 
 export interface Taint {
   key: string;
@@ -31,6 +39,10 @@ export interface NodeView {
   ready: boolean;
   conditions: Condition[];
   allocatable: StringMap;
+  /** How many GPUs or other accelerators it should offer, by resource. */
+  accelerators?: StringMap;
+  volumesInUse: number;
+  bootId?: string;
   providerId?: string;
   instanceId?: string;
   zone?: string;
@@ -38,11 +50,25 @@ export interface NodeView {
 
 const EC2_PROVIDER_ID = /^(?:aws:\/\/\/(?:([^/]*)\/)?)?(i-[0-9a-z]+)$/;
 
+export function parseProviderId(providerId: string | undefined): Pick<NodeView, 'zone' | 'instanceId'> {
+  const [, zone, instanceId] = EC2_PROVIDER_ID.exec(providerId ?? '') ?? [];
+  return { zone: zone || undefined, instanceId };
+}
+
+const AGAINST_IDLING = [SCALE_DOWN_DISABLED, DO_NOT_DISRUPT, 'karpenter.sh/do-not-consolidate'];
+const FOREIGN_ANNOTATIONS = [ESCALATOR_PROTECT_ANNOTATION, DO_NOT_REPAIR, ...AGAINST_IDLING];
+const ACCELERATOR = /^(nvidia\.com\/|amd\.com\/gpu|aws\.amazon\.com\/neuron|habana\.ai\/)/;
+
+function acceleratorsIn(capacity: StringMap = {}): StringMap | undefined {
+  const found = pickBy(capacity, (resource) => ACCELERATOR.test(resource));
+  return isEmpty(found) ? undefined : found;
+}
+
 export function viewNode({ metadata = {}, spec, status }: Node): NodeView {
-  const [, zone, instanceId] = EC2_PROVIDER_ID.exec(spec?.providerID ?? '') ?? [];
+  const { zone, instanceId } = parseProviderId(spec?.providerID);
   const annotations: StringMap = {};
   for (const key in metadata.annotations) {
-    if (key.startsWith('node-medic/') || key === ESCALATOR_PROTECT_ANNOTATION)
+    if (key.startsWith('node-medic/') || FOREIGN_ANNOTATIONS.includes(key))
       annotations[key] = metadata.annotations[key] ?? '';
   }
   const conditions = status?.conditions ?? [];
@@ -63,9 +89,12 @@ export function viewNode({ metadata = {}, spec, status }: Node): NodeView {
       changedAt: each.lastTransitionTime,
     })),
     allocatable: status?.allocatable ?? {},
+    accelerators: acceleratorsIn(status?.capacity ?? status?.allocatable),
+    volumesInUse: status?.volumesInUse?.length ?? 0,
+    bootId: status?.nodeInfo?.bootID,
     providerId: spec?.providerID,
     instanceId,
-    zone: metadata.labels?.[ZONE_LABEL] ?? (zone || undefined),
+    zone: metadata.labels?.[ZONE_LABEL] ?? zone,
   };
 }
 
@@ -85,18 +114,31 @@ export function protectedBy({ annotations }: NodeView): string | undefined {
   return ESCALATOR_PROTECT_ANNOTATION in annotations ? ESCALATOR_PROTECT_ANNOTATION : undefined;
 }
 
+/** The annotation that keeps the node from being removed as idle. Other tools' annotations do not stop a mark. */
+export const keptFromIdling = (node: NodeView): string | undefined =>
+  protectedBy(node) ?? AGAINST_IDLING.find((key) => node.annotations[key]?.toLowerCase() === 'true');
+
+/** Since when its kubelet has not been heard from. */
+export function silentSince({ conditions }: NodeView): number | undefined {
+  const silence = conditions.find(({ type, status }) => type === 'Ready' && status === 'Unknown');
+  return timeOf(silence?.changedAt);
+}
+
+/** Its NodePool, in Karpenter or in Auto Mode. */
+export const nodePoolOf = ({ labels }: NodeView): string | undefined => labels[NODE_POOL_LABEL];
+
 /** Who else manages this node's machine, if anyone. */
 export function otherManager({ labels, providerId = '' }: NodeView): string | undefined {
   const computeType = labels['eks.amazonaws.com/compute-type'];
   if (computeType === 'fargate' || providerId.includes('/fargate-')) return 'Fargate';
   if (computeType === 'hybrid' || providerId.startsWith('eks-hybrid:')) return 'EKS Hybrid Nodes';
   if (computeType === 'auto') return 'EKS Auto Mode';
-  return 'karpenter.sh/nodepool' in labels || 'karpenter.sh/provisioner-name' in labels ? 'Karpenter' : undefined;
+  return NODE_POOL_LABEL in labels || 'karpenter.sh/provisioner-name' in labels ? 'Karpenter' : undefined;
 }
 
 /** The node's group as far as Kubernetes alone can tell. */
 export const labelledGroup = ({ labels }: NodeView): string | undefined =>
-  labels['eks.amazonaws.com/nodegroup'] ?? labels['alpha.eksctl.io/nodegroup-name'];
+  labels[NODE_POOL_LABEL] ?? labels['eks.amazonaws.com/nodegroup'] ?? labels['alpha.eksctl.io/nodegroup-name'];
 
 /** A change to a node. Null removes a label or an annotation; `taints` replaces the list. */
 export interface NodeEdit {

@@ -1,6 +1,8 @@
-import type { ContainerStatus, Pod } from 'kubernetes-types/core/v1.js';
+import type { ContainerStatus, Pod, Volume } from 'kubernetes-types/core/v1.js';
 import type { StringMap } from '../basics/collections.js';
 import { MINUTE, timeOf } from '../basics/time.js';
+import { claimsToBeDaemon, type Protection, protectionOf } from './protection.js';
+import { tolerates } from './selectors.js';
 
 /** What decides whether a pod keeps its node. */
 export interface PodView {
@@ -17,8 +19,16 @@ export interface PodView {
   /** The end of its grace period, once it is being deleted. */
   deadline?: number;
   graceSeconds: number;
-  /** Why it must not be evicted. */
-  protection?: string;
+  protection?: Protection;
+  /** The UID of what would make another in its place. */
+  controller?: string;
+  toleratesCordon: boolean;
+  /** Other pods may depend on it, as on a storage driver. */
+  critical: boolean;
+  /** Volumes of its own that may be attached to the machine. */
+  volumeCount: number;
+  /** The sign that it cannot start, such as `ImagePullBackOff`. */
+  startFailure?: string;
 }
 
 /** After this long past its grace period, a pod's kubelet is taken to be gone. */
@@ -30,21 +40,28 @@ export const isDaemonPod = ({ metadata }: Pod): boolean =>
 export const isMirrorPod = ({ metadata }: Pod): boolean =>
   metadata?.annotations?.['kubernetes.io/config.mirror'] !== undefined;
 
-function protectionOf({ metadata }: Pod): string | undefined {
-  const guards = { 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false', 'karpenter.sh/do-not-disrupt': 'true' };
-  const guard = Object.entries(guards).find(([key, value]) => metadata?.annotations?.[key]?.toLowerCase() === value);
-  if (guard) return guard.join('=');
-  return metadata?.ownerReferences?.length ? undefined : 'no owner would recreate it';
-}
-
 const hasRun = ({ state, lastState, restartCount, started }: ContainerStatus): boolean =>
   Boolean(
     state?.running || state?.terminated || lastState?.running || lastState?.terminated || restartCount || started,
   );
 
+const CORDON = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
+const CRITICAL_CLASSES = ['system-node-critical', 'system-cluster-critical'];
+/** Every other reason for which a container waits is an error. */
+const NORMAL_WAITS = ['ContainerCreating', 'PodInitializing'];
+
+const mayAttach = (volume: Volume): boolean =>
+  Boolean(volume.persistentVolumeClaim ?? volume.ephemeral ?? volume.awsElasticBlockStore);
+
 export function viewPod(pod: Pod): PodView {
   const { metadata = {}, spec, status } = pod;
-  const containers = [status?.initContainerStatuses, status?.containerStatuses, status?.ephemeralContainerStatuses];
+  const containers = [
+    status?.initContainerStatuses,
+    status?.containerStatuses,
+    status?.ephemeralContainerStatuses,
+  ].flatMap((statuses) => statuses ?? []);
+  const waits = containers.flatMap(({ state }) => state?.waiting?.reason ?? []);
+  const owners = metadata.ownerReferences ?? [];
   const scheduled = status?.conditions?.find((each) => each.type === 'PodScheduled' && each.status === 'True');
   return {
     namespace: metadata.namespace ?? 'default',
@@ -52,13 +69,18 @@ export function viewPod(pod: Pod): PodView {
     uid: metadata.uid ?? '',
     nodeName: spec?.nodeName,
     labels: metadata.labels ?? {},
-    belongsToNode: isDaemonPod(pod) || isMirrorPod(pod),
+    belongsToNode: isDaemonPod(pod) || isMirrorPod(pod) || claimsToBeDaemon(pod),
     finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
-    started: status?.phase !== 'Pending' || containers.some((statuses) => statuses?.some(hasRun)),
+    started: status?.phase !== 'Pending' || containers.some(hasRun),
     boundAt: timeOf(scheduled?.lastTransitionTime) ?? timeOf(metadata.creationTimestamp),
     deadline: timeOf(metadata.deletionTimestamp),
     graceSeconds: metadata.deletionGracePeriodSeconds ?? spec?.terminationGracePeriodSeconds ?? 30,
     protection: protectionOf(pod),
+    controller: (owners.find(({ controller }) => controller) ?? owners[0])?.uid,
+    toleratesCordon: tolerates(spec?.tolerations, CORDON),
+    critical: CRITICAL_CLASSES.includes(spec?.priorityClassName ?? ''),
+    volumeCount: spec?.volumes?.filter(mayAttach).length ?? 0,
+    startFailure: waits.find((reason) => !NORMAL_WAITS.includes(reason)),
   };
 }
 
@@ -66,3 +88,6 @@ export const podName = ({ namespace, name }: PodView): string => `${namespace}/$
 
 export const isUnfinishedWorkload = (pod: PodView, now: number): boolean =>
   !pod.belongsToNode && !pod.finished && !(pod.deadline !== undefined && now > pod.deadline + DELETION_SLACK);
+
+export const isProtected = ({ protection }: PodView, now: number): boolean =>
+  protection !== undefined && (protection.until === undefined || now < protection.until);

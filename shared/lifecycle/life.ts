@@ -1,9 +1,11 @@
 // The one answer to each question about a node's removal. The reaper, pools, uninstall and doctor all ask here.
+
 import type { NodeView } from '../kube/node.js';
 import { DESCRIBE_LAG, type Group, machineOf } from '../machines/group.js';
 import { isLeaving, isStandby, type Machine } from '../machines/machine.js';
+import type { Standby } from '../state/ledger.js';
 import { peek } from '../state/stored.js';
-import { type Phase, phaseOf } from './lifecycle.js';
+import { after, type Phase, phaseOf } from './lifecycle.js';
 import { NO_RECORD, type RemovalRecord, removalAnnotation, type StoredRecord } from './record.js';
 
 /** Where a node stands at one moment. */
@@ -18,10 +20,12 @@ export interface Life {
 
 const stored = ({ record }: Life): StoredRecord => record;
 
-/** A record that cannot be read says nothing. */
-export function lifeOf(node: NodeView, group: Group | undefined, now: number): Life {
-  const record: StoredRecord = peek(removalAnnotation, node) ?? NO_RECORD;
+/** A record that cannot be read says nothing. `standby` is the ledger's note, which mends a record that was deleted. */
+export function lifeOf(node: NodeView, group: Group | undefined, now: number, standby?: Standby): Life {
+  let record: StoredRecord = peek(removalAnnotation, node) ?? NO_RECORD;
   const machine = machineOf(group, node);
+  if (standby && isStandby(machine) && record.standbyAskedAt === undefined)
+    record = after.askStandby(record, standby.askedAt);
   const awaitsDrain = group?.hooked === true && machine?.state === 'awaitingDrain' && !record.terminatedAt;
   return { record, machine, awaitsDrain, phase: phaseOf(record, machine, awaitsDrain, now) };
 }
@@ -53,9 +57,21 @@ export function mayBeInOurStandby(life: Life, now: number): boolean {
   return askedAt !== undefined && (isStandby(life.machine) || now - askedAt < DESCRIBE_LAG);
 }
 
+export const rebootOf = (life: Life): StoredRecord['reboot'] => stored(life).reboot;
+
+export const quarantinedAt = (life: Life): number | undefined => stored(life).quarantinedAt;
+
+/** A reboot or a quarantine has begun. No recovery calls those off. */
+export const isPastRecovery = (life: Life): boolean => (rebootOf(life) ?? quarantinedAt(life)) !== undefined;
+
+/** It is in our Standby or rebooting, or about to be. It then looks empty to an autoscaler. */
+export const looksIdle = (record: StoredRecord): boolean => (record.standbyAskedAt ?? record.reboot) !== undefined;
+
 /** Its group has lost something by it already: pods were asked to leave, or the machine may not be serving. */
 export const hasBeenDisrupted = (life: Life): boolean =>
-  stored(life).excluded === true || life.record.drainingSince !== undefined || isInOurStandby(life) || mayBeGoing(life);
+  (life.record.podsEvicted ?? life.record.drainingSince ?? rebootOf(life)) !== undefined ||
+  isInOurStandby(life) ||
+  mayBeGoing(life);
 
 export const slotTakenAt = ({ startedAt }: StoredRecord): number | undefined => startedAt;
 

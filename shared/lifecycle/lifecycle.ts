@@ -10,13 +10,19 @@ export type Phase =
   | 'marked'
   /** It is in Standby with its pods running, until its group has a new Ready node. */
   | 'awaitingReplacement'
-  /** It has its slot, and its pods are leaving. */
+  /** It has its slot and is out of its load balancers. Its pods are evicted, or in `rotate` waited for. */
   | 'emptying'
+  /** No pod keeps it. It waits out the quiet period, its load balancers and its volumes. */
+  | 'settling'
   /** A terminate call went out, and no answer has come. */
   | 'outcomeUnknown'
   /** The machine is shutting down. */
   | 'leaving'
-  /** The removal is cancelled, but the machine has yet to come out of Standby. */
+  /** EC2 was told to reboot it, and it has yet to come back. It keeps its slot. */
+  | 'rebooting'
+  /** It is kept in Standby for people to look at. */
+  | 'quarantined'
+  /** The removal is over, but the machine has yet to come out of Standby. */
   | 'releasing';
 
 const isRecent = (time: number | undefined, now: number): boolean => time !== undefined && now - time < DESCRIBE_LAG;
@@ -29,8 +35,12 @@ export function phaseOf(record: StoredRecord, machine: Machine | undefined, awai
   if (wasTerminated || leavesByItself) return 'leaving';
   if (isRecent(record.terminateAskedAt, now)) return 'outcomeUnknown';
   if (record.markedAt === undefined) return record.standbyAskedAt === undefined ? 'unmarked' : 'releasing';
+  if (record.remedy === 'reboot' && record.reboot) return 'rebooting';
+  if (record.remedy === 'quarantine' && record.quarantinedAt !== undefined) return 'quarantined';
   if (record.startedAt === undefined) return 'marked';
-  return record.standbyAskedAt !== undefined && record.drainingSince === undefined ? 'awaitingReplacement' : 'emptying';
+  if (record.emptiedAt !== undefined) return 'settling';
+  const hasBegun = (record.excludedAt ?? record.drainingSince) !== undefined;
+  return record.standbyAskedAt !== undefined && !hasBegun ? 'awaitingReplacement' : 'emptying';
 }
 
 type Change<Facts extends unknown[]> = (record: StoredRecord, ...facts: Facts) => StoredRecord;
@@ -39,41 +49,66 @@ type Change<Facts extends unknown[]> = (record: StoredRecord, ...facts: Facts) =
 const transition = <Facts extends unknown[]>(from: Phase[], to: Phase, change: Change<Facts>) =>
   Object.assign(change, { from, to });
 
-type Marking = Pick<StoredRecord, 'group' | 'mode' | 'markedAt' | 'idle' | 'taint' | 'cordon'>;
+type Marking = Pick<StoredRecord, 'group' | 'mode' | 'remedy' | 'markedAt' | 'idle' | 'taint' | 'cordon'>;
 
 /** The record after each thing that can happen to a node. A call to AWS is recorded before it is made. */
 export const after = {
+  /** A reboot or a quarantine ends this way too, when its remedy becomes `replace`. */
   mark: transition(['unmarked', 'releasing'], 'marked', (record, marking: Marking) => ({
     ...record,
     ...marking,
     terminatedAt: undefined,
   })),
-  takeSlot: transition(['marked'], 'emptying', (record, cordon: StoredRecord['cordon'], now: number) =>
-    record.startedAt === undefined
-      ? { ...record, cordon, startedAt: now, drainingSince: undefined }
-      : { ...record, cordon },
+  takeSlot: transition(['marked'], 'emptying', (record, now: number) =>
+    record.startedAt === undefined ? { ...record, startedAt: now, drainingSince: undefined } : record,
   ),
-  giveSlotBack: transition(['emptying'], 'marked', (record) => ({ ...record, startedAt: undefined })),
+  giveSlotBack: transition(['emptying', 'settling'], 'marked', (record) => ({
+    ...record,
+    startedAt: undefined,
+    excluded: undefined,
+    excludedAt: undefined,
+    emptiedAt: undefined,
+  })),
   askStandby: transition(['emptying'], 'awaitingReplacement', (record, now: number) => ({
     ...record,
     standbyAskedAt: now,
   })),
-  drain: transition(['awaitingReplacement'], 'emptying', (record, lacksLabel: boolean, now: number) => ({
+  beginEmptying: transition(['awaitingReplacement'], 'emptying', (record, isLabelled: boolean, now: number) => ({
     ...record,
-    drainingSince: record.drainingSince ?? now,
-    excluded: record.excluded || lacksLabel || undefined,
+    excluded: record.excluded || !isLabelled || undefined,
+    excludedAt: record.excludedAt ?? now,
   })),
-  askTermination: transition(['emptying'], 'outcomeUnknown', (record, shrinks: boolean, now: number) => ({
+  findEmpty: transition(['emptying'], 'settling', (record, now: number) => ({
+    ...record,
+    emptiedAt: record.emptiedAt ?? now,
+    refusals: undefined,
+  })),
+  findPods: transition(['settling'], 'emptying', (record) => ({ ...record, emptiedAt: undefined })),
+  askTermination: transition(['settling'], 'outcomeUnknown', (record, shrinks: boolean, now: number) => ({
     ...record,
     terminateAskedAt: now,
     decrementTried: shrinks || record.decrementTried,
   })),
   terminate: transition(['outcomeUnknown'], 'leaving', (record, now: number) => ({ ...record, terminatedAt: now })),
-  completeHook: transition(['emptying'], 'leaving', (record, now: number) => ({ ...record, hookCompletedAt: now })),
-  /** With no Standby to undo, a cancelled removal leaves no record at all. */
-  cancelSurge: transition(['awaitingReplacement', 'emptying'], 'releasing', ({ group, standbyAskedAt }) => ({
-    group,
-    standbyAskedAt,
+  completeHook: transition(['emptying', 'settling'], 'leaving', (record, now: number) => ({
+    ...record,
+    hookCompletedAt: now,
   })),
-  release: transition(['marked', 'emptying', 'releasing'], 'unmarked', () => NO_RECORD),
+  reboot: transition(['settling'], 'rebooting', (record, reboot: NonNullable<StoredRecord['reboot']>) => ({
+    ...record,
+    reboot,
+    conditions: undefined,
+  })),
+  quarantine: transition(['settling'], 'quarantined', (record, now: number) => ({
+    ...record,
+    quarantinedAt: record.quarantinedAt ?? now,
+    standbyAskedAt: record.standbyAskedAt ?? now,
+    drainingSince: undefined,
+  })),
+  releaseInStandby: transition(
+    ['awaitingReplacement', 'emptying', 'settling', 'rebooting', 'quarantined'],
+    'releasing',
+    ({ group, standbyAskedAt }) => ({ group, standbyAskedAt }),
+  ),
+  release: transition(['marked', 'emptying', 'settling', 'rebooting', 'releasing'], 'unmarked', () => NO_RECORD),
 };

@@ -1,15 +1,9 @@
 import * as z from 'zod/mini';
-import { sameData } from '../basics/collections.js';
-import type { NodeEdit, NodeView, Taint } from '../kube/node.js';
-import {
-  BAD_TAINT,
-  LOAD_BALANCER_EXCLUSION_LABEL,
-  NOTE_ANNOTATION,
-  REMOVAL_ANNOTATION,
-  STATUS_ANNOTATION,
-} from '../names/keys.js';
+import type { Taint } from '../kube/node.js';
+import { BAD_TAINT, REMOVAL_ANNOTATION } from '../names/keys.js';
 import { MODES } from '../names/modes.js';
-import { nodeAnnotation } from '../state/stored.js';
+import { REMEDIES } from '../names/remedies.js';
+import { type Format, nodeAnnotation } from '../state/stored.js';
 
 const time = z.optional(z.number());
 const flag = z.optional(z.boolean());
@@ -23,9 +17,20 @@ const condition = z.object({
   changedAt: z.optional(z.string()),
 });
 
+/** The pods of one controller that come back to the node, by UID: those evicted first, and their successors. */
+const returning = z.object({ controller: z.string(), first: z.array(z.string()), second: z.array(z.string()) });
+
+const reboot = z.object({
+  askedAt: z.number(),
+  /** As they were before. */
+  bootId: z.optional(z.string()),
+  accelerators: z.optional(z.record(z.string(), z.string())),
+});
+
 const removalRecord = z.object({
   group: z.optional(z.string()),
   mode: z.optional(z.enum(MODES)),
+  remedy: z.optional(z.enum(REMEDIES)),
   /** When a mark was first seen. */
   markedAt: time,
   /** The node's bad conditions, as they were when they began to count. */
@@ -38,11 +43,22 @@ const removalRecord = z.object({
   cordon: z.optional(z.object({ at: z.number(), ours: z.boolean() })),
   /** We took it out of external load balancers. */
   excluded: flag,
+  /** Since when it is out of them, whoever did that. */
+  excludedAt: time,
+  /** The annotations that we put on to keep other tools off it. */
+  shields: z.optional(z.array(z.string())),
   /** When it got its slot. */
   startedAt: time,
   drainingSince: time,
   refusals: z.optional(z.array(refusal)),
+  returning: z.optional(z.array(returning)),
+  podsEvicted: z.optional(z.number()),
+  /** How many of its volumes in use are at most those of pods that stay. */
+  volumesStaying: z.optional(z.number()),
+  emptiedAt: time,
   standbyAskedAt: time,
+  reboot: z.optional(reboot),
+  quarantinedAt: time,
   terminateAskedAt: time,
   decrementTried: flag,
   terminatedAt: time,
@@ -51,7 +67,18 @@ const removalRecord = z.object({
   /** The decision last published. */
   status: z.optional(
     z.object({
-      action: z.enum(['terminate', 'drain', 'surge', 'wait', 'hold', 'skip', 'mark', 'release']),
+      action: z.enum([
+        'terminate',
+        'reboot',
+        'quarantine',
+        'drain',
+        'surge',
+        'wait',
+        'hold',
+        'skip',
+        'mark',
+        'release',
+      ]),
       reason: z.string(),
       message: z.string(),
     }),
@@ -64,12 +91,35 @@ export type StoredRecord = z.infer<typeof removalRecord>;
 export type RemovalRecord = Readonly<
   Pick<
     StoredRecord,
-    'group' | 'mode' | 'markedAt' | 'conditions' | 'idle' | 'taint' | 'cordon' | 'drainingSince' | 'refusals' | 'status'
+    | 'group'
+    | 'mode'
+    | 'remedy'
+    | 'excludedAt'
+    | 'emptiedAt'
+    | 'returning'
+    | 'podsEvicted'
+    | 'volumesStaying'
+    | 'markedAt'
+    | 'conditions'
+    | 'idle'
+    | 'taint'
+    | 'cordon'
+    | 'drainingSince'
+    | 'refusals'
+    | 'status'
   >
 >;
 export type EvictionRefusal = z.infer<typeof refusal>;
 
-export const removalAnnotation = nodeAnnotation(REMOVAL_ANNOTATION, removalRecord);
+export type Returning = z.infer<typeof returning>;
+
+/** The first release would terminate a node that is to be rotated, rebooted or kept. Format 2 makes it hold the node. */
+function formatOf({ mode, remedy = 'replace', status }: StoredRecord): Format {
+  const hasNewAction = status?.action === 'reboot' || status?.action === 'quarantine';
+  return mode === 'rotate' || remedy !== 'replace' || hasNewAction ? 2 : 1;
+}
+
+export const removalAnnotation = nodeAnnotation(REMOVAL_ANNOTATION, removalRecord, formatOf);
 
 /** Stands for a node with no annotation. */
 export const NO_RECORD: RemovalRecord = {};
@@ -81,33 +131,3 @@ export const isOwnTaint = (taint: Taint, record: RemovalRecord | undefined): boo
   record?.taint !== undefined &&
   taint.value === record.taint.value &&
   taint.timeAdded === record.taint.timeAdded;
-
-/**
- * The edit that takes a node from one record to the next. The record and the taint, cordon and label that it
- * claims travel in one patch, so no crash can part them.
- */
-export function removalEdit(
-  node: NodeView,
-  before: StoredRecord | undefined,
-  after: StoredRecord | undefined,
-): NodeEdit {
-  const edit: NodeEdit = {};
-  const status = after?.status && `${after.status.reason}: ${after.status.message}`;
-  if (!sameData(before, after))
-    edit.annotations = { ...removalAnnotation.write(node, after), [STATUS_ANNOTATION]: status ?? null };
-  if (before && !after && NOTE_ANNOTATION in node.annotations)
-    edit.annotations = { ...edit.annotations, [NOTE_ANNOTATION]: null };
-
-  if (!sameData(before?.taint, after?.taint)) {
-    const others = node.taints.filter((taint) => !isOwnTaint(taint, before));
-    edit.taints = after?.taint ? [...others, { key: BAD_TAINT, effect: 'NoSchedule', ...after.taint }] : others;
-  }
-
-  if (after?.cordon?.ours && !sameData(before?.cordon, after.cordon)) edit.cordoned = true;
-  if (before?.cordon?.ours && !after?.cordon) edit.cordoned = false;
-
-  if (Boolean(before?.excluded) !== Boolean(after?.excluded)) {
-    edit.labels = { [LOAD_BALANCER_EXCLUSION_LABEL]: after?.excluded ? 'true' : null };
-  }
-  return edit;
-}

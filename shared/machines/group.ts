@@ -2,12 +2,10 @@ import type { StringMap } from '../basics/collections.js';
 import { MINUTE } from '../basics/time.js';
 import type { NodeView, Taint } from '../kube/node.js';
 import type { Machine } from './machine.js';
+import type { ProviderTraits } from './provider.js';
 
 /** How long a Describe call may still show the state from before a write. AWS publishes no bound. */
 export const DESCRIBE_LAG = 5 * MINUTE;
-
-/** How long a new instance may take to become a Ready node. */
-export const JOIN_TIMEOUT = 15 * MINUTE;
 
 /** What EKS knows about a managed node group. */
 export interface Nodegroup {
@@ -17,10 +15,11 @@ export interface Nodegroup {
   tags: StringMap;
 }
 
-/** An Auto Scaling group of the cluster: self-managed, or the one behind a managed node group. */
+/** A managed node group, a self-managed Auto Scaling group or a NodePool. Its sizes count machines. */
 export interface Group {
-  /** The Auto Scaling group's name. */
+  /** For Auto Scaling, the name that it knows the group by. */
   id: string;
+  provider: ProviderTraits;
   /** The name that people use: the node group's if there is one. */
   name: string;
   managed: boolean;
@@ -32,12 +31,14 @@ export interface Group {
   tags: StringMap;
   /** The keys of the tags that it puts on its new instances. */
   propagatedTags?: string[];
-  /** Its sizes count weights, vCPUs or memory, not instances. */
+  /** AWS counts it in weights, vCPUs or memory, so its sizes here are estimates and cannot be set. */
   weighted?: boolean;
   /** Those that it may launch. Empty if only its launch template says. */
   instanceTypes?: string[];
   canLaunch: boolean;
   canTerminate: boolean;
+  /** It ends a machine, busy or not, when its zones differ by more than one. */
+  rebalancesZones: boolean;
   zones: string[];
   /** Changes whenever the group may launch another kind of machine. */
   launchSource: string;
@@ -48,6 +49,31 @@ export interface Group {
   /** Present only after it was asked for. */
   nodegroup?: Nodegroup;
 }
+
+export const nodePoolId = (name: string): string => `karpenter/${name}`;
+
+/** A group of which nothing is known but its machines. */
+export const groupOfMachines = (
+  id: string,
+  name: string,
+  provider: ProviderTraits,
+  machines: readonly Machine[],
+): Group => ({
+  id,
+  name,
+  provider,
+  managed: false,
+  min: 0,
+  max: Number.POSITIVE_INFINITY,
+  desired: machines.length,
+  machines: new Map(machines.map((machine) => [machine.id, machine])),
+  tags: {},
+  canLaunch: true,
+  canTerminate: true,
+  rebalancesZones: false,
+  zones: [],
+  launchSource: '',
+});
 
 export const machineOf = (group: Group | undefined, { instanceId }: NodeView): Machine | undefined =>
   instanceId === undefined ? undefined : group?.machines.get(instanceId);

@@ -15,6 +15,9 @@ export interface Machine {
   state: MachineState;
   /** The provider's own word for the state, for people to read. */
   stateName: string;
+  zone?: string;
+  /** The object through which Karpenter runs it. */
+  nodeClaim?: { name: string; uid: string };
   /** It is known to come from another launch template, or version, than the group now uses. */
   outdated?: boolean;
 }

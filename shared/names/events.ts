@@ -27,7 +27,8 @@ export interface NodeHealthEvent {
   detail: NodeHealthDetail;
 }
 
-export type NodeAction = 'terminate' | 'drain' | 'surge' | 'wait' | 'hold' | 'skip' | 'mark' | 'release';
+export type NodeAction =
+  'terminate' | 'reboot' | 'quarantine' | 'drain' | 'surge' | 'wait' | 'hold' | 'skip' | 'mark' | 'release';
 export type PoolAction = 'none' | 'update' | 'scale' | 'claim' | 'idle' | 'release' | 'hold';
 
 export interface Decision<Action> {
@@ -48,7 +49,7 @@ interface Origin {
 export interface NodeDecisionEvent {
   source: 'node-medic';
   'detail-type': typeof NODE_DECISION;
-  detail: Decision<NodeAction> & Origin & { instanceId?: string; mode?: Mode };
+  detail: Decision<NodeAction> & Origin & { instanceId?: string; mode?: Mode; remedy?: Remedy };
 }
 
 /** Published when a pool is changed or held. */

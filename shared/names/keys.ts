@@ -16,6 +16,7 @@ export const PROTECT_ANNOTATION = 'node-medic/protect';
 export const REPORTS_ANNOTATION = 'node-medic/reports';
 export const REMOVAL_ANNOTATION = 'node-medic/removal';
 export const STATUS_ANNOTATION = 'node-medic/status';
+export const REBOOTS_ANNOTATION = 'node-medic/reboots';
 export const NOTE_ANNOTATION = 'node-medic/note';
 export const POOL_ANNOTATION = 'node-medic/pool-record';
 
@@ -23,6 +24,10 @@ export const ESCALATOR_FORCE_TAINT = 'atlassian.com/escalator-force';
 export const ESCALATOR_SCALE_DOWN_TAINT = 'atlassian.com/escalator';
 export const ESCALATOR_PROTECT_ANNOTATION = 'atlassian.com/no-delete';
 export const AUTOSCALER_DELETING_TAINT = 'ToBeDeletedByClusterAutoscaler';
+export const SCALE_DOWN_DISABLED = 'cluster-autoscaler.kubernetes.io/scale-down-disabled';
+export const DO_NOT_DISRUPT = 'karpenter.sh/do-not-disrupt';
+export const DO_NOT_REPAIR = 'karpenter.sh/do-not-repair';
+export const NODE_POOL_LABEL = 'karpenter.sh/nodepool';
 export const LOAD_BALANCER_EXCLUSION_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
 export const ZONE_LABEL = 'topology.kubernetes.io/zone';
 export const INSTANCE_TYPE_LABEL = 'node.kubernetes.io/instance-type';
@@ -35,6 +40,7 @@ export const CONTROLS = 'controls';
 export const HISTORY = 'history';
 export const DEPLOYED_CONFIG = 'node-medic-config';
 export const LIFECYCLE_HOOK = 'node-medic-drain';
+export const EKS_LIFECYCLE_HOOK = 'Terminate-LC-Hook';
 
 export const busName = (cluster: string): string => `node-medic-${cluster}`;
 export const clusterTag = (cluster: string): string => `kubernetes.io/cluster/${cluster}`;

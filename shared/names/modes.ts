@@ -1,5 +1,5 @@
 /** From gentle to harsh. */
-export const MODES = ['wait', 'surge', 'drain', 'force'] as const;
+export const MODES = ['wait', 'rotate', 'surge', 'drain', 'force'] as const;
 export type Mode = (typeof MODES)[number];
 
 export const parseMode = (text: string | undefined): Mode | undefined =>
@@ -8,3 +8,9 @@ export const parseMode = (text: string | undefined): Mode | undefined =>
 export const harshest = (modes: readonly Mode[]): Mode | undefined => MODES.findLast((mode) => modes.includes(mode));
 
 export const atMost = (mode: Mode, limit: Mode): Mode => (MODES.indexOf(mode) > MODES.indexOf(limit) ? limit : mode);
+
+/** In these a running pod is left to end by itself. */
+export const waitsForPods = (mode: Mode): boolean => mode === 'wait' || mode === 'rotate';
+
+/** In these the machine enters Standby, so that its replacement comes first. */
+export const replacesFirst = (mode: Mode): boolean => mode === 'rotate' || mode === 'surge';

@@ -15,6 +15,10 @@ const slot = z.object({
   uncounted: z.optional(z.boolean()),
   /** Past the limit: an empty node that passes a stuck drain. */
   passing: z.optional(z.boolean()),
+  /** A node that an earlier, cancelled surge left over serves as its replacement. */
+  usesSurplus: z.optional(z.boolean()),
+  /** No machine is launched for it, so it stays taken until the pods of these controllers have room. */
+  controllers: z.optional(z.array(z.string())),
   /** Since when the group has lacked a node for it. */
   waitingSince: time,
   replacedAt: time,
@@ -29,10 +33,17 @@ const failures = z.object({
   causes: z.optional(z.array(z.string())),
 });
 
+/** A machine that we put in Standby. It is here too, because the node that has the record can be deleted. */
+const standby = z.object({ instanceId: z.string(), askedAt: z.number(), keptUntil: time, nodeLostAt: time });
+
+/** Leaving Standby has made the group `count` larger than anyone asked. That holds only while its size is `size`. */
+const surplus = z.object({ count: z.number(), size: z.number(), at: z.number() });
+
 const groupEntry = z.object({
   name: z.string(),
   limit: z.number(),
   slots: z.array(slot),
+  standby: z.optional(z.array(standby)),
   /** Ready nodes that the group lacked before the removals began. */
   shortfall: z.number(),
   /** When removals started in the last hour, if `maxPerHour` is set. */
@@ -57,10 +68,13 @@ const ledger = z.object({
   pauses: z.array(pause),
   /** By Auto Scaling group name, and only for groups with something to remember. */
   groups: z.record(z.string(), groupEntry),
+  /** By the same names. */
+  surplus: z.optional(z.record(z.string(), surplus)),
   /** By node UID. */
   setbacks: z.optional(z.record(z.string(), setback)),
 });
 
+export type Standby = z.infer<typeof standby>;
 export type Slot = z.infer<typeof slot>;
 export type GroupEntry = z.infer<typeof groupEntry>;
 export type Pause = z.infer<typeof pause>;

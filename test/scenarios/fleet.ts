@@ -51,11 +51,11 @@ describe('fleet safety', () => {
       for (const name of [...names('a', 5), 'b-1']) await world.taint(name);
       await medic.sweepUntil('the group pauses', () => medic.metric('PausedGroups') === 1, 40);
       await medic.sweepFor(10);
-      expect(terminated().sort()).toEqual(['a-1', 'a-2', 'b-1']);
+      expect(terminated().sort()).toEqual(['a-1', 'b-1']);
       expect(await world.statusOf('a-3')).toMatch(/^ReplacementsFailing: .*node-medic resume a/);
 
       await medic.sweepFor(45);
-      expect(terminated().sort()).toEqual(['a-1', 'a-2', 'a-3', 'b-1']);
+      expect(terminated().sort()).toEqual(['a-1', 'a-2', 'b-1']);
       group.joins = true;
       await medic.resume('a');
       await medic.sweepUntil('the rest go', () => terminated().length === 6, 10);

@@ -24,14 +24,18 @@ describe('removal', () => {
     await medic.sweepFor(3);
     expect(await world.nodeNames()).toEqual(['web-2', 'web-3', 'web-4']);
     expect(disrupted()).toEqual([]);
-    expect(world.bus.published.map(({ detail }) => detail.reason)).toEqual(['PodsRunning', 'Terminated']);
+    expect(world.bus.published.flatMap(({ detail }) => detail.reason ?? [])).toEqual([
+      'PodsRunning',
+      'Empty',
+      'Terminated',
+    ]);
     expect(new Set(world.wire.callsTo('list pods').map(({ query }) => query.get('fieldSelector')))).toEqual(
       new Set(['spec.nodeName=web-1']),
     );
   });
 
   scenario('broken-storage', {}, async ({ world, medic, terminated }) => {
-    await world.addPod({ name: 'stuck', node: 'web-1', startsAfter: 1e9 });
+    await world.addPod({ name: 'stuck', node: 'web-1', failsWith: 'FailedMount' });
     await world.taint('web-1');
     await world.advance(4 * MINUTE);
     await medic.reap();

@@ -3,19 +3,22 @@ import { expect, it } from 'vitest';
 import { after, phaseOf } from '../../shared/lifecycle/lifecycle.js';
 
 const NOW = 1e9;
-const marking = { markedAt: NOW };
 
 /** For each transition, a record that has just been through it. */
 const TAKE = {
-  mark: (record) => after.mark(record, marking),
-  takeSlot: (record) => after.takeSlot(record, { at: NOW, ours: true }, NOW),
+  mark: (record, remedy) => after.mark(record, { markedAt: NOW, remedy }),
+  takeSlot: (record) => after.takeSlot(record, NOW),
   giveSlotBack: after.giveSlotBack,
   askStandby: (record) => after.askStandby(record, NOW),
-  drain: (record) => after.drain(record, true, NOW),
+  beginEmptying: (record) => after.beginEmptying(record, false, NOW),
+  findEmpty: (record) => after.findEmpty(record, NOW),
+  findPods: after.findPods,
+  reboot: (record) => after.reboot(record, { askedAt: NOW }),
+  quarantine: (record) => after.quarantine(record, NOW),
   askTermination: (record) => after.askTermination(record, false, NOW),
   terminate: (record) => after.terminate(record, NOW),
   completeHook: (record) => after.completeHook(record, NOW),
-  cancelSurge: after.cancelSurge,
+  releaseInStandby: after.releaseInStandby,
   release: after.release,
 };
 
@@ -42,9 +45,11 @@ it('each transition leads where it says, from each phase that it names', () => {
   for (const record of reached.values()) {
     for (const [name, { from }] of Object.entries(after)) {
       if (!from.includes(phase(record))) continue;
-      const next = JSON.parse(JSON.stringify(TAKE[name](record)));
-      taken.add(`${phase(record)} --> ${phase(next)}: ${name}`);
-      reached.set(JSON.stringify(next, Object.keys(next).sort()), next);
+      for (const remedy of ['replace', 'reboot', 'quarantine']) {
+        const next = JSON.parse(JSON.stringify(TAKE[name](record, remedy)));
+        taken.add(`${phase(record)} --> ${phase(next)}: ${name}`);
+        reached.set(JSON.stringify(next, Object.keys(next).sort()), next);
+      }
     }
   }
   expect([...taken]).toEqual(expect.arrayContaining(edges));

@@ -2,7 +2,7 @@
 import { MINUTE } from '../../../shared/basics/time.js';
 import { isExclusive } from '../../../shared/config/pool-shape.js';
 import type { Pool } from '../../../shared/config/schema.js';
-import { hasTaint, protectedBy } from '../../../shared/kube/node.js';
+import { hasTaint, keptFromIdling } from '../../../shared/kube/node.js';
 import { machineOf } from '../../../shared/machines/group.js';
 import { isMember } from '../../../shared/machines/machine.js';
 import { IDLE_TAINT } from '../../../shared/names/keys.js';
@@ -95,7 +95,7 @@ export function planHandover(
     const { isIdle, owner } = room.live;
     const isNeeded = room.pods.length > 0 || wantedBy.has(room);
     if (isIdle) return { target: isNeeded ? released(target, now) : target };
-    if (isNeeded || !pool.onDemand || protectedBy(target.node)) return { target };
+    if (isNeeded || !pool.onDemand || keptFromIdling(target.node)) return { target };
     const timeout = owners.get(owner)?.idleTimeout ?? pool.onDemand.idleTimeout;
     const idleAt = (target.record.emptySince ?? now) + timeout;
     // The schedule is soon enough for all but the shortest timeouts.

@@ -3,9 +3,8 @@
 import { lookUp } from '../../../shared/basics/collections.js';
 import { fitsPattern } from '../../../shared/basics/text.js';
 import { formatDuration, SECOND } from '../../../shared/basics/time.js';
-import { allMarkKeys } from '../../../shared/config/policy.js';
+import { allMarkKeys, policyOf } from '../../../shared/config/policy.js';
 import type { Config, Pool } from '../../../shared/config/schema.js';
-import { JOIN_TIMEOUT } from '../../../shared/machines/group.js';
 import { isMember } from '../../../shared/machines/machine.js';
 import type { Template } from '../../../shared/state/pools.js';
 import type { GroupView, PoolsSnapshot } from '../snapshot.js';
@@ -92,15 +91,16 @@ function stockOf(
     .filter((room) => refusals(room) < MOST_REFUSALS)
     .sort((a, b) => refusals(a) - refusals(b));
 
+  const { joinTimeout } = policyOf(config, pool);
   const hold = sizingHold(pool, group, groupCount);
-  const trouble = hold ? undefined : launchTrouble(plan, next, JOIN_TIMEOUT, now);
+  const trouble = hold ? undefined : launchTrouble(plan, next, joinTimeout, now);
   const failure: Finding | undefined = trouble
     ? { reason: 'CannotLaunch', message: `Group ${group.name} cannot launch: ${trouble}` }
     : undefined;
   const closed = hold ?? failure;
   const members = [...group.machines.values()].filter(isMember).length;
   const size = trouble || group.weighted ? members : group.desired;
-  const isOverdue = now - (memory.booting?.since ?? now) > JOIN_TIMEOUT;
+  const isOverdue = now - (memory.booting?.since ?? now) > joinTimeout;
   const booting = trouble && isOverdue ? 0 : Math.max(0, (memory.booting?.count ?? 0) - (group.desired - size));
   return {
     group,

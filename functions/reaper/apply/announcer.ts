@@ -4,6 +4,7 @@ import { NODE_DECISION, type NodeDecisionEvent } from '../../../shared/names/eve
 import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
 import type { NodePlan } from '../plan/node-plan.js';
 import { type Decision, traitsOf } from '../plan/reasons.js';
+import { tellPods } from './tell-pods.js';
 
 /** As many as nodes are written at once, so that Events keep up with a long pass. */
 const EVENTS_AT_ONCE = 32;
@@ -56,6 +57,7 @@ export class Announcer {
     };
     const isNew = await bestEffort(log, 'post an Event', postEvent(kube, notice, clock.now()));
     if (isNew === false && occasion === undefined) return undefined;
+    if (!config.dryRun) await tellPods(this.runtime, plan.subject, plan.keptBy ?? [], 'keepsNode');
     const { cluster, dryRun } = config;
     const detail = {
       name: node.name,
@@ -65,6 +67,7 @@ export class Announcer {
       group: group?.name,
       instanceId: node.instanceId,
       mode: plan.record.mode,
+      remedy: plan.record.remedy,
     };
     log.info('Node decision', detail);
     return detail;

@@ -1,3 +1,4 @@
+import { plain } from '../../../shared/basics/text.js';
 import { podPath } from '../../../shared/kube/api.js';
 import { hasStatus, type KubeClient, KubeError, unlessStatus } from '../../../shared/kube/client.js';
 import type { PodView } from '../../../shared/kube/pod.js';
@@ -7,6 +8,8 @@ import { FORCE_GRACE_SECONDS } from '../plan/workload.js';
 function causeOfRefusal(error: unknown): string | undefined {
   if (!(error instanceof KubeError)) return undefined;
   const { message = '', details } = error.details;
+  // A webhook chooses its own status code.
+  if (/admission webhook|failed calling webhook/.test(message)) return plain(message, 250);
   const budget = details?.causes?.find(({ reason }) => reason === 'DisruptionBudget');
   if (error.status === 429 && budget)
     return `disruption budget ${/budget (\S+)/.exec(budget.message ?? '')?.[1] ?? 'unnamed'}`;
@@ -27,11 +30,11 @@ export async function evictPod(kube: KubeClient, pod: PodView): Promise<string |
     deleteOptions: { preconditions: { uid: pod.uid } },
   };
   try {
-    await unlessStatus(kube.create(`${podPath(pod)}/eviction`, eviction), 404, 409);
+    await kube.create(`${podPath(pod)}/eviction`, eviction);
     return undefined;
   } catch (error) {
     const cause = causeOfRefusal(error);
-    if (cause) return cause;
+    if (cause || hasStatus(error, 404, 409)) return cause;
     throw error;
   }
 }

@@ -16,7 +16,8 @@ import type { Snapshot } from '../snapshot.js';
 import type { Announcer } from './announcer.js';
 import type { Gate } from './gate.js';
 import { isNews, NodeChangedError, NodeWriter } from './node-writer.js';
-import { type StepResult, takeStep } from './steps.js';
+import type { StepResult } from './step-context.js';
+import { takeStep } from './steps.js';
 
 /** A node that keeps changing, whose call keeps meeting a busy server, or whose pods come back, gets this many tries. */
 const TRIES = 3;

@@ -3,8 +3,9 @@ import type { Clock } from '../../../shared/basics/time.js';
 import { editNode, getNode, SLOW_WRITE } from '../../../shared/kube/api.js';
 import type { KubeClient } from '../../../shared/kube/client.js';
 import type { NodeEdit, NodeView } from '../../../shared/kube/node.js';
-import { NO_RECORD, type RemovalRecord, removalEdit } from '../../../shared/lifecycle/record.js';
-import { IDLE_TAINT } from '../../../shared/names/keys.js';
+import { removalEdit } from '../../../shared/lifecycle/edit.js';
+import { withNewWaitsFrom } from '../../../shared/lifecycle/notes.js';
+import { NO_RECORD, type RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { dismissAll, reportsAnnotation } from '../../../shared/state/reports.js';
 import type { NodePlan } from '../plan/node-plan.js';
 import { type Decision, traitsOf } from '../plan/reasons.js';
@@ -19,7 +20,7 @@ export class NodeWriter {
   node: NodeView;
   record: RemovalRecord | undefined;
   private isFirstWrite = true;
-  private cordonedAt?: number;
+  private waitsFrom?: number;
 
   constructor(
     private readonly kube: KubeClient,
@@ -33,11 +34,11 @@ export class NodeWriter {
 
   /** Gives whether anything had to be written. Without a decision, the published status stays as it is. */
   async write(next: RemovalRecord, decision?: Decision): Promise<boolean> {
-    const record =
-      next === NO_RECORD
-        ? undefined
-        : { ...next, cordon: this.stamped(next.cordon), status: decision ?? this.record?.status };
-    const isNewCordon = record?.cordon && !sameData(record.cordon, this.record?.cordon) && this.isFirstWrite;
+    const before = this.plan.subject.record;
+    this.waitsFrom ??= this.clock.now();
+    const stamped = withNewWaitsFrom(next, before, this.waitsFrom);
+    const record = next === NO_RECORD ? undefined : { ...stamped, status: decision ?? this.record?.status };
+    const startsWait = this.isFirstWrite && !sameData(stamped, withNewWaitsFrom(next, before, 0));
     const edit = this.withExtras(removalEdit(this.node, this.record, record));
     if (isEmpty(edit)) return false;
     const edited = await editNode(this.kube, this.node, edit);
@@ -45,8 +46,8 @@ export class NodeWriter {
     this.node = edited;
     this.record = record;
     this.isFirstWrite = false;
-    if (isNewCordon && this.clock.now() - (this.cordonedAt ?? 0) > SLOW_WRITE) {
-      this.cordonedAt = undefined;
+    if (startsWait && this.clock.now() - this.waitsFrom > SLOW_WRITE) {
+      this.waitsFrom = undefined;
       await this.write(next, decision);
     }
     return true;
@@ -65,17 +66,12 @@ export class NodeWriter {
     }
   }
 
-  /** The plan's time is from before its reads, but the quiet period runs from when the cordon is written. */
-  private stamped(cordon: RemovalRecord['cordon']): RemovalRecord['cordon'] {
-    if (!cordon || sameData(cordon, this.plan.subject.record.cordon)) return cordon;
-    this.cordonedAt ??= this.clock.now();
-    return { ...cordon, at: this.cordonedAt };
-  }
-
   private withExtras(edit: NodeEdit): NodeEdit {
-    const { dismissReports, dropIdleTaint, subject } = this.plan;
+    const { dismissReports, dropTaints = [], annotations, subject } = this.plan;
     if (!this.isFirstWrite) return edit;
-    if (dropIdleTaint) edit.taints = (edit.taints ?? this.node.taints).filter(({ key }) => key !== IDLE_TAINT);
+    if (dropTaints.length > 0)
+      edit.taints = (edit.taints ?? this.node.taints).filter((taint) => !dropTaints.includes(taint));
+    if (annotations) edit.annotations = { ...edit.annotations, ...annotations };
     if (dismissReports)
       edit.annotations = {
         ...edit.annotations,

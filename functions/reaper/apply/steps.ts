@@ -1,142 +1,125 @@
 import { expectingRefusal, refusalOf } from '../../../shared/aws/refusal.js';
-import { chunks, sameData } from '../../../shared/basics/collections.js';
-import { messageOf } from '../../../shared/basics/errors.js';
-import { plain } from '../../../shared/basics/text.js';
-import { SECOND } from '../../../shared/basics/time.js';
-import { getNode, podsOn } from '../../../shared/kube/api.js';
-import { protectedBy } from '../../../shared/kube/node.js';
-import { type PodView, podName, viewPod } from '../../../shared/kube/pod.js';
+import { podsOn } from '../../../shared/kube/api.js';
+import { hasStatus } from '../../../shared/kube/client.js';
+import { viewPod } from '../../../shared/kube/pod.js';
+import { readStartFailures } from '../../../shared/kube/start-failures.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
-import { withRefusals } from '../../../shared/lifecycle/notes.js';
-import type { EvictionRefusal } from '../../../shared/lifecycle/record.js';
+import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
+import type { Group } from '../../../shared/machines/group.js';
+import { Karpenter } from '../../../shared/machines/karpenter.js';
+import { isStandby } from '../../../shared/machines/machine.js';
+import { KARPENTER, type Provider } from '../../../shared/machines/provider.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import { RunOverError } from '../../../shared/state/lock.js';
-import type { OwnCase } from '../plan/case.js';
-import type { NodePlan, Step } from '../plan/node-plan.js';
+import type { Step } from '../plan/node-plan.js';
 import { type Decision, decide } from '../plan/reasons.js';
-import { runningPods } from '../plan/workload.js';
-import { deletePod, evictPod } from './evict.js';
-import type { Gate } from './gate.js';
-import { NodeChangedError, type NodeWriter } from './node-writer.js';
+import { runningPods, type Terms } from '../plan/workload.js';
+import { NodeChangedError } from './node-writer.js';
+import { removePods } from './remove-pods.js';
+import { assertStillMarked, type StepContext, type StepResult } from './step-context.js';
 
-const EVICTIONS_AT_ONCE = 10;
-const EVICTION_RETRY = SECOND;
-/** Enough to name the pods in a sentence, and small enough for an annotation. */
-const MOST_REFUSALS_KEPT = 10;
-
-export interface StepContext {
-  runtime: Runtime;
-  gate: Gate;
-  plan: NodePlan;
-  subject: OwnCase;
-  writer: NodeWriter;
-  /** When each pod's eviction was last refused in this run, by UID. */
-  refusedAt: Map<string, number>;
-  errors: unknown[];
-}
-
-export interface StepResult {
-  decision: Decision;
-  /** Pods were evicted or a group changed. */
-  progressed: boolean;
-  /** The next plan will differ even though nothing progressed. */
-  replan?: boolean;
-}
-
-async function assertStillMarked({ runtime, writer }: StepContext): Promise<void> {
-  const fresh = await getNode(runtime.kube, writer.node.name);
-  const { uid, taints } = writer.node;
-  const isSame =
-    fresh?.uid === uid && sameData(fresh.taints, taints) && protectedBy(fresh) === protectedBy(writer.node);
-  if (!isSame) throw new NodeChangedError();
-}
-
-async function removePods(context: StepContext, kind: 'evict' | 'delete', pods: PodView[]): Promise<StepResult> {
-  const { runtime, gate, plan, subject, writer, refusedAt, errors } = context;
-  const { kube, clock } = runtime;
-  // A conditional write that succeeds shows that the mark is still on.
-  let isConfirmed = await writer.write(plan.record, plan.decision);
-  const refusals = new Map(plan.record.refusals?.map((refusal) => [refusal.uid, refusal]));
-  let progressed = false;
-
-  const remove = async (pod: PodView): Promise<void> => {
-    const cause = await (kind === 'evict' ? evictPod : deletePod)(kube, pod).catch((error: unknown) => {
-      errors.push(error);
-      return plain(messageOf(error), 200);
-    });
-    progressed ||= cause === undefined;
-    if (cause === undefined) return void refusals.delete(pod.uid);
-    refusedAt.set(pod.uid, clock.now());
-    refusals.set(pod.uid, { uid: pod.uid, pod: podName(pod), cause });
-  };
-  const due = pods.filter(({ uid }) => clock.now() - (refusedAt.get(uid) ?? 0) >= EVICTION_RETRY);
-  for (const batch of chunks(due, EVICTIONS_AT_ONCE)) {
-    await Promise.all([gate.pass(subject.group), isConfirmed || assertStillMarked(context)]);
-    await Promise.all(batch.map(remove));
-    isConfirmed = false;
-  }
-
-  const kept: EvictionRefusal[] = pods.flatMap(({ uid }) => refusals.get(uid) ?? []).slice(0, MOST_REFUSALS_KEPT);
-  const replan = await writer.write(withRefusals(plan.record, kept), plan.decision);
-  return { decision: plan.decision, progressed, replan };
-}
-
-async function terminate(context: StepContext, step: Extract<Step, { kind: 'terminate' }>): Promise<StepResult> {
-  const { runtime, gate, plan, subject, writer } = context;
-  const { kube, clock, autoScaling } = runtime;
-  const { name, ready } = writer.node;
-  const instanceId = subject.machine.id;
+/** The last look at the node's pods, before the machine goes down. */
+async function assertEmpty(
+  { runtime: { kube, clock }, gate, plan, subject, writer }: StepContext,
+  terms: Terms,
+): Promise<void> {
   // With no quiet period the cordon is new, and the last look must come after it.
   if (!writer.node.cordoned) await writer.write(plan.record);
-  const [pods] = await Promise.all([podsOn(kube, name, viewPod), gate.pass(subject.group)]);
-  if (runningPods(pods, ready && !step.idle, clock.now()).length > 0) throw new NodeChangedError('a pod arrived');
+  const reading = podsOn(kube, subject.node.name, viewPod).then((pods) => readStartFailures(kube, pods, clock.now()));
+  const [pods] = await Promise.all([reading, gate.pass(subject.group)]);
+  if (runningPods(pods, terms, clock.now()).length > 0) throw new NodeChangedError('a pod arrived');
+}
 
-  const asked = after.askTermination(plan.record, step.shrink, clock.now());
+/** Records a call before making it. If it is certain that nothing happened, the call comes off the record again. */
+async function recording<Result>(
+  context: StepContext,
+  asked: RemovalRecord,
+  call: () => Promise<Result>,
+): Promise<Result> {
+  const { gate, plan, writer } = context;
   if (!(await writer.write(asked))) await assertStillMarked(context);
-  let { done } = step;
   try {
     gate.assertTimeLeft();
-    const refusal = await expectingRefusal(
-      autoScaling.terminate(instanceId, step.shrink),
-      'gone',
-      ...(step.idle ? [] : ['atMinimum' as const]),
-    );
-    if (refusal === 'atMinimum') {
-      await expectingRefusal(autoScaling.terminate(instanceId, false), 'gone');
-      done = decide(
-        'Terminated',
-        `Terminated ${instanceId}; group ${subject.group.name} is at its minimum size, so it is replaced instead.`,
-      );
-    }
+    return await call();
   } catch (error) {
-    // When nothing happened for certain, the call comes off the record and the decrement stays available.
-    if (refusalOf(error) || error instanceof RunOverError) await writer.writeOutcome(plan.record);
+    if (refusalOf(error) || hasStatus(error, 401, 403, 429) || error instanceof RunOverError)
+      await writer.writeOutcome(plan.record);
     throw error;
   }
-  await writer.writeOutcome(after.terminate(asked, clock.now()), done);
+}
+
+const providerOf = ({ kube, autoScaling }: Runtime, { provider }: Group): Provider =>
+  provider === KARPENTER ? new Karpenter(kube) : autoScaling;
+
+async function terminate(
+  context: StepContext,
+  { terms, shrink, done }: Extract<Step, { kind: 'terminate' }>,
+): Promise<StepResult> {
+  const { runtime, plan, subject, writer } = context;
+  const { group, machine } = subject;
+  const provider = providerOf(runtime, group);
+  await assertEmpty(context, terms);
+  const asked = after.askTermination(plan.record, shrink, runtime.clock.now());
+  const decision = await recording(context, asked, async () => {
+    if ((await provider.remove(machine, { shrink })) === 'removed') return done;
+    // An idle node must not be replaced.
+    if (plan.record.idle) return undefined;
+    await provider.remove(machine, { shrink: false });
+    return decide(
+      'Terminated',
+      `Terminated ${machine.id}; group ${group.name} is at its minimum size, so it is replaced instead.`,
+    );
+  });
+  if (!decision) {
+    await writer.writeOutcome(plan.record);
+    throw new NodeChangedError('the group is at its minimum');
+  }
+  await writer.writeOutcome(after.terminate(asked, runtime.clock.now()), decision);
+  return { decision, progressed: true };
+}
+
+/** With no answer the record stays, so the machine is never told twice. */
+async function reboot(context: StepContext, terms: Terms, done: Decision): Promise<StepResult> {
+  const { runtime, plan, subject, writer } = context;
+  await assertEmpty(context, terms);
+  const { bootId, accelerators } = writer.node;
+  const asked = after.reboot(plan.record, { askedAt: runtime.clock.now(), bootId, accelerators });
+  await recording(context, asked, () => runtime.ec2.reboot(subject.machine.id));
+  await writer.writeOutcome(asked, done);
   return { decision: done, progressed: true };
 }
 
-async function enterStandby(context: StepContext): Promise<StepResult> {
+async function callStandby({ runtime, subject: { group, machine } }: StepContext, shrink: boolean): Promise<boolean> {
+  if (isStandby(machine)) return true;
+  // "Wrong state" is a Describe that has not yet caught up with our last call.
+  return !(await expectingRefusal(runtime.autoScaling.enterStandby(group, machine.id, { shrink }), 'wrongState'));
+}
+
+async function quarantine(context: StepContext, terms: Terms, done: Decision): Promise<StepResult> {
+  const { runtime, plan, writer } = context;
+  await assertEmpty(context, terms);
+  const asked = after.quarantine(plan.record, runtime.clock.now());
+  const progressed = await recording(context, asked, () => callStandby(context, false));
+  await writer.writeOutcome(asked, done);
+  return { decision: done, progressed };
+}
+
+async function enterStandby(context: StepContext, usesSurplus: boolean): Promise<StepResult> {
   const { runtime, gate, plan, subject, writer } = context;
   await gate.pass(subject.group);
   const asked = after.askStandby(plan.record, runtime.clock.now());
-  if (!(await writer.write(asked))) await assertStillMarked(context);
-  gate.assertTimeLeft();
-  // "Wrong state" is a Describe that has not yet caught up with our last call.
-  const refusal = await expectingRefusal(
-    runtime.autoScaling.enterStandby(subject.group, subject.machine.id),
-    'wrongState',
-  );
+  const progressed = await recording(context, asked, () => callStandby(context, usesSurplus));
   await writer.writeOutcome(asked, plan.decision);
-  return { decision: plan.decision, progressed: !refusal };
+  return { decision: plan.decision, progressed };
 }
 
 /** Undoing and letting go are allowed during a pause, so these two pass the gate with no group. */
 async function exitStandby({ runtime, gate, plan, subject, writer }: StepContext): Promise<StepResult> {
   await writer.write(plan.record);
   await gate.pass(undefined);
-  await expectingRefusal(runtime.autoScaling.exitStandby(subject.group, subject.machine.id), 'wrongState');
+  const call = runtime.autoScaling.exitStandby(subject.group, subject.machine.id);
+  // The group has changed since it was read, and the next plan says how.
+  if ((await expectingRefusal(call, 'wrongState', 'cannotGrow')) === 'cannotGrow') throw new NodeChangedError();
   await writer.writeOutcome(after.release(plan.record));
   return { decision: plan.decision, progressed: false };
 }
@@ -156,7 +139,11 @@ export function takeStep(context: StepContext, step: Step): Promise<StepResult> 
     case 'terminate':
       return terminate(context, step);
     case 'enterStandby':
-      return enterStandby(context);
+      return enterStandby(context, step.usesSurplus);
+    case 'reboot':
+      return reboot(context, step.terms, step.done);
+    case 'quarantine':
+      return quarantine(context, step.terms, step.done);
     case 'exitStandby':
       return exitStandby(context);
     case 'completeHook':

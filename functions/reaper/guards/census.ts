@@ -1,9 +1,9 @@
 import { groupBy } from '../../../shared/basics/collections.js';
 import type { NodeView } from '../../../shared/kube/node.js';
-import { isGoing } from '../../../shared/lifecycle/life.js';
+import { isGoing, quarantinedAt } from '../../../shared/lifecycle/life.js';
 import { isOwnTaint } from '../../../shared/lifecycle/record.js';
 import type { Group } from '../../../shared/machines/group.js';
-import { atMost, type Mode } from '../../../shared/names/modes.js';
+import { type Mode, waitsForPods } from '../../../shared/names/modes.js';
 import type { Outage } from '../../../shared/state/controls.js';
 import type { Member } from '../plan/case.js';
 import type { Snapshot } from '../snapshot.js';
@@ -19,27 +19,25 @@ interface Tainted {
 /** How far suspicion has spread, for the limits on what reports may do. */
 export interface Census {
   outages: Outage[];
-  /** Nodes that are not going. */
+  /** Nodes that are neither going nor quarantined. */
   sizes: Map<Group, number>;
   /** A plan adds those that it marks. */
   tainted: Map<Group, Tainted[]>;
 }
 
-const evicts = (mode: Mode): boolean => atMost(mode, 'surge') === 'surge';
-
 /** A node that is not Ready comes first, then one whose pods must leave, then one whose pods may finish. */
-export const severityOf = ({ ready }: NodeView, mode: Mode): number => (ready ? Number(evicts(mode)) : 2);
+export const severityOf = ({ ready }: NodeView, mode: Mode): number => (ready ? Number(!waitsForPods(mode)) : 2);
 
 const asTainted = ({ node, record }: Member, mode = record.mode ?? 'wait'): Tainted => ({
   severity: severityOf(node, mode),
-  onlyWaits: !evicts(mode) || record.status?.action === 'wait',
+  onlyWaits: waitsForPods(mode) || record.status?.action === 'wait',
 });
 
 const hasOurTaint = ({ marks, record, urgent }: Member): boolean =>
   !urgent && marks.some((taint) => isOwnTaint(taint, record));
 
 export function takeCensus(cases: readonly Member[], snapshot: Snapshot): Census {
-  const living = cases.filter((subject) => !isGoing(subject));
+  const living = cases.filter((subject) => !isGoing(subject) && quarantinedAt(subject) === undefined);
   const byGroup = [...groupBy(living, ({ group }) => group)];
   return {
     outages: judgeOutages(living, snapshot),

@@ -13,6 +13,8 @@ export interface Scene {
   ledger: Ledger;
   controls: Controls;
   census: Census;
+  shiftedZones: readonly string[];
+  overQuarantineLimit: ReadonlySet<Case>;
 }
 
 export interface NodeFacts<Subject extends Case = OwnCase> extends Scene {
@@ -27,6 +29,8 @@ export interface TurnFacts extends NodeFacts {
   groupHasRoom(limit: number): boolean;
   clusterHasRoom: boolean;
   clusterLimit: number;
+  /** Taking it out of its group would make AWS end a machine in another zone. */
+  unbalancesZones: boolean;
 }
 
 /** What a guard can stop, from the most to the least, and what it is told. */
@@ -39,6 +43,8 @@ export interface FactsByStop {
   reports: NodeFacts;
   /** Reports put no taint on it. */
   marking: NodeFacts;
+  /** It is marked and cordoned, but not emptied. */
+  emptying: NodeFacts;
   /** Its removal stands still, even if it has a slot. */
   progress: TurnFacts;
   /** It gets no slot. A removal that has one goes on. */

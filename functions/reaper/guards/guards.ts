@@ -1,6 +1,7 @@
 import { type Decision, decide } from '../plan/reasons.js';
+import { remedyNotAllowed } from '../remedies/remedies.js';
 import type { FactsByStop, Guard, Stop } from './guard.js';
-import { nodeProtected, notInService, paused, removalDisabled } from './hands-off.js';
+import { markedFalse, nodeProtected, notInService, paused, removalDisabled } from './hands-off.js';
 import {
   groupBusy,
   groupUnread,
@@ -19,6 +20,7 @@ import {
   notInCluster,
   policyUnknown,
 } from './ownership.js';
+import { weightedGroup, zonalShift, zoneBalance } from './sizing.js';
 import { outsideWindow } from './windows.js';
 
 /** Every guard, in the order in which they are asked. The first that holds a node gives the reason, so lasting causes come first. */
@@ -31,6 +33,7 @@ const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
   { reason: 'ReadFailed', stops: 'ownership', urgentPasses: false, check: policyUnknown, keeps: 'record' },
 
   { reason: 'RemovalDisabled', stops: 'everything', urgentPasses: false, check: removalDisabled },
+  { reason: 'MarkedFalse', stops: 'everything', urgentPasses: true, check: markedFalse },
   { reason: 'NodeProtected', stops: 'everything', urgentPasses: true, check: nodeProtected },
   { reason: 'Paused', stops: 'everything', urgentPasses: false, check: paused, keeps: 'slot' },
   { reason: 'NotInService', stops: 'everything', urgentPasses: false, check: notInService },
@@ -38,8 +41,13 @@ const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
   { reason: 'Outage', stops: 'reports', urgentPasses: true, check: outage },
   { reason: 'TooManyMarks', stops: 'marking', urgentPasses: true, check: tooManyMarks },
 
+  { reason: 'RemedyNotAllowed', stops: 'emptying', urgentPasses: true, check: remedyNotAllowed },
+
+  { reason: 'WeightedGroup', stops: 'progress', urgentPasses: true, check: weightedGroup },
+  { reason: 'ZoneBalance', stops: 'progress', urgentPasses: true, check: zoneBalance },
   { reason: 'ReplacementsFailing', stops: 'progress', urgentPasses: true, check: replacementsFailing },
 
+  { reason: 'ZonalShift', stops: 'starting', urgentPasses: true, check: zonalShift },
   { reason: 'OutsideWindow', stops: 'starting', urgentPasses: true, check: outsideWindow },
   { reason: 'ReadFailed', stops: 'starting', urgentPasses: true, check: groupUnread },
   { reason: 'GroupBusy', stops: 'starting', urgentPasses: true, check: groupBusy },

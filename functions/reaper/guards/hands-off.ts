@@ -1,14 +1,25 @@
 import { timestamp } from '../../../shared/basics/time.js';
 import { protectedBy } from '../../../shared/kube/node.js';
 import { isInOurStandby } from '../../../shared/lifecycle/life.js';
+import { medicCommand } from '../../../shared/names/commands.js';
+import { BAD_TAINT } from '../../../shared/names/keys.js';
 import { endOfPause } from '../../../shared/state/controls.js';
 import { pauseOf } from '../../../shared/state/ledger.js';
+import { foreignMarks } from '../plan/case.js';
 import { describeReports } from '../plan/signals.js';
 import type { NodeFacts } from './guard.js';
 
 export function removalDisabled({ subject: { group, policy, pool } }: NodeFacts): string | undefined {
   if (policy.enabled) return undefined;
   return `Removal is off for group ${group.name}; set removal.enabled: true${pool ? ` in pool ${pool.name}` : ''}.`;
+}
+
+export function markedFalse({ subject, config }: NodeFacts): string | undefined {
+  const marks = foreignMarks(subject);
+  if (marks.length === 0 || !marks.every(({ key, value }) => key === BAD_TAINT && value?.toLowerCase() === 'false'))
+    return undefined;
+  const command = medicCommand(config, 'unmark', subject.node.name);
+  return `Its mark has the value false, so it may not be meant as one. Give it another value, or take it off: ${command}`;
 }
 
 export function nodeProtected({ subject: { node, reports } }: NodeFacts): string | undefined {
@@ -18,12 +29,12 @@ export function nodeProtected({ subject: { node, reports } }: NodeFacts): string
   return `${reported}The annotation ${protection} protects it; to let it go: kubectl annotate node ${node.name} ${protection}-`;
 }
 
-export function paused({ subject: { group }, ledger, controls }: NodeFacts): string | undefined {
+export function paused({ subject: { group }, ledger, controls, config }: NodeFacts): string | undefined {
   const pause = pauseOf(ledger, group);
   if (!pause) return undefined;
   const why = pause.reason ? ` (${pause.reason})` : '';
   const end = endOfPause(controls, pause);
-  return `Removals are paused${why}${end ? ` until ${timestamp(end)}` : ''}; to go on: node-medic resume${pause.group ? ` ${pause.group}` : ''}`;
+  return `Removals are paused${why}${end ? ` until ${timestamp(end)}` : ''}; to go on: ${medicCommand(config, 'resume', pause.group)}`;
 }
 
 export function notInService({ subject }: NodeFacts): string | undefined {

@@ -1,13 +1,20 @@
 import { count } from '../../../shared/basics/text.js';
 import { HOUR, timestamp } from '../../../shared/basics/time.js';
+import { medicCommand } from '../../../shared/names/commands.js';
 import { describeFailures, isFailing } from '../../../shared/state/ledger.js';
 import type { TurnFacts } from './guard.js';
 
-export function replacementsFailing({ subject: { group }, candidate, entry, now }: TurnFacts): string | undefined {
+export function replacementsFailing({
+  subject: { group },
+  candidate,
+  entry,
+  config,
+  now,
+}: TurnFacts): string | undefined {
   const retryAt = entry.failures?.retryAt;
   // An idle node gets no replacement.
   if (candidate.record.idle || retryAt === undefined || now >= retryAt) return undefined;
-  return `Group ${group.name} is paused after ${describeFailures(entry)}. One node is retried at ${timestamp(retryAt)}. Fix the group, then: node-medic resume ${group.name}`;
+  return `Group ${group.name} is paused after ${describeFailures(entry)}. One node is retried at ${timestamp(retryAt)}. Fix the group, then: ${medicCommand(config, 'resume', group.name)}`;
 }
 
 export function groupUnread({ subject: { group } }: TurnFacts): string | undefined {
@@ -18,9 +25,15 @@ export function groupBusy({ subject: { group } }: TurnFacts): string | undefined
   return group.busyWith && `Group ${group.name} ${group.busyWith}; removals start when that ends.`;
 }
 
-export function retryingOneNode({ subject: { group }, candidate, entry, groupHasRoom }: TurnFacts): string | undefined {
+export function retryingOneNode({
+  subject: { group },
+  candidate,
+  entry,
+  config,
+  groupHasRoom,
+}: TurnFacts): string | undefined {
   if (!isFailing(entry) || candidate.record.idle || groupHasRoom(1)) return undefined;
-  return `Group ${group.name} retries one node at a time after failed replacements; to lift that: node-medic resume ${group.name}`;
+  return `Group ${group.name} retries one node at a time after failed replacements; to lift that: ${medicCommand(config, 'resume', group.name)}`;
 }
 
 export function maxInFlight({ subject: { group }, entry: { limit }, groupHasRoom }: TurnFacts): string | undefined {

@@ -1,11 +1,14 @@
-import { hasTaint, otherManager } from '../../../shared/kube/node.js';
+import { foreignManager } from '../../../shared/config/policy.js';
+import { hasTaint, nodePoolOf } from '../../../shared/kube/node.js';
+import { medicCommand } from '../../../shared/names/commands.js';
 import { AUTOSCALER_DELETING_TAINT } from '../../../shared/names/keys.js';
 import type { Case } from '../plan/case.js';
 import type { NodeFacts } from './guard.js';
 
-export function managedElsewhere({ subject: { node } }: NodeFacts<Case>): string | undefined {
-  const manager = otherManager(node);
-  return manager && `${manager} manages this node; remove it there, or take the mark off.`;
+export function managedElsewhere({ subject: { node }, config }: NodeFacts<Case>): string | undefined {
+  const manager = foreignManager(config, node);
+  const wayOut = nodePoolOf(node) ? 'set removal.karpenter: true' : 'take the mark off';
+  return manager && `${manager} manages this node; remove it there, or ${wayOut}.`;
 }
 
 export function noInstanceId({ subject: { node } }: NodeFacts<Case>): string | undefined {
@@ -21,9 +24,9 @@ export function autoscalerDeleting({ subject: { node } }: NodeFacts<Case>): stri
   return hasTaint(node, AUTOSCALER_DELETING_TAINT) ? 'Cluster Autoscaler is already deleting this node.' : undefined;
 }
 
-export function notInCluster({ subject: { node, group } }: NodeFacts<Case>): string | undefined {
+export function notInCluster({ subject: { node, group }, config }: NodeFacts<Case>): string | undefined {
   if (group) return undefined;
-  return `${node.instanceId} is in none of this cluster's Auto Scaling groups: it is gone or belongs elsewhere. If it should be ours, run node-medic doctor.`;
+  return `${node.instanceId} is in none of this cluster's groups: it is gone or belongs elsewhere. If it should be ours: ${medicCommand(config, 'doctor')}`;
 }
 
 export function policyUnknown({ subject: { group, policy } }: NodeFacts<Case>): string | undefined {

@@ -14,15 +14,15 @@ function closureFor(policy: GroupPolicy, now: number): Closure | undefined {
 }
 
 /** AWS's date is near, and the next opening would leave no time for a removal before it. */
-function awsComesFirst({ subject, now }: TurnFacts, { opensAt }: Closure): boolean {
-  const latest = Math.min(opensAt.toMillis(), now + DAY) + HOUR;
+function awsComesFirst({ subject, config, now }: TurnFacts, { opensAt }: Closure): boolean {
+  const latest = Math.min(opensAt.toMillis(), now + DAY) + Math.max(config.health.maintenanceLead ?? 0, HOUR);
   return subject.reports.some(({ startsAt }) => startsAt !== undefined && startsAt <= latest);
 }
 
 export function outsideWindow(facts: TurnFacts): string | undefined {
   const { subject, candidate, now } = facts;
   const closure = closureFor(subject.policy, now);
-  const isForcedByPerson = candidate.asked === 'force' && foreignMarks(subject).length > 0;
+  const isForcedByPerson = candidate.asked.mode === 'force' && foreignMarks(subject).length > 0;
   if (!closure || isForcedByPerson || !subject.node.ready || subject.idle || awsComesFirst(facts, closure))
     return undefined;
 

@@ -1,11 +1,14 @@
 import pMap from 'p-map';
 import { MINUTE, SECOND } from '../../../shared/basics/time.js';
-import { type NodeView, otherManager } from '../../../shared/kube/node.js';
+import { type NodeView, nodePoolOf, otherManager } from '../../../shared/kube/node.js';
 import { holdsSlot, lifeOf } from '../../../shared/lifecycle/life.js';
-import { groupFinder, machineOf } from '../../../shared/machines/group.js';
+import { groupFinder, machineOf, nodePoolId } from '../../../shared/machines/group.js';
+import { Karpenter } from '../../../shared/machines/karpenter.js';
+import { AUTO_SCALING } from '../../../shared/machines/provider.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
-import { wantsHook } from '../plan/hooks.js';
+import { guessGroups } from '../offline.js';
+import { wantsHook } from '../plan/machine-steps.js';
 import type { ObservedGroup } from '../snapshot.js';
 
 /** Within a run, a group's details are read again only this often. */
@@ -45,21 +48,36 @@ export class GroupReader {
     return nodes.some(isNewcomer) || groups.some(lacksDetails) ? undefined : groups;
   }
 
-  async read(flagged: readonly NodeView[], ledger: Ledger): Promise<ObservedGroup[]> {
+  async read(nodes: readonly NodeView[], flagged: readonly NodeView[], ledger: Ledger): Promise<ObservedGroup[]> {
     const { autoScaling, clock } = this.runtime;
     const at = clock.now();
     const complete = async (group: ObservedGroup): Promise<ObservedGroup> => {
       const frozen = !group.canLaunch ? { busyWith: 'has its Launch process suspended' } : undefined;
       return { ...group, ...(await this.detailsOf(group, this.needOf(group, flagged, ledger))), ...frozen };
     };
-    const groups = await pMap(await autoScaling.clusterGroups(), complete, { concurrency: 4 });
-    this.last = { at, groups };
-    return groups;
+    const [scalingGroups, nodePools] = await Promise.all([
+      autoScaling.clusterGroups().then((found) => pMap(found, complete, { concurrency: 4 })),
+      this.readNodePools(nodes, ledger),
+    ]);
+    this.last = { at, groups: [...scalingGroups, ...nodePools] };
+    return this.last.groups;
+  }
+
+  /** If the NodeClaims cannot be listed, the nodes' labels stand in. That keeps their slots, and starts nothing. */
+  private async readNodePools(nodes: readonly NodeView[], ledger: Ledger): Promise<ObservedGroup[]> {
+    const { kube, config, clock } = this.runtime;
+    if (!config.removal.karpenter) return [];
+    const remembered = Object.entries(ledger.groups).flatMap(([id, { name }]) => (id === nodePoolId(name) ? name : []));
+    return new Karpenter(kube).groups(nodes, remembered).catch((error: unknown) => {
+      const readError = this.failed(error);
+      return guessGroups(nodes.filter(nodePoolOf), config, clock.now()).map((group) => ({ ...group, readError }));
+    });
   }
 
   /** Only a node without a slot cares whether its group is busy. */
   private needOf(group: ObservedGroup, flagged: readonly NodeView[], ledger: Ledger): number {
     const now = this.runtime.clock.now();
+    if (group.provider !== AUTO_SCALING) return NEEDS.nothing;
     const members = flagged.filter((node) => machineOf(group, node));
     if (members.some((node) => !holdsSlot(lifeOf(node, group, now).record))) return NEEDS.whetherBusy;
     return members.length > 0 || Object.hasOwn(ledger.groups, group.id) ? NEEDS.rules : NEEDS.nothing;

@@ -1,14 +1,16 @@
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import pMap from 'p-map';
 import { byText } from '../../../shared/basics/text.js';
-import { SECOND } from '../../../shared/basics/time.js';
+import { SECOND, timeOf } from '../../../shared/basics/time.js';
 import { podsPath } from '../../../shared/kube/api.js';
 import type { NodeView } from '../../../shared/kube/node.js';
-import { isUnfinishedWorkload, type PodView, viewPod } from '../../../shared/kube/pod.js';
+import { isUnfinishedWorkload, type PodView, podName, viewPod } from '../../../shared/kube/pod.js';
+import { readStartFailures } from '../../../shared/kube/start-failures.js';
 import { holdsSlot, lifeOf } from '../../../shared/lifecycle/life.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import { podWatch, type Watch } from '../../../shared/run/wait.js';
-import type { Snapshot } from '../snapshot.js';
+import type { Ledger } from '../../../shared/state/ledger.js';
+import type { Snapshot, UnplacedPod } from '../snapshot.js';
 
 const READS_AT_ONCE = 32;
 /** The pods of a node that is held are read again only this often. */
@@ -26,6 +28,13 @@ interface Reading {
 }
 
 const selectorOf = ({ name }: NodeView) => ({ fieldSelector: `spec.nodeName=${name}` });
+
+function asUnplaced(raw: Pod): UnplacedPod[] {
+  const pod = viewPod(raw);
+  // A gated pod does not wait for room.
+  if (!pod.controller || pod.deadline || raw.spec?.schedulingGates?.length) return [];
+  return [{ name: podName(pod), controller: pod.controller, createdAt: timeOf(raw.metadata?.creationTimestamp) ?? 0 }];
+}
 
 /** In the order of their names, beginning at `first` and wrapping round. */
 function rotated(nodes: readonly NodeView[], first = ''): NodeView[] {
@@ -71,6 +80,17 @@ export class PodReader {
     await pMap(nodes, (node) => (clock.now() < until ? this.readOne(node) : undefined), { concurrency: READS_AT_ONCE });
   }
 
+  /** Only while a slot waits for evicted pods to find room. */
+  async readUnplaced({ groups }: Ledger): Promise<Snapshot['unplaced']> {
+    if (!Object.values(groups).some(({ slots }) => slots.some(({ controllers }) => controllers))) return undefined;
+    return this.runtime.kube
+      .list(podsPath(), { fieldSelector: 'spec.nodeName=,status.phase=Pending' }, asUnplaced)
+      .then(
+        ({ items }) => items.flat(),
+        (error: unknown) => void this.failed(error),
+      );
+  }
+
   /** Whether its pods were read in this pass. */
   isFresh = ({ uid }: NodeView): boolean => this.fresh.has(uid);
 
@@ -107,10 +127,16 @@ export class PodReader {
   private async readOne(node: NodeView): Promise<void> {
     const { kube, clock } = this.runtime;
     const at = clock.now();
-    const reading = await kube.list(podsPath(), selectorOf(node), viewPod).then(
-      ({ items, resourceVersion }): Reading => ({ at, pods: items, resourceVersion }),
-      (error: unknown): Reading => ({ at, pods: this.failed(error) }),
-    );
+    const reading = await kube
+      .list(podsPath(), selectorOf(node), viewPod)
+      .then(
+        async ({ items, resourceVersion }): Promise<Reading> => ({
+          at,
+          pods: await readStartFailures(kube, items, at),
+          resourceVersion,
+        }),
+      )
+      .catch((error: unknown): Reading => ({ at, pods: this.failed(error) }));
     this.readings.set(node.uid, reading);
     this.fresh.add(node.uid);
   }

@@ -1,33 +1,44 @@
+// The next step of a node that has its slot.
+
 import { count, nameSome } from '../../../shared/basics/text.js';
-import { formatDuration } from '../../../shared/basics/time.js';
-import { isInOurStandby, mayHaveShrunk } from '../../../shared/lifecycle/life.js';
+import { formatDuration, SECOND } from '../../../shared/basics/time.js';
+import { podName } from '../../../shared/kube/pod.js';
+import { isInOurStandby } from '../../../shared/lifecycle/life.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
-import { withDrainClock, withRefusals } from '../../../shared/lifecycle/notes.js';
-import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
+import { withCordon, withDrainClock, withEvictions, withRefusals } from '../../../shared/lifecycle/notes.js';
+import type { EvictionRefusal, RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { isStandby } from '../../../shared/machines/machine.js';
 import { LOAD_BALANCER_EXCLUSION_LABEL } from '../../../shared/names/keys.js';
-import type { Slot } from '../../../shared/state/ledger.js';
-import { byMarking, isPast } from './assess.js';
+import { replacesFirst } from '../../../shared/names/modes.js';
+import type { Scene } from '../guards/guard.js';
+import { REMEDY_PLANNERS } from '../remedies/remedies.js';
+import type { Ending, Turn } from '../remedies/remedy.js';
 import { cordon } from './marking.js';
 import type { Candidate, NodePlan } from './node-plan.js';
 import { type Decision, decide } from './reasons.js';
-import { FORCE_GRACE_SECONDS, namePods, nameProtectedPods } from './workload.js';
+import { volumeDeadline } from './volumes.js';
+import { isPastDrainTimeout, offerMode, waitForPods } from './waiting.js';
+import { FORCE_GRACE_SECONDS, namePods, nameProtectedPods, returningAfter } from './workload.js';
+
+const VOLUME_POLL = 5 * SECOND;
 
 /** The evictions that were refused and are still needed. */
-export const openRefusals = ({ record, workload, mode }: Candidate): NonNullable<RemovalRecord['refusals']> =>
+const openRefusals = ({ record, workload, mode }: Candidate): EvictionRefusal[] =>
   mode === 'force'
     ? []
     : (record.refusals ?? []).filter(({ uid }) => workload.removable.some((pod) => pod.uid === uid));
 
-function draining(candidate: Candidate, record: RemovalRecord, now: number): Decision {
+const quietUntil = ({ subject }: Candidate, { cordon }: RemovalRecord): number =>
+  (cordon?.at ?? 0) + subject.policy.quietPeriod;
+
+function draining(candidate: Candidate, record: RemovalRecord, { config, now }: Scene): Decision {
   const { subject, workload, mode } = candidate;
-  const refusals = openRefusals(candidate);
   const leaving = [...workload.removable, ...workload.exiting];
-  const refused = nameSome(refusals.map(({ pod, cause }) => `${pod} (${cause})`));
+  const refused = nameSome(openRefusals(candidate).map(({ pod, cause }) => `${pod} (${cause})`));
   const spared =
     workload.awaited.length > 0 ? ` Also waiting for protected ${nameProtectedPods(workload.awaited)}.` : '';
-  const wayOut = `Remove the cause, or override it${byMarking(subject, 'force')}`;
-  if (mode !== 'force' && isPast(record.drainingSince, subject.policy.drainTimeout, now)) {
+  const wayOut = `Remove the cause. ${offerMode(subject, config, 'To override it', 'force')}`;
+  if (mode !== 'force' && isPastDrainTimeout(record, subject.policy, now)) {
     const holders = refused ? `cannot evict ${refused}` : `${namePods(leaving)} has not exited`;
     return decide(
       'DrainTimeout',
@@ -42,73 +53,87 @@ function draining(candidate: Candidate, record: RemovalRecord, now: number): Dec
   );
 }
 
-function drain(candidate: Candidate, started: RemovalRecord, now: number): NodePlan {
-  const { subject, workload, mode } = candidate;
-  const lacksLabel = !(LOAD_BALANCER_EXCLUSION_LABEL in subject.node.labels);
-  const record = withRefusals(after.drain(started, lacksLabel, now), openRefusals(candidate));
-  const { removable: pods, exiting } = workload;
-  const step = pods.length > 0 ? ({ kind: mode === 'force' ? 'delete' : 'evict', pods } as const) : undefined;
-  return { subject, record, decision: draining(candidate, record, now), step, exiting };
-}
+function drain(candidate: Candidate, known: RemovalRecord, scene: Scene): NodePlan {
+  const { subject, workload, terms, mode } = candidate;
+  const { removable: pods, exiting, awaited, isLateTier } = workload;
+  const refusals = openRefusals(candidate);
+  const dueAt = quietUntil(candidate, known);
+  if (isLateTier && pods.length > 0 && scene.now < dueAt)
+    return { subject, record: known, decision: draining(candidate, known, scene), dueAt };
 
-/** What terminating does to the group's size, and the words for it. */
-function capacityEffect(
-  { subject, record, shrink }: Candidate,
-  aboveMinimum: boolean,
-): [shrinks: boolean, words: string] {
-  const { name } = subject.group;
-  if (isInOurStandby(subject)) return [false, 'its replacement is already there'];
-  if (!shrink) return [false, `group ${name} replaces it`];
-  if (mayHaveShrunk(subject) && !record.idle)
-    return [false, `group ${name} is not shrunk again, because an earlier call may have done it`];
-  return aboveMinimum
-    ? [true, `group ${name} shrinks by one`]
-    : [false, `group ${name} is at its minimum size, so it is replaced instead`];
-}
-
-function finish(
-  candidate: Candidate,
-  record: RemovalRecord,
-  cordonedAt: number,
-  aboveMinimum: boolean,
-  now: number,
-): NodePlan {
-  const { subject } = candidate;
-  const { node, policy } = subject;
-  const quietUntil = cordonedAt + policy.quietPeriod;
-  const timing = now < quietUntil ? { dueAt: quietUntil } : undefined;
-  if (subject.awaitsDrain) {
-    const why = timing
-      ? decide('Empty', 'No pod runs here; Auto Scaling may end the instance after the quiet period.')
-      : decide('HookCompleted', 'No pod runs here, so Auto Scaling may now end the instance.');
-    return { subject, record, decision: why, ...(timing ?? { step: { kind: 'completeHook' } }) };
-  }
-  const [shrink, effect] = capacityEffect(candidate, aboveMinimum);
-  const done = decide('Terminated', `Terminated ${node.instanceId}; ${effect}.`);
+  const record = withRefusals(withDrainClock(known, known.drainingSince ?? scene.now), refusals);
+  const keptBy = [...awaited, ...pods.filter((pod) => refusals.some(({ uid }) => uid === pod.uid))];
   return {
     subject,
-    record,
-    decision: decide('Empty', `No pod runs here. Terminating ${node.instanceId} after the quiet period; ${effect}.`),
-    ...(timing ?? { step: { kind: 'terminate', shrink, idle: record.idle === true, done } }),
+    record: withEvictions(record, record.podsEvicted ?? 0, returningAfter(pods, terms)),
+    decision: draining(candidate, record, scene),
+    step: pods.length > 0 ? { kind: mode === 'force' ? 'delete' : 'evict', pods } : undefined,
+    exiting,
+    keptBy,
   };
 }
 
-/** The next step of a node that may be disrupted. A node whose hook is waiting has no slot. */
-export function advance(candidate: Candidate, slot: Slot | undefined, aboveMinimum: boolean, now: number): NodePlan {
-  const { subject, mode, empty } = candidate;
-  const cordoned = cordon(subject.node, candidate.record.cordon, now);
-  const record = after.takeSlot(candidate.record, cordoned, now);
-  if (mode === 'surge' && !(isInOurStandby(subject) && slot?.replacedAt !== undefined)) {
-    const message = `In Standby until group ${subject.group.name} has a Ready replacement; its pods run on. If none comes, see the group's scaling activities.`;
-    const step = isStandby(subject.machine) ? undefined : ({ kind: 'enterStandby' } as const);
-    return {
-      subject,
-      record: withDrainClock(record, undefined),
-      decision: decide('AwaitingReplacement', message),
-      step,
-    };
+const HOOK_ENDING: Ending = {
+  soon: decide('Empty', 'No pod runs here; Auto Scaling may end the instance after the quiet period.'),
+  step: { kind: 'completeHook' },
+  decision: decide('HookCompleted', 'No pod runs here, so Auto Scaling may now end the instance.'),
+};
+
+function finish(candidate: Candidate, record: RemovalRecord, turn: Turn, { now }: Scene): NodePlan {
+  const { subject, terms, workload, asked } = candidate;
+  const { machine, policy, awaitsDrain } = subject;
+  const {
+    soon,
+    step,
+    decision = soon,
+  } = awaitsDrain ? HOOK_ENDING : REMEDY_PLANNERS[asked.remedy].ending(candidate, turn);
+  const givenUp = workload.givenUp.map((pod) => `${podName(pod)} (${pod.startFailure ?? 'past startTimeout'})`);
+  const plan = {
+    subject,
+    record,
+    caveat: givenUp.length > 0 ? `Gave up on ${nameSome(givenUp)}, which never started.` : undefined,
+  };
+
+  const isSpot = terms.warnedAt !== undefined;
+  const volumesBy = isSpot ? undefined : volumeDeadline(subject, record, now);
+  if (volumesBy !== undefined) {
+    const message = `No pod runs here. Waiting up to volumeTimeout (${formatDuration(policy.volumeTimeout)}) for volumes to be unmounted.`;
+    return { ...plan, decision: decide('AwaitingVolumes', message), dueAt: Math.min(volumesBy, now + VOLUME_POLL) };
   }
-  return empty
-    ? finish(candidate, withRefusals(record, []), cordoned.at, aboveMinimum, now)
-    : drain(candidate, record, now);
+  const deregisteredAt = isSpot ? 0 : (record.excludedAt ?? now) + (policy.loadBalancerDelay ?? policy.quietPeriod);
+  const dueAt = Math.max(quietUntil(candidate, record), deregisteredAt);
+  if (now < dueAt) return { ...plan, decision: soon, dueAt };
+  if (machine.state !== 'enteringStandby') return { ...plan, decision, step };
+  return {
+    ...plan,
+    decision: decide(soon.reason, `${soon.message} First the instance has to finish entering Standby.`),
+  };
+}
+
+function awaitReplacement({ subject, mode }: Candidate, known: RemovalRecord, { slot }: Turn, now: number): NodePlan {
+  const { node, group, machine } = subject;
+  const message = `In Standby until group ${group.name} has a Ready replacement; its pods run on. If none comes, see the group's scaling activities.`;
+  // A rotation takes new jobs until its replacement can.
+  const record = mode === 'rotate' ? known : withCordon(known, cordon(node, known.cordon, now));
+  return {
+    subject,
+    record: withDrainClock(record, undefined),
+    decision: decide('AwaitingReplacement', message),
+    step: isStandby(machine) ? undefined : { kind: 'enterStandby', usesSurplus: slot?.usesSurplus === true },
+  };
+}
+
+export function advance(candidate: Candidate, turn: Turn, scene: Scene): NodePlan {
+  const { subject, mode, workload, empty } = candidate;
+  const { node } = subject;
+  const { now } = scene;
+  const started = after.takeSlot(candidate.record, now);
+  if (replacesFirst(mode) && !(isInOurStandby(subject) && turn.slot?.replacedAt !== undefined))
+    return awaitReplacement(candidate, started, turn, now);
+
+  const closed = withCordon(started, cordon(node, started.cordon, now));
+  const record = after.beginEmptying(closed, LOAD_BALANCER_EXCLUSION_LABEL in node.labels, now);
+  if (empty) return finish(candidate, after.findEmpty(record, now), turn, scene);
+  if (workload.removable.length + workload.exiting.length === 0) return waitForPods(candidate, record, scene);
+  return drain(candidate, after.findPods(record), scene);
 }

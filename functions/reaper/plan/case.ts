@@ -1,10 +1,10 @@
-import { groupBy } from '../../../shared/basics/collections.js';
-import { allMarkKeys, rulesOf } from '../../../shared/config/policy.js';
+import { groupBy, lookUp } from '../../../shared/basics/collections.js';
+import { allMarkKeys, foreignManager, rulesOf } from '../../../shared/config/policy.js';
 import type { Config, GroupPolicy, Pool } from '../../../shared/config/schema.js';
-import { hasTaint, type NodeView, otherManager, type Taint } from '../../../shared/kube/node.js';
+import { hasTaint, type NodeView, nodePoolOf, type Taint } from '../../../shared/kube/node.js';
 import { type Life, lifeOf } from '../../../shared/lifecycle/life.js';
 import { isOwnTaint, NO_RECORD, removalAnnotation } from '../../../shared/lifecycle/record.js';
-import { groupFinder } from '../../../shared/machines/group.js';
+import { groupFinder, nodePoolId } from '../../../shared/machines/group.js';
 import type { Machine } from '../../../shared/machines/machine.js';
 import { BAD_TAINT, IDLE_TAINT, REMOVAL_ANNOTATION } from '../../../shared/names/keys.js';
 import type { Controls } from '../../../shared/state/controls.js';
@@ -69,10 +69,28 @@ export function attentionTest(config: Config, controls: Controls, now: number): 
   };
 }
 
-export function openCases({ nodes, groups, controls, history, now }: Snapshot, config: Config): Case[] {
+/** A node with a NodePool's label is Karpenter's, even if an Auto Scaling group has its machine. */
+function ownGroupFinder(
+  groups: readonly ObservedGroup[],
+  config: Config,
+): (node: NodeView) => ObservedGroup | undefined {
+  const groupOf = groupFinder(groups);
+  return (node) => {
+    const [group, nodePool] = [groupOf(node), nodePoolOf(node)];
+    return foreignManager(config, node) || (nodePool && group?.id !== nodePoolId(nodePool)) ? undefined : group;
+  };
+}
+
+/** A rebooting node's conditions say only that it is rebooting, and Karpenter serves its own Spot warnings. */
+function isOurConcern({ report, condition }: Weighed, node: NodeView, { phase }: Life): boolean {
+  if (condition) return phase !== 'rebooting';
+  return report.signal !== 'spot' || nodePoolOf(node) === undefined;
+}
+
+export function openCases({ nodes, groups, ledger, controls, history, now }: Snapshot, config: Config): Case[] {
   const hearing = hearingOf(config, controls, now);
   const flappingSince = flapFinder(history, now);
-  const groupOf = groupFinder(groups);
+  const groupOf = ownGroupFinder(groups, config);
   const rulesByGroup = new Map(groups.map((group) => [group, rulesOf(config, group)]));
   const anyMarkKeys = [...allMarkKeys(config)];
   const claims = groupBy(nodes, ({ instanceId }) => instanceId);
@@ -80,12 +98,14 @@ export function openCases({ nodes, groups, controls, history, now }: Snapshot, c
   return nodes.map((node): Case => {
     const stored = [tryRead(removalAnnotation, node), tryRead(reportsAnnotation, node)];
     const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
-    const group = otherManager(node) ? undefined : groupOf(node);
-    const life = lifeOf(node, group, now);
+    const group = groupOf(node);
+    const standby =
+      group && lookUp(ledger.groups, group.id)?.standby?.find((each) => each.instanceId === node.instanceId);
+    const life = lifeOf(node, group, now, standby);
     const rules = group && rulesByGroup.get(group);
     const { pool, policy } = rules?.known ? rules : {};
     const markKeys = policy?.taints ?? (group ? anyMarkKeys : config.removal.taints);
-    const weighed = weighReports(node, hearing);
+    const weighed = weighReports(node, hearing).filter((each) => isOurConcern(each, node, life));
     const reports = standingReports(weighed);
     if (life.awaitsDrain) reports.push(hookReport(now));
     return {

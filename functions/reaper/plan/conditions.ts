@@ -1,10 +1,12 @@
 // Which rules of health.conditions a node breaks.
+
 import { sameData } from '../../../shared/basics/collections.js';
 import { fitsPattern, plain } from '../../../shared/basics/text.js';
 import { timeOf } from '../../../shared/basics/time.js';
 import type { Config } from '../../../shared/config/schema.js';
 import type { Condition, NodeView } from '../../../shared/kube/node.js';
 import { removalAnnotation } from '../../../shared/lifecycle/record.js';
+import { recentReboots } from '../../../shared/state/reboots.js';
 import type { Report } from '../../../shared/state/reports.js';
 import { peek } from '../../../shared/state/stored.js';
 
@@ -33,7 +35,7 @@ function rulesFor(condition: Condition, rules: readonly Rule[]): Rule[] {
   return fitting.filter(({ reasons }) => sameData(reasons, chosen?.reasons));
 }
 
-function symptomOf(condition: Condition, rule: Rule, now: number): Symptom {
+function symptomOf(condition: Condition, rule: Rule, rebootedAt: number, now: number): Symptom {
   const time = timeOf(condition.changedAt) ?? now;
   const report: Report = {
     source: 'node conditions',
@@ -45,7 +47,8 @@ function symptomOf(condition: Condition, rule: Rule, now: number): Symptom {
     mode: rule.mode,
     remedy: rule.remedy,
   };
-  return { condition, report, countsFrom: time + rule.for };
+  // Its agent needs a moment after a reboot to take the condition back.
+  return { condition, report, countsFrom: Math.max(time, rebootedAt) + rule.for };
 }
 
 /**
@@ -56,10 +59,11 @@ export function symptomsOf(node: NodeView, rules: readonly Rule[], now: number):
   const bad = node.conditions.filter((condition) => rules.some((rule) => hasBadStatus(rule, condition)));
   if (bad.length === 0) return [];
   const remembered = peek(removalAnnotation, node)?.conditions ?? [];
+  const rebootedAt = recentReboots(node, now).at(-1) ?? 0;
   const byRule = new Map<Rule, Symptom>();
   for (const condition of [...remembered.filter(({ type }) => bad.some((each) => each.type === type)), ...bad]) {
     for (const rule of rulesFor(condition, rules)) {
-      if (!byRule.has(rule)) byRule.set(rule, symptomOf(condition, rule, now));
+      if (!byRule.has(rule)) byRule.set(rule, symptomOf(condition, rule, rebootedAt, now));
     }
   }
   return [...byRule.values()];

@@ -1,7 +1,6 @@
 import { nameSome, plain } from '../../../shared/basics/text.js';
 import { DAY, formatDuration, HOUR, MINUTE, wholeSecond } from '../../../shared/basics/time.js';
 import { isGoing } from '../../../shared/lifecycle/life.js';
-import { JOIN_TIMEOUT } from '../../../shared/machines/group.js';
 import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import { foreignMarks, type OwnCase } from './case.js';
 import { describeReports } from './signals.js';
@@ -11,6 +10,8 @@ const FIRST_RETRY_DELAY = 15 * MINUTE;
 const LONGEST_RETRY_DELAY = 4 * HOUR;
 /** A group that has had no failure for this long starts afresh. */
 const MEMORY = DAY;
+/** A replacement that turns bad this soon after joining has failed. */
+export const PROBATION = 15 * MINUTE;
 const MOST_CAUSES = 3;
 
 type Failures = GroupEntry['failures'];
@@ -23,7 +24,7 @@ const goodNodeJoined = (members: readonly OwnCase[], after: number, before: numb
       member.node.createdAt > after && member.node.createdAt < before && member.node.ready && !looksBad(member),
   );
 
-interface Failure {
+export interface Failure {
   beganAt: number;
   cause: string;
 }
@@ -63,9 +64,14 @@ export function withFailure(known: Failures, members: readonly OwnCase[], failur
 }
 
 /** Counts replacements that turned bad soon after joining, and forgets failures once one has stayed good. */
-export function judgeReplacements(entry: GroupEntry, members: readonly OwnCase[], now: number): GroupEntry {
+export function judgeReplacements(
+  entry: GroupEntry,
+  members: readonly OwnCase[],
+  joinTimeout: number,
+  now: number,
+): GroupEntry {
   let { failures, replacing } = entry;
-  if (failures && (now - failures.lastAt > MEMORY || goodNodeJoined(members, failures.lastAt, now - JOIN_TIMEOUT)))
+  if (failures && (now - failures.lastAt > MEMORY || goodNodeJoined(members, failures.lastAt, now - PROBATION)))
     failures = undefined;
 
   const counted = entry.slots.filter((slot) => !slot.uncounted && (slot.waitingSince ?? slot.replacedAt) !== undefined);
@@ -74,10 +80,10 @@ export function judgeReplacements(entry: GroupEntry, members: readonly OwnCase[]
     replacing = { from, until: 0, blamed: [], ...replacing };
     replacing.until = Math.max(
       replacing.until,
-      ...counted.map((slot) => slot.replacedAt ?? (slot.waitingSince ?? now) + JOIN_TIMEOUT),
+      ...counted.map((slot) => slot.replacedAt ?? (slot.waitingSince ?? now) + joinTimeout),
     );
   }
-  if (!replacing || now > replacing.until + JOIN_TIMEOUT) return { ...entry, failures, replacing: undefined };
+  if (!replacing || now > replacing.until + PROBATION) return { ...entry, failures, replacing: undefined };
 
   const { from, until } = replacing;
   const turnedBad = members.filter((member) => {
@@ -87,7 +93,7 @@ export function judgeReplacements(entry: GroupEntry, members: readonly OwnCase[]
       createdAt >= wholeSecond(from) &&
       createdAt <= until &&
       badSince > from &&
-      badSince - createdAt < JOIN_TIMEOUT &&
+      badSince - createdAt < PROBATION &&
       looksBad(member) &&
       !isGoing(member)
     );

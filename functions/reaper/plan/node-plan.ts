@@ -1,16 +1,21 @@
+import type { NodeEdit, Taint } from '../../../shared/kube/node.js';
 import type { PodView } from '../../../shared/kube/pod.js';
 import { withDrainClock } from '../../../shared/lifecycle/notes.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import type { Mode } from '../../../shared/names/modes.js';
+import type { Asked } from './asked.js';
 import type { Case, OwnCase } from './case.js';
 import type { Decision } from './reasons.js';
-import type { Workload } from './workload.js';
+import type { Terms, Workload } from './workload.js';
 
 /** A call that disrupts pods or changes a group. */
 export type Step =
   | { kind: 'evict' | 'delete'; pods: PodView[] }
-  | { kind: 'terminate'; shrink: boolean; idle: boolean; done: Decision }
-  | { kind: 'enterStandby' | 'exitStandby' | 'completeHook' };
+  /** These three look at the pods once more, by `terms`, and then do what the remedy says. */
+  | { kind: 'terminate'; terms: Terms; done: Decision; shrink: boolean }
+  | { kind: 'reboot' | 'quarantine'; terms: Terms; done: Decision }
+  | { kind: 'enterStandby'; usesSurplus: boolean }
+  | { kind: 'exitStandby' | 'completeHook' };
 
 export interface NodePlan {
   subject: Case;
@@ -18,7 +23,9 @@ export interface NodePlan {
   /** What the node should carry from now on. It also says which taint, cordon and label are ours. */
   record: RemovalRecord;
   dismissReports?: boolean;
-  dropIdleTaint?: boolean;
+  /** Taints to take off besides our own, and annotations to write besides the record. */
+  dropTaints?: Taint[];
+  annotations?: NodeEdit['annotations'];
   step?: Step;
   /** The plan changes by itself at this time. */
   dueAt?: number;
@@ -26,21 +33,25 @@ export interface NodePlan {
   isOverdue?: boolean;
   /** Pods that are on their way out. */
   exiting?: PodView[];
+  /** Pods that keep the node, and are told so. */
+  keptBy?: PodView[];
+  /** What to say before the decision. */
+  caveat?: string;
 }
 
 /** A node that is ours, marked and not held, so its pods decide what happens next. */
 export interface Marked {
   subject: OwnCase;
   record: RemovalRecord;
-  /** What the marks and reports ask for. */
-  asked: Mode;
+  asked: Asked;
   markedAt: number;
 }
 
 /** A node that needs a slot, or has one. */
 export interface Candidate extends Marked {
-  /** After timeouts, and after the cases in which a surge is a plain drain. */
+  /** After timeouts, and after the cases in which no replacement can come first. */
   mode: Mode;
+  terms: Terms;
   workload: Workload;
   empty: boolean;
   shrink: boolean;

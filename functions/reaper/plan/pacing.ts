@@ -2,22 +2,26 @@ import { byText } from '../../../shared/basics/text.js';
 import {
   hasBeenDisrupted,
   holdsSlot,
-  isGoing,
   isInOurStandby,
-  mayHaveShrunk,
+  quarantinedAt,
   wasAskedToTerminate,
 } from '../../../shared/lifecycle/life.js';
-import { withSlotSince } from '../../../shared/lifecycle/notes.js';
+import { after } from '../../../shared/lifecycle/lifecycle.js';
 import type { Group } from '../../../shared/machines/group.js';
+import { isLeaving, isStandby, type Machine } from '../../../shared/machines/machine.js';
+import { replacesFirst } from '../../../shared/names/modes.js';
 import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import type { Scene, TurnFacts } from '../guards/guard.js';
 import { firstHold } from '../guards/guards.js';
 import { advance } from './advance.js';
+import { awaitingRoomFor } from './evicted.js';
 import { type Candidate, type NodePlan, stopped } from './node-plan.js';
 import { hasLastingSetback } from './outcome.js';
-import { traitsOf } from './reasons.js';
+import { Passing } from './passing.js';
 import { releaseIdle } from './release.js';
+import { Shrinking } from './shrinking.js';
 import type { GroupCase } from './slots.js';
+import { Surplus } from './surplus.js';
 
 /** Keeps the ledger small whatever the limits say. */
 const MOST_SLOTS = 1000;
@@ -29,29 +33,24 @@ const turnOrder = (a: Candidate, b: Candidate): number =>
   a.markedAt - b.markedAt ||
   byText(a.subject.node.name, b.subject.node.name);
 
-const isStuck = ({ decision }: NodePlan): boolean => ['budget', 'stubbornPods'].includes(traitsOf(decision).awaits);
-
-const isQuick = ({ empty, mode }: Candidate): boolean => empty && mode !== 'surge';
-
-/** A stuck drain keeps its slot, but lets empty nodes pass one at a time. */
 const hasRoom = (used: number, limit: number, mayPass: boolean): boolean => used < limit || (mayPass && used === limit);
 
-/** A Describe can still show the size from before these decrements. */
-const unseenShrinks = ({ members }: GroupCase): number =>
-  [...members.values()].filter(
-    (member) => mayHaveShrunk(member) && isGoing(member) && member.machine.state === 'serving',
-  ).length;
+/** Removals that the provider began by itself, where those take slots too. */
+function othersRemovals({ group, entry }: GroupCase): number {
+  if (!group.provider.sharesSlots) return 0;
+  const hasSlot = ({ id }: Machine): boolean => entry.slots.some(({ instanceId }) => instanceId === id);
+  return [...group.machines.values()].filter((machine) => isLeaving(machine) && !hasSlot(machine)).length;
+}
 
 /** Hands out slots, in place in each group's entry, and plans the next step of every candidate. */
 export class Pacer {
+  readonly surplus: Surplus;
   private used = 0;
   private readonly clusterLimit: number;
   private readonly groupCases = new Map<Group, GroupCase>();
-  /** Groups with a removal that empty nodes may pass. */
-  private readonly stuckIn = new Set<Group>();
-  /** Groups with a removal that any other may pass. */
-  private readonly parkedIn = new Set<Group>();
-  private readonly shrinking = new Map<Group, number>();
+  private readonly usedByOthers = new Map<Group, number>();
+  private readonly passing: Passing;
+  private readonly shrinking: Shrinking;
 
   constructor(
     groupCases: readonly GroupCase[],
@@ -59,20 +58,22 @@ export class Pacer {
     private readonly scene: Scene,
   ) {
     this.clusterLimit = Math.min(scene.config.removal.maxInFlightTotal ?? MOST_SLOTS, MOST_SLOTS);
+    this.surplus = new Surplus(scene.ledger, scene.now);
+    this.passing = new Passing(scene.ledger);
+    this.shrinking = new Shrinking(groupCases);
     for (const { slots } of otherEntries) this.used += slots.length;
     for (const groupCase of groupCases) {
-      this.used += groupCase.entry.slots.length;
+      const others = othersRemovals(groupCase);
+      this.used += groupCase.entry.slots.length + others;
       this.groupCases.set(groupCase.group, groupCase);
-      this.shrinking.set(groupCase.group, unseenShrinks(groupCase));
+      this.usedByOthers.set(groupCase.group, others);
     }
   }
 
-  /** Tells the pacer about a plan that is made, so that others may pass it if it cannot go on. */
+  /** Tells the pacer about a plan that is made. */
   notice(plan: NodePlan): void {
-    const { group } = plan.subject;
-    if (!group || !holdsSlot(plan.record)) return;
-    if (isStuck(plan)) this.stuckIn.add(group);
-    if (hasLastingSetback(this.scene.ledger, plan.subject)) this.parkedIn.add(group);
+    this.passing.notice(plan);
+    if (plan.step?.kind === 'exitStandby' && plan.subject.group) this.surplus.add(plan.subject.group);
   }
 
   planAll(candidates: readonly Candidate[]): NodePlan[] {
@@ -99,25 +100,42 @@ export class Pacer {
   }
 
   private plan(candidate: Candidate): NodePlan {
-    const { subject, record } = candidate;
-    const { group, pool } = subject;
-    const { now } = this.scene;
-    if (subject.awaitsDrain) return advance(candidate, undefined, false, now);
-
-    const minimum = Math.max(group.min, pool?.onDemand?.min ?? 0);
-    const shrinking = this.shrinking.get(group) ?? 0;
-    const aboveMinimum = group.desired - shrinking > minimum;
-    if (record.idle && !aboveMinimum)
-      return releaseIdle(subject, now, `Group ${group.name} is at its minimum of ${minimum}, so the node stays.`);
+    const { subject, record, shrink } = candidate;
+    const { scene, shrinking } = this;
+    // Its group has let go of such a machine already.
+    if (subject.awaitsDrain || (quarantinedAt(subject) !== undefined && isInOurStandby(subject)))
+      return advance(candidate, {}, scene);
+    if (record.idle && shrinking.isAtMinimum(subject)) {
+      const cause = `Group ${subject.group.name} is at its minimum of ${shrinking.minimumOf(subject)}, so the node stays.`;
+      return releaseIdle(subject, scene.now, cause);
+    }
 
     const held = this.heldSlot(candidate);
     const facts = this.factsFor(candidate);
     let hold = firstHold('progress', facts);
     if (!held) hold ??= firstHold('starting', facts);
-    if (hold) return stopped(subject, withSlotSince(record, held?.startedAt), hold.decision);
+    if (hold && held && !record.idle) return stopped(subject, after.takeSlot(record, held.startedAt), hold.decision);
+    if (hold) {
+      this.takeSlotBack(candidate);
+      return stopped(subject, after.giveSlotBack(record), hold.decision);
+    }
 
-    if (candidate.shrink && aboveMinimum && !isInOurStandby(subject)) this.shrinking.set(group, shrinking + 1);
-    return advance(candidate, held ?? this.open(candidate), aboveMinimum, now);
+    const turn = {
+      slot: held ?? this.open(candidate),
+      cannotShrink: shrink ? shrinking.obstacleFor(subject) : undefined,
+    };
+    const plan = advance(candidate, turn, scene);
+    if (shrink && !turn.cannotShrink && !isInOurStandby(subject)) shrinking.note(subject, plan);
+    const getsNoMachine = shrink || !subject.group.provider.keepsSize;
+    if (getsNoMachine && !subject.urgent && plan.step && 'pods' in plan.step)
+      this.changeSlot(candidate, awaitingRoomFor(turn.slot, plan.step.pods));
+    return plan;
+  }
+
+  private changeSlot(candidate: Candidate, changed: Slot): void {
+    const groupCase = this.groupCaseOf(candidate);
+    const slots = groupCase.entry.slots.map((slot) => (slot.instanceId === changed.instanceId ? changed : slot));
+    groupCase.entry = { ...groupCase.entry, slots };
   }
 
   private groupCaseOf({ subject }: Candidate): GroupCase {
@@ -134,17 +152,17 @@ export class Pacer {
   private factsFor(candidate: Candidate, ownSlots = 0): TurnFacts {
     const { subject } = candidate;
     const { entry } = this.groupCaseOf(candidate);
-    const { clusterLimit, stuckIn, parkedIn } = this;
-    const passesInGroup = parkedIn.has(subject.group) || (isQuick(candidate) && stuckIn.has(subject.group));
-    const passesInCluster = parkedIn.size > 0 || (isQuick(candidate) && stuckIn.size > 0);
+    const { clusterLimit, passing, shrinking } = this;
+    const usedInGroup = entry.slots.length + (this.usedByOthers.get(subject.group) ?? 0);
     return {
       ...this.scene,
       subject,
       candidate,
       entry,
-      groupHasRoom: (limit) => hasRoom(entry.slots.length - ownSlots, limit, passesInGroup),
-      clusterHasRoom: hasRoom(this.used - ownSlots, clusterLimit, passesInCluster),
+      groupHasRoom: (limit) => hasRoom(usedInGroup - ownSlots, limit, passing.inGroup(candidate)),
+      clusterHasRoom: hasRoom(this.used - ownSlots, clusterLimit, passing.inCluster(candidate)),
       clusterLimit,
+      unbalancesZones: candidate.shrink && shrinking.unbalancesZones(subject),
     };
   }
 
@@ -167,6 +185,11 @@ export class Pacer {
     this.used--;
   }
 
+  private takeSurplus({ subject, mode }: Candidate): boolean {
+    const needsMachine = replacesFirst(mode) && !isStandby(subject.machine);
+    return needsMachine && !this.shrinking.unbalancesZones(subject) && this.surplus.take(subject.group);
+  }
+
   private open(candidate: Candidate): Slot {
     const { node, machine, policy, urgent } = candidate.subject;
     const { now } = this.scene;
@@ -177,6 +200,7 @@ export class Pacer {
       instanceId: machine.id,
       startedAt: now,
       uncounted: urgent || candidate.shrink || undefined,
+      usesSurplus: this.takeSurplus(candidate) || undefined,
       passing: (isOverLimit && !urgent) || undefined,
     };
     const wasLacking = !node.ready || machine.state !== 'serving';

@@ -7,7 +7,7 @@ interface Traits {
   /** All but `routine` make a Warning Event. `overdue` and `outage` raise those alarms. */
   concern: 'routine' | 'warning' | 'overdue' | 'outage';
   /** What the node waits for, where that decides when to look again, who may pass it or who lets its hook go. */
-  awaits: 'capacity' | 'exits' | 'budget' | 'stubbornPods' | 'shutdown' | 'anotherOwner' | 'other';
+  awaits: 'capacity' | 'exits' | 'budget' | 'person' | 'shutdown' | 'anotherOwner' | 'other';
 }
 
 /** Every reason code. docs/reasons.md explains each one. */
@@ -35,16 +35,30 @@ export const NODE_REASONS = {
   MaxInFlight: { action: 'hold', concern: 'routine', awaits: 'capacity' },
   MaxInFlightTotal: { action: 'hold', concern: 'routine', awaits: 'capacity' },
   MaxPerHour: { action: 'hold', concern: 'routine', awaits: 'other' },
+  MarkedFalse: { action: 'hold', concern: 'warning', awaits: 'other' },
+  RemedyNotAllowed: { action: 'hold', concern: 'warning', awaits: 'other' },
+  WeightedGroup: { action: 'hold', concern: 'warning', awaits: 'other' },
+  ZoneBalance: { action: 'hold', concern: 'routine', awaits: 'other' },
+  ZonalShift: { action: 'hold', concern: 'warning', awaits: 'other' },
+  GroupAtMaximum: { action: 'hold', concern: 'warning', awaits: 'other' },
+  RebootTimeout: { action: 'hold', concern: 'overdue', awaits: 'person' },
   PodsRunning: { action: 'wait', concern: 'routine', awaits: 'other' },
-  PodProtected: { action: 'wait', concern: 'routine', awaits: 'stubbornPods' },
-  WaitTimeout: { action: 'wait', concern: 'overdue', awaits: 'stubbornPods' },
+  PodProtected: { action: 'wait', concern: 'routine', awaits: 'person' },
+  WaitTimeout: { action: 'wait', concern: 'overdue', awaits: 'person' },
+  MaintenanceDue: { action: 'wait', concern: 'overdue', awaits: 'person' },
+  AwaitingVolumes: { action: 'wait', concern: 'routine', awaits: 'other' },
   AwaitingReplacement: { action: 'surge', concern: 'routine', awaits: 'capacity' },
   Draining: { action: 'drain', concern: 'routine', awaits: 'exits' },
   EvictionRefused: { action: 'drain', concern: 'warning', awaits: 'budget' },
-  DrainTimeout: { action: 'drain', concern: 'overdue', awaits: 'stubbornPods' },
+  DrainTimeout: { action: 'drain', concern: 'overdue', awaits: 'person' },
   Empty: { action: 'terminate', concern: 'routine', awaits: 'other' },
   Terminated: { action: 'terminate', concern: 'routine', awaits: 'other' },
   HookCompleted: { action: 'terminate', concern: 'routine', awaits: 'other' },
+  EmptyForReboot: { action: 'reboot', concern: 'routine', awaits: 'other' },
+  Rebooting: { action: 'reboot', concern: 'routine', awaits: 'other' },
+  EmptyForQuarantine: { action: 'quarantine', concern: 'routine', awaits: 'other' },
+  Quarantined: { action: 'quarantine', concern: 'routine', awaits: 'other' },
+  Rebooted: { action: 'release', concern: 'routine', awaits: 'other' },
   Unmarked: { action: 'release', concern: 'routine', awaits: 'other' },
   Recovered: { action: 'release', concern: 'routine', awaits: 'other' },
   IdleReleased: { action: 'release', concern: 'routine', awaits: 'other' },

@@ -1,19 +1,29 @@
 import { HOUR } from '../../../shared/basics/time.js';
 import type { GroupPolicy } from '../../../shared/config/schema.js';
-import { holdsSlot, hookSeenAt, isGoing, slotTakenAt, standbyAskedAt } from '../../../shared/lifecycle/life.js';
-import { type Group, JOIN_TIMEOUT } from '../../../shared/machines/group.js';
+import {
+  holdsSlot,
+  hookSeenAt,
+  isGoing,
+  quarantinedAt,
+  slotTakenAt,
+  standbyAskedAt,
+} from '../../../shared/lifecycle/life.js';
+import type { Group } from '../../../shared/machines/group.js';
 import { isStandby } from '../../../shared/machines/machine.js';
 import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
+import type { ObservedGroup, Snapshot } from '../snapshot.js';
 import type { OwnCase } from './case.js';
-import { judgeReplacements, neverJoined, withFailure } from './failures.js';
+import { RECREATION_TIME, stillHomeless } from './evicted.js';
+import { type Failure, judgeReplacements, neverJoined, withFailure } from './failures.js';
 
 /** A group, its nodes and its entry in the ledger. */
 export interface GroupCase {
-  group: Group;
+  group: ObservedGroup;
   policy: GroupPolicy;
   /** By instance id. */
   members: Map<string, OwnCase>;
   entry: GroupEntry;
+  unplaced: Snapshot['unplaced'];
 }
 
 export const slotLimit = ({ maxInFlight }: GroupPolicy, size: number): number =>
@@ -32,7 +42,7 @@ export const blankEntry = (group: Group): GroupEntry => ({
 /** Whether the slot's node no longer serves the group. */
 export function hasLeft({ members }: GroupCase, slot: Slot): boolean {
   const member = members.get(slot.instanceId);
-  return !member || isGoing(member);
+  return !member || isGoing(member) || (quarantinedAt(member) !== undefined && isStandby(member.machine));
 }
 
 const isVacant = (groupCase: GroupCase, slot: Slot): boolean =>
@@ -42,6 +52,7 @@ const serves = (member: OwnCase): boolean => member.machine.state === 'serving' 
 
 /** Ready nodes that the group lacks. An unready node with a slot is not lacking yet: its own slot will answer for it. */
 export function lacking({ group, members, entry }: GroupCase): number {
+  if (!group.provider.keepsSize) return 0;
   const slotted = new Set(entry.slots.map((slot) => slot.instanceId));
   const present = [...members.values()].filter(
     (member) => serves(member) && (member.node.ready || slotted.has(member.machine.id)),
@@ -53,22 +64,32 @@ export function lacking({ group, members, entry }: GroupCase): number {
  * Finds the slots of a lost ledger again. A removal under way says so on its node. One whose node has gone left no
  * trace, so each node that the group is still waiting for is taken to be a replacement.
  */
-export function rebuildSlots({ group, members }: GroupCase, now: number): Slot[] {
+export function rebuildSlots({ group, members, policy }: GroupCase, now: number): Slot[] {
   const all = [...members.values()];
   const started = all.flatMap((member) => {
     const startedAt = slotTakenAt(member.record);
     return startedAt === undefined || hookSeenAt(member) ? [] : [{ instanceId: member.machine.id, startedAt }];
   });
   const joined = all.filter(
-    (member) => serves(member) && (member.node.ready || now - member.node.createdAt > JOIN_TIMEOUT),
+    (member) => serves(member) && (member.node.ready || now - member.node.createdAt > policy.joinTimeout),
   );
   const explained = all.filter((member) => holdsSlot(member.record) && !joined.includes(member));
-  const unexplained = Math.max(0, group.desired - joined.length - explained.length);
+  const unexplained = group.provider.keepsSize ? Math.max(0, group.desired - joined.length - explained.length) : 0;
   return [
     ...started,
     ...Array.from({ length: unexplained }, () => ({ instanceId: 'unknown', startedAt: now, uncounted: true })),
   ];
 }
+
+/** For a slot that no new machine answers: its NodeClaim is still there, or its pods may not have found room. */
+function awaitsRoom({ group, unplaced }: GroupCase, slot: Slot): boolean {
+  if (!group.provider.keepsSize && (group.machines.has(slot.instanceId) || group.readError)) return true;
+  return slot.controllers !== undefined && (!unplaced || stillHomeless(slot, unplaced) !== undefined);
+}
+
+/** When a slot whose replacement is there frees. */
+export const freesAt = ({ replacedAt, controllers }: Slot, { settleTime }: GroupPolicy): number | undefined =>
+  replacedAt && replacedAt + Math.max(settleTime, controllers ? RECREATION_TIME : 0);
 
 /** Each Ready node that arrives answers one slot, the one that has waited longest. */
 function matchReplacements(groupCase: GroupCase, now: number): Slot[] {
@@ -85,37 +106,54 @@ function matchReplacements(groupCase: GroupCase, now: number): Slot[] {
   const vacantSet = new Set(vacant);
   return slots.map((slot) => {
     if (!vacantSet.has(slot)) return { ...slot, waitingSince: undefined, replacedAt: undefined };
-    if (unanswered.has(slot)) return { ...slot, waitingSince: slot.waitingSince ?? now, replacedAt: undefined };
+    if (unanswered.has(slot) || awaitsRoom(groupCase, slot))
+      return { ...slot, waitingSince: slot.waitingSince ?? now, replacedAt: undefined };
     return { ...slot, waitingSince: undefined, replacedAt: slot.replacedAt ?? now };
   });
 }
 
-function expireSlots(groupCase: GroupCase, now: number): GroupEntry {
+/** What went wrong for a slot that has waited `joinTimeout`, if it counts against the group. */
+function failureOf(groupCase: GroupCase, slot: Slot, now: number): Failure | undefined {
   const members = [...groupCase.members.values()];
-  let { failures, shortfall } = groupCase.entry;
-  const slots = groupCase.entry.slots.flatMap((slot): Slot[] => {
-    const { waitingSince, replacedAt, uncounted } = slot;
-    if (replacedAt !== undefined)
-      return hasLeft(groupCase, slot) && now >= replacedAt + groupCase.policy.settleTime ? [] : [slot];
-    if (waitingSince === undefined || now - waitingSince < JOIN_TIMEOUT) return [slot];
-    // An old node that went unready meanwhile is no fault of the replacement.
-    const oldAndUnready = members.filter(
-      (member) => serves(member) && !member.node.ready && member.node.createdAt < slot.startedAt,
-    );
-    if (!uncounted && lacking(groupCase) > oldAndUnready.length)
-      failures = withFailure(failures, members, neverJoined(slot, members), now);
+  const homeless = stillHomeless(slot, groupCase.unplaced ?? []);
+  if (homeless)
+    return { beganAt: slot.waitingSince ?? now, cause: `${homeless.name} found no room after its eviction` };
+  // An old node that went unready meanwhile is no fault of the replacement.
+  const oldAndUnready = members.filter(
+    (member) => serves(member) && !member.node.ready && member.node.createdAt < slot.startedAt,
+  );
+  return !slot.uncounted && lacking(groupCase) > oldAndUnready.length ? neverJoined(slot, members) : undefined;
+}
+
+function expireSlots(groupCase: GroupCase, now: number): GroupEntry {
+  const { entry, policy, members } = groupCase;
+  let { failures, shortfall } = entry;
+  const slots = entry.slots.flatMap((slot): Slot[] => {
+    const freeAt = freesAt(slot, policy);
+    if (freeAt !== undefined) return hasLeft(groupCase, slot) && now >= freeAt ? [] : [slot];
+    if (now - (slot.waitingSince ?? now) < policy.joinTimeout) return [slot];
+    const failure = failureOf(groupCase, slot, now);
+    if (failure) failures = withFailure(failures, [...members.values()], failure, now);
+    // The replacement may only be late, so no second node goes down until the pause takes over.
+    const isPaused = now < (failures?.retryAt ?? 0);
+    const waitsOn = failure ? !isPaused : awaitsRoom(groupCase, slot);
     // A node in Standby still runs its pods, so it waits on rather than leave a hole.
-    if (!hasLeft(groupCase, slot)) return [{ ...slot, waitingSince: now }];
+    if (waitsOn || !hasLeft(groupCase, slot)) return [{ ...slot, waitingSince: now }];
     shortfall++;
     return [];
   });
-  return { ...groupCase.entry, slots, failures, shortfall };
+  return { ...entry, slots, failures, shortfall };
 }
 
 /** Brings a group's entry up to date with what has happened to its nodes. */
 export function settle(groupCase: GroupCase, now: number): GroupEntry {
   const { group, policy, members, entry } = groupCase;
-  const matched = judgeReplacements({ ...entry, slots: matchReplacements(groupCase, now) }, [...members.values()], now);
+  const matched = judgeReplacements(
+    { ...entry, slots: matchReplacements(groupCase, now) },
+    [...members.values()],
+    policy.joinTimeout,
+    now,
+  );
   const settled = expireSlots({ ...groupCase, entry: matched }, now);
   const noneVacant = !settled.slots.some((slot) => isVacant(groupCase, slot));
   return {
@@ -131,8 +169,8 @@ export function settle(groupCase: GroupCase, now: number): GroupEntry {
   };
 }
 
-export const isWorthKeeping = ({ slots, starts, replacing, failures }: GroupEntry): boolean =>
-  slots.length > 0 || starts.length > 0 || replacing !== undefined || failures !== undefined;
+export const isWorthKeeping = ({ slots, standby, starts, replacing, failures }: GroupEntry): boolean =>
+  slots.length > 0 || standby !== undefined || starts.length > 0 || replacing !== undefined || failures !== undefined;
 
 /** Takes back the slots of nodes that stay and no longer need one. */
 export function withoutIdleSlots(groupCase: GroupCase, needsSlot: (member: OwnCase) => boolean): Slot[] {

@@ -1,23 +1,38 @@
-import { hookSeenAt, standbyAskedAt, wasAskedToTerminate, wasEndedByUs } from '../../../shared/lifecycle/life.js';
+import {
+  hookSeenAt,
+  isPastRecovery,
+  standbyAskedAt,
+  wasAskedToTerminate,
+  wasEndedByUs,
+} from '../../../shared/lifecycle/life.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import { withHookClock, withSighting } from '../../../shared/lifecycle/notes.js';
-import { BAD_TAINT } from '../../../shared/names/keys.js';
+import { medicCommand } from '../../../shared/names/commands.js';
 import { countTaint } from '../guards/census.js';
 import type { NodeFacts, Scene } from '../guards/guard.js';
 import { firstHold, type Hold } from '../guards/guards.js';
-import { type Case, type OwnCase, restsOnReports } from './case.js';
+import { askedOf, REMEDY_PLANNERS } from '../remedies/remedies.js';
+import type { Asked } from './asked.js';
+import { type Case, isOwn, type OwnCase, restsOnReports } from './case.js';
 import { asMarked, markedSince } from './marking.js';
 import { type Marked, type NodePlan, stopped } from './node-plan.js';
 import { decide } from './reasons.js';
 import { releaseIfUnwanted } from './release.js';
 import { describeReports } from './signals.js';
 
-function untouched(subject: Case, { decision, keeps }: Hold, now: number): NodePlan {
+function untouched(subject: Case, { decision, keeps }: Hold, now: number, asked?: Asked): NodePlan {
   if (keeps === 'record') return { subject, decision, record: subject.record };
   const { marks, group, awaitsDrain } = subject;
   const markedAt = marks.length > 0 ? markedSince(subject, now) : subject.record.markedAt;
-  const record = withHookClock(withSighting(subject.record, group?.name, markedAt), awaitsDrain, now);
-  const needsSlot = keeps === 'slot' || standbyAskedAt(subject) !== undefined || wasAskedToTerminate(subject);
+  // A remedy that has begun stays on record until it can go on.
+  const { mode, remedy } = asked && !isPastRecovery(subject) ? asked : subject.record;
+  const sighting = { group: group?.name ?? subject.record.group, markedAt, mode, remedy };
+  const record = withHookClock(withSighting(subject.record, sighting), awaitsDrain, now);
+  const needsSlot =
+    keeps === 'slot' ||
+    standbyAskedAt(subject) !== undefined ||
+    wasAskedToTerminate(subject) ||
+    isPastRecovery(subject);
   return stopped(subject, needsSlot ? record : after.giveSlotBack(record), decision);
 }
 
@@ -42,32 +57,47 @@ function hookDeadline(subject: Case, now: number): NodePlan | undefined {
   return { subject, record, decision, step: { kind: 'completeHook' } };
 }
 
+function followRemedy(subject: Case, scene: Scene): NodePlan | undefined {
+  const { record, phase } = subject;
+  if (!isOwn(subject) || (phase !== 'rebooting' && phase !== 'quarantined')) return undefined;
+  return REMEDY_PLANNERS[record.remedy ?? 'replace'].follow?.({ ...scene, subject });
+}
+
 function triageOwn(facts: NodeFacts): NodePlan | Marked {
   const { subject, config, census, now } = facts;
   const { node, marks, reports } = subject;
+  const asked = askedOf(facts);
   const handsOff = firstHold('everything', facts);
-  if (handsOff) return untouched(subject, handsOff, now);
+  if (handsOff) return untouched(subject, handsOff, now, asked);
 
-  const marked = asMarked(subject, config.health, now);
-  const distrust = restsOnReports(subject) ? firstHold('reports', facts) : undefined;
+  const marked = asMarked(subject, asked, now);
+  const distrust = restsOnReports(subject) && !isPastRecovery(subject) ? firstHold('reports', facts) : undefined;
   const needsOurTaint = marks.length === 0 && reports.length > 0;
-  if (!needsOurTaint) return distrust ? stopped(subject, marked.record, distrust.decision) : marked;
+  if (!needsOurTaint) {
+    const hold = distrust ?? firstHold('emptying', facts);
+    return hold ? stopped(subject, marked.record, hold.decision) : marked;
+  }
 
   const hold = distrust ?? firstHold('marking', facts);
-  if (hold) return untouched(subject, hold, now);
-  countTaint(census, subject, marked.asked);
-  const message = `Marked for ${marked.asked}: ${describeReports(reports)}. To cancel: kubectl taint node ${node.name} ${BAD_TAINT}-`;
+  if (hold) return untouched(subject, hold, now, asked);
+  countTaint(census, subject, asked.mode);
+  const message = `Marked for ${marked.record.taint?.value}: ${describeReports(reports)}. To cancel: ${medicCommand(config, 'unmark', node.name)}`;
   return { subject, record: marked.record, decision: decide('Reported', message), dueAt: now };
 }
 
 /** Everything that can be decided without looking at the node's pods. */
 export function triage(subject: Case, scene: Scene): NodePlan | Marked {
   const { now } = scene;
-  if (subject.unreadable) {
+  // A machine that waits for our hook goes whatever its record said.
+  if (subject.unreadable && !subject.awaitsDrain) {
     const message = `Cannot go on: ${subject.unreadable}. Removing the annotation starts afresh.`;
     return { subject, record: subject.record, decision: decide('UnreadableRecord', message) };
   }
-  const settled = onItsWayOut(subject) ?? hookDeadline(subject, now) ?? releaseIfUnwanted(subject, now);
+  const settled =
+    onItsWayOut(subject) ??
+    hookDeadline(subject, now) ??
+    followRemedy(subject, scene) ??
+    releaseIfUnwanted(subject, now);
   if (settled) return settled;
 
   const notOurs = firstHold('ownership', { ...scene, subject });

@@ -1,0 +1,43 @@
+import { MINUTE } from '../../../shared/basics/time.js';
+import { EKS_LIFECYCLE_HOOK } from '../../../shared/names/keys.js';
+import type { Runtime } from '../../../shared/run/runtime.js';
+import type { MachineStep } from '../plan/machine-steps.js';
+import type { Gate } from './gate.js';
+
+/** Makes the calls that concern a group or a machine, each at most once a minute. */
+export class MachineApplier {
+  private readonly doneAt = new Map<string, number>();
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly gate: Gate,
+  ) {}
+
+  async apply(step: MachineStep): Promise<void> {
+    const { clock, log } = this.runtime;
+    const instanceId = 'machine' in step ? step.machine.id : undefined;
+    const key = `${step.kind} ${instanceId ?? step.group.id}`;
+    if (clock.now() - (this.doneAt.get(key) ?? 0) < MINUTE) return;
+    this.doneAt.set(key, clock.now());
+    // Hooks are served during a pause too.
+    await this.gate.pass(step.kind === 'endStray' ? step.group : undefined);
+    await this.call(step);
+    log.info('Machine step', { step: step.kind, group: step.group.name, instanceId });
+  }
+
+  private call(step: MachineStep): Promise<unknown> {
+    const { autoScaling } = this.runtime;
+    switch (step.kind) {
+      case 'putHook':
+        return autoScaling.putHook(step.group);
+      case 'heartbeat':
+        return autoScaling.heartbeat(step.group, step.machine.id);
+      case 'completeHook':
+        return autoScaling.completeHook(step.group, step.machine.id);
+      case 'completeEksHook':
+        return autoScaling.completeHook(step.group, step.machine.id, EKS_LIFECYCLE_HOOK);
+      case 'endStray':
+        return autoScaling.remove(step.machine, { shrink: false });
+    }
+  }
+}

@@ -1,0 +1,52 @@
+import { isGoing, mayBeGoing, mayHaveShrunk } from '../../../shared/lifecycle/life.js';
+import type { Group } from '../../../shared/machines/group.js';
+import { isMember, type Machine } from '../../../shared/machines/machine.js';
+import { wouldUnbalance } from '../../../shared/machines/zones.js';
+import type { OwnCase } from './case.js';
+import type { NodePlan } from './node-plan.js';
+import type { GroupCase } from './slots.js';
+
+/** Keeps count, within one plan, of how far each group can still shrink. */
+export class Shrinking {
+  private readonly planned = new Map<Group, number>();
+  /** Machines that a Describe may still show as serving, though they are going. */
+  private readonly ending = new Set<Machine>();
+
+  constructor(groupCases: readonly GroupCase[]) {
+    for (const { group, members } of groupCases) {
+      const unseen = [...members.values()].filter(
+        (member) => mayHaveShrunk(member) && mayBeGoing(member) && member.machine.state === 'serving',
+      );
+      this.planned.set(group, unseen.filter(isGoing).length);
+      for (const { machine } of unseen) this.ending.add(machine);
+    }
+  }
+
+  /** With `prefer` a pool's minimum is spread over several groups, and the pools function keeps to it. */
+  minimumOf({ group, pool }: OwnCase): number {
+    return Math.max(group.min, pool?.prefer.length === 0 ? (pool.onDemand?.min ?? 0) : 0);
+  }
+
+  isAtMinimum(subject: OwnCase): boolean {
+    return subject.group.desired - (this.planned.get(subject.group) ?? 0) <= this.minimumOf(subject);
+  }
+
+  unbalancesZones({ group, machine }: OwnCase): boolean {
+    const staying = [...group.machines.values()].filter(
+      (each) => isMember(each) && (each === machine || !this.ending.has(each)),
+    );
+    return wouldUnbalance(group, staying, machine.zone);
+  }
+
+  /** As the end of a sentence about the group. */
+  obstacleFor(subject: OwnCase): string | undefined {
+    if (this.isAtMinimum(subject)) return 'is at its minimum size';
+    return this.unbalancesZones(subject) ? 'would be left with uneven zones' : undefined;
+  }
+
+  /** Drains end in any order, so for the zones a machine counts only from its terminate call. */
+  note({ group, machine }: OwnCase, { step }: NodePlan): void {
+    this.planned.set(group, (this.planned.get(group) ?? 0) + 1);
+    if (step?.kind === 'terminate' && step.shrink) this.ending.add(machine);
+  }
+}

@@ -1,0 +1,92 @@
+import { count } from '../../../shared/basics/text.js';
+import { formatDuration } from '../../../shared/basics/time.js';
+import { rebootOf } from '../../../shared/lifecycle/life.js';
+import { medicCommand } from '../../../shared/names/commands.js';
+import { countingReboot, recentReboots } from '../../../shared/state/reboots.js';
+import { isStanding, type Report, reportsAnnotation } from '../../../shared/state/reports.js';
+import type { NodeFacts } from '../guards/guard.js';
+import { remedyOfReport, wishedRemedy } from '../plan/asked.js';
+import { foreignMarks, type OwnCase } from '../plan/case.js';
+import type { NodePlan } from '../plan/node-plan.js';
+import { type Decision, decide } from '../plan/reasons.js';
+import { release } from '../plan/release.js';
+import { LEFT_TO_AWS, type RemedyPlanner } from './remedy.js';
+
+const hasTimedOut = ({ subject, now }: NodeFacts): boolean =>
+  now - (rebootOf(subject)?.askedAt ?? now) > subject.policy.reboot.timeout;
+
+/** What the node still lacks, if anything. It is Ready for a moment after the call, and its GPUs come last. */
+function stillLacks(subject: OwnCase): string | undefined {
+  const { node } = subject;
+  const { bootId, accelerators = {} } = rebootOf(subject) ?? {};
+  if (node.bootId === bootId) return 'it has not booted again';
+  if (!node.ready) return 'it is not Ready';
+  const [missing] =
+    Object.entries(accelerators).find(([name, had]) => Number(node.allocatable[name] ?? 0) < Number(had)) ?? [];
+  return missing && `it lacks ${missing}`;
+}
+
+const rebooting = ({ machine, policy }: OwnCase): Decision =>
+  decide(
+    'Rebooting',
+    `Rebooting ${machine.id}. It has ${formatDuration(policy.reboot.timeout)} to come back Ready, with its GPUs if it had any.`,
+  );
+
+/** The marks go, and so do the event reports that asked for the reboot. A condition has to clear by itself. */
+function comeBack({ subject, now }: NodeFacts): NodePlan {
+  const { node, log, policy, marks } = subject;
+  const isServed = (report: Report): boolean => isStanding(log, report) && remedyOfReport(report, policy) === 'reboot';
+  const reports = log.reports.map((report) => (isServed(report) ? { ...report, dismissed: true } : report));
+  const annotations = {
+    ...countingReboot(node, now),
+    ...(log.reports.some(isServed) && reportsAnnotation.write(node, { ...log, reports })),
+  };
+  return release(subject, now, decide('Rebooted', 'It is back from its reboot, and takes pods again.'), {
+    dropTaints: marks,
+    annotations,
+  });
+}
+
+function givesWay(facts: NodeFacts): string | undefined {
+  const { subject, now } = facts;
+  const { reboot, onTimeout } = subject.policy;
+  const isByPerson = foreignMarks(subject).length > 0;
+  if (hasTimedOut(facts) && (!isByPerson || onTimeout === 'escalate'))
+    return `It did not come back within reboot.timeout (${formatDuration(reboot.timeout)}), so it is replaced.`;
+  if (isByPerson || rebootOf(subject) || recentReboots(subject.node, now).length < reboot.maxPerDay) return undefined;
+  return `It has had its ${count(reboot.maxPerDay, 'reboot')} for the day (reboot.maxPerDay), so it is replaced.`;
+}
+
+export const REBOOT: RemedyPlanner = {
+  givesWay,
+
+  refusal({ subject: { node, group, policy }, config }) {
+    const wayOut = `To replace it instead: ${medicCommand(config, 'mark', node.name, '--remedy', 'replace')}`;
+    if (!group.provider.canReboot) return `The nodes of ${group.provider.name} cannot be rebooted. ${wayOut}`;
+    return policy.reboot.enabled ? undefined : `Reboots are off; set removal.reboot.enabled: true. ${wayOut}`;
+  },
+
+  ending({ subject, terms }) {
+    if (subject.urgent) return LEFT_TO_AWS;
+    return {
+      soon: decide('EmptyForReboot', `No pod runs here. Rebooting ${subject.machine.id} after the quiet period.`),
+      step: { kind: 'reboot', terms, done: rebooting(subject) },
+    };
+  },
+
+  follow(facts) {
+    const { subject, config } = facts;
+    const { node, record, marks, policy } = subject;
+    // A report that comes meanwhile may be about the reboot itself, so only a person or AWS cuts it short.
+    const isOverruled = foreignMarks(subject).length > 0 ? wishedRemedy(subject) !== 'reboot' : subject.urgent;
+    if (isOverruled || subject.awaitsDrain) return undefined;
+    const lack = stillLacks(subject);
+    if (!lack) return comeBack(facts);
+    // Even with its mark off it stays cordoned, because the machine may be about to go down.
+    if (!hasTimedOut(facts)) return { subject, record, decision: rebooting(subject) };
+    if (marks.length === 0 || givesWay(facts)) return undefined;
+    const command = medicCommand(config, 'mark', node.name, '--remedy', 'replace');
+    const message = `Past reboot.timeout (${formatDuration(policy.reboot.timeout)}): ${lack}. To replace it: ${command}`;
+    return { subject, record, decision: decide('RebootTimeout', message) };
+  },
+};

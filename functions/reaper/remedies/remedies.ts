@@ -1,0 +1,34 @@
+import { medicCommand } from '../../../shared/names/commands.js';
+import type { Remedy } from '../../../shared/names/remedies.js';
+import type { NodeFacts } from '../guards/guard.js';
+import { type Asked, askedMode, wishedRemedy } from '../plan/asked.js';
+import { QUARANTINE } from './quarantine.js';
+import { REBOOT } from './reboot.js';
+import type { RemedyPlanner } from './remedy.js';
+import { REPLACE } from './replace.js';
+
+export const REMEDY_PLANNERS: Record<Remedy, RemedyPlanner> = {
+  replace: REPLACE,
+  reboot: REBOOT,
+  quarantine: QUARANTINE,
+};
+
+export function askedOf(facts: NodeFacts): Asked {
+  const { subject, config, now } = facts;
+  const wished = wishedRemedy(subject);
+  const replacedBecause = REMEDY_PLANNERS[wished].givesWay?.(facts);
+  return {
+    mode: askedMode(subject, config.health, now),
+    remedy: replacedBecause ? 'replace' : wished,
+    replacedBecause,
+  };
+}
+
+export function remedyNotAllowed(facts: NodeFacts): string | undefined {
+  const { node, group } = facts.subject;
+  const { mode, remedy } = askedOf(facts);
+  const refusal = REMEDY_PLANNERS[remedy].refusal?.(facts);
+  if (refusal || mode !== 'surge' || group.provider.hasStandby) return refusal;
+  const command = medicCommand(facts.config, 'mark', node.name, '--mode', 'drain');
+  return `${group.provider.name} has no Standby, so no replacement can come first. To evict now: ${command}`;
+}

@@ -1,0 +1,36 @@
+import type { Slot } from '../../../shared/state/ledger.js';
+import type { NodeFacts } from '../guards/guard.js';
+import type { Candidate, NodePlan, Step } from '../plan/node-plan.js';
+import { type Decision, decide } from '../plan/reasons.js';
+
+/** What a node was given when its turn came. One that costs its group nothing more has no slot. */
+export interface Turn {
+  slot?: Slot;
+  /** Why its group cannot get smaller just now, as the end of a sentence. */
+  cannotShrink?: string;
+}
+
+/** How a removal ends. */
+export interface Ending {
+  /** What to say while the node is empty and the step is still to come. */
+  soon: Decision;
+  step?: Step;
+  /** What to say with the step, if not `soon`. */
+  decision?: Decision;
+}
+
+/** The part of a plan that differs from one remedy to the next. */
+export interface RemedyPlanner {
+  /** Why the machine is replaced instead, as a sentence. */
+  givesWay?(facts: NodeFacts): string | undefined;
+  /** Why this remedy may not be used on the node, as a sentence. */
+  refusal?(facts: NodeFacts): string | undefined;
+  ending(candidate: Candidate, turn: Turn): Ending;
+  /** The plan for a node that is past that ending. Undefined sends it the usual way again. */
+  follow?(facts: NodeFacts): NodePlan | undefined;
+}
+
+/** A person's reboot or quarantine never becomes our terminate call, not even after a Spot warning. */
+export const LEFT_TO_AWS: Ending = {
+  soon: decide('Terminating', 'No pod runs here, and AWS is about to end the machine.'),
+};

@@ -1,0 +1,111 @@
+import { expectingRefusal } from '../aws/refusal.js';
+import { MINUTE, SECOND } from '../basics/time.js';
+import { updateNode } from '../kube/api.js';
+import type { NodeEdit, NodeView } from '../kube/node.js';
+import { removalEdit } from '../lifecycle/edit.js';
+import { isInOurStandby, lifeOf, mayBeGoing } from '../lifecycle/life.js';
+import type { Phase } from '../lifecycle/lifecycle.js';
+import { removalAnnotation } from '../lifecycle/record.js';
+import type { Group } from '../machines/group.js';
+import type { Machine } from '../machines/machine.js';
+import { standbyObstacle } from '../machines/standby.js';
+import { shellCommand } from '../names/commands.js';
+import {
+  IDLE_TAINT,
+  NOTE_ANNOTATION,
+  POOL_ANNOTATION,
+  REBOOTS_ANNOTATION,
+  REMOVAL_ANNOTATION,
+  REPORTS_ANNOTATION,
+  STATUS_ANNOTATION,
+  WORKLOAD_TAINT,
+} from '../names/keys.js';
+import { poolAnnotation } from '../state/pools.js';
+import { peek } from '../state/stored.js';
+import type { Services, Undo } from './undo.js';
+
+const OUR_ANNOTATIONS = [
+  REMOVAL_ANNOTATION,
+  REPORTS_ANNOTATION,
+  REBOOTS_ANNOTATION,
+  STATUS_ANNOTATION,
+  NOTE_ANNOTATION,
+  POOL_ANNOTATION,
+];
+
+/** A load balancer keeps an instance from reaching Standby for 5 minutes, unless it is set otherwise. */
+const STANDBY_PATIENCE = 6 * MINUTE;
+const STANDBY_POLL = 10 * SECOND;
+
+const STAYS_CORDONED: Partial<Record<Phase, string>> = {
+  quarantined: 'leave it cordoned and in Standby, because it is in quarantine; terminate it when you are done with it',
+  rebooting: 'leave it cordoned, because it is rebooting; uncordon it when it is back',
+};
+
+/** Other people's taints and cordons stay, and so do a pool's own taints and labels: workloads rely on those. */
+function releaseEdit(node: NodeView, staysCordoned: boolean): NodeEdit | undefined {
+  const edit = removalEdit(node, peek(removalAnnotation, node), undefined);
+  const taints = (edit.taints ?? node.taints).filter(({ key }) => key !== IDLE_TAINT && key !== WORKLOAD_TAINT);
+  const annotations = OUR_ANNOTATIONS.filter((key) => key in node.annotations);
+  if (annotations.length === 0 && taints.length === node.taints.length) return undefined;
+  const without = (keys: readonly string[]) => Object.fromEntries(keys.map((key) => [key, null]));
+  return {
+    taints,
+    cordoned: staysCordoned ? undefined : edit.cordoned,
+    labels: { ...edit.labels, ...without(peek(poolAnnotation, node)?.workloadLabels ?? []) },
+    annotations: { ...edit.annotations, ...without(annotations) },
+  };
+}
+
+/** A group that cannot grow must not make the stack undeletable. */
+function standbyUndo({ autoScaling, clock }: Services, group: Group, machine: Machine): Undo {
+  const command = shellCommand(
+    'aws',
+    'autoscaling',
+    'exit-standby',
+    '--auto-scaling-group-name',
+    group.id,
+    '--instance-ids',
+    machine.id,
+  );
+  const obstacle = standbyObstacle(group, machine);
+  if (obstacle)
+    return {
+      description: `leave it in Standby, because group ${group.name} ${obstacle.words} (later: ${command})`,
+      run: async () => undefined,
+    };
+
+  const run = async (): Promise<void> => {
+    const giveUpAt = machine.state === 'enteringStandby' ? clock.now() + STANDBY_PATIENCE : 0;
+    const exit = () => expectingRefusal(autoScaling.exitStandby(group, machine.id), 'gone', 'wrongState', 'cannotGrow');
+    while ((await exit()) === 'wrongState' && clock.now() < giveUpAt) await clock.sleep(STANDBY_POLL);
+  };
+  return { description: `take it out of Standby, which makes group ${group.name} one larger`, run };
+}
+
+export function nodeUndos(services: Services, node: NodeView, group: Group | undefined): Undo[] {
+  const { kube, ec2, clock } = services;
+  const life = lifeOf(node, group, clock.now());
+  const stays = STAYS_CORDONED[life.phase];
+  const edit = releaseEdit(node, stays !== undefined);
+  if (!edit || mayBeGoing(life)) return [];
+  const standby =
+    group && life.machine && isInOurStandby(life) && !stays ? standbyUndo(services, group, life.machine) : undefined;
+  const { workloadLabels = [], tagKeys = [] } = peek(poolAnnotation, node) ?? {};
+  const parts = [
+    stays,
+    standby?.description,
+    edit.cordoned === false && 'uncordon it',
+    edit.taints?.length !== node.taints.length && 'remove our taints',
+    workloadLabels.length > 0 && "remove its workload's labels",
+    tagKeys.length > 0 && "remove its claim's tags from the instance",
+    'remove our annotations',
+  ];
+  const run = async (): Promise<void> => {
+    // The record goes last: it is the only sign that the Standby is ours.
+    await standby?.run();
+    if (tagKeys.length > 0 && node.instanceId) await ec2.changeTags(node.instanceId, {}, tagKeys);
+    await updateNode(kube, node, (fresh) => releaseEdit(fresh, stays !== undefined));
+  };
+  return [{ description: `node ${node.name}: ${parts.filter(Boolean).join('; ')}`, run }];
+}

@@ -1,0 +1,51 @@
+import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
+import { groupBy } from '../basics/collections.js';
+import { type KubeClient, unlessStatus } from '../kube/client.js';
+import { hasTaint, type NodeView, parseProviderId } from '../kube/node.js';
+import { NODE_POOL_LABEL } from '../names/keys.js';
+import { type Group, groupOfMachines, nodePoolId } from './group.js';
+import type { Machine } from './machine.js';
+import { KARPENTER, type Provider } from './provider.js';
+
+export const NODE_CLAIMS = '/apis/karpenter.sh/v1/nodeclaims';
+/** Karpenter puts it on a node that it has chosen to remove, a while before it deletes the NodeClaim. */
+export const DISRUPTED_TAINT = 'karpenter.sh/disrupted';
+
+interface NodeClaim {
+  metadata: ObjectMeta;
+  status?: { providerID?: string };
+}
+
+/** The NodePools of Karpenter and of Auto Mode, through their NodeClaims. */
+export class Karpenter implements Provider {
+  constructor(private readonly kube: KubeClient) {}
+
+  /** The pools in `remembered` are given even if they have no machine left. */
+  async groups(nodes: readonly NodeView[], remembered: readonly string[]): Promise<Group[]> {
+    const disrupted = new Set(
+      nodes.filter((node) => hasTaint(node, DISRUPTED_TAINT)).map(({ instanceId }) => instanceId),
+    );
+    const toMember = ({ metadata: { name = '', uid = '', labels, deletionTimestamp }, status }: NodeClaim) => {
+      const [pool, { instanceId: id, zone }] = [labels?.[NODE_POOL_LABEL], parseProviderId(status?.providerID)];
+      if (pool === undefined || id === undefined) return [];
+      const state = deletionTimestamp || disrupted.has(id) ? 'leaving' : 'serving';
+      const machine: Machine = { id, zone, state, stateName: state, nodeClaim: { name, uid } };
+      return [{ pool, machine }];
+    };
+    // 404: Karpenter is not installed.
+    const listing = await unlessStatus(this.kube.list(NODE_CLAIMS, {}, toMember), 404);
+    const byPool = groupBy(listing?.items.flat() ?? [], ({ pool }) => pool);
+    return [...new Set([...byPool.keys(), ...remembered])].map((name) =>
+      groupOfMachines(nodePoolId(name), name, KARPENTER, byPool.get(name)?.map(({ machine }) => machine) ?? []),
+    );
+  }
+
+  /** 404 and 409 mean that this NodeClaim has already gone. */
+  async remove({ id, nodeClaim }: Machine): Promise<'removed'> {
+    if (!nodeClaim) throw new Error(`the NodeClaim of ${id} is not known`);
+    const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions: { uid: nodeClaim.uid } };
+    const path = `${NODE_CLAIMS}/${encodeURIComponent(nodeClaim.name)}`;
+    await unlessStatus(this.kube.request({ method: 'DELETE', path, body }), 404, 409);
+    return 'removed';
+  }
+}

@@ -1,0 +1,40 @@
+import type { NodeView } from '../kube/node.js';
+import { DO_NOT_DISRUPT, DO_NOT_REPAIR } from '../names/keys.js';
+import type { Machine } from './machine.js';
+
+/** All that a planner may know of whoever runs a group. */
+export interface ProviderTraits {
+  name: 'Auto Scaling' | 'Karpenter';
+  /** A group launches a machine for each that leaves. Otherwise it launches only for pods that need room. */
+  keepsSize: boolean;
+  hasStandby: boolean;
+  canReboot: boolean;
+  /** It removes nodes by itself all the time, and those count against our slots. */
+  sharesSlots: boolean;
+  /** The annotations that keep it off a node whose jobs we wait for. */
+  shieldsFor(node: NodeView): string[];
+}
+
+export const AUTO_SCALING: ProviderTraits = {
+  name: 'Auto Scaling',
+  keepsSize: true,
+  hasStandby: true,
+  canReboot: true,
+  sharesSlots: false,
+  shieldsFor: () => [],
+};
+
+export const KARPENTER: ProviderTraits = {
+  name: 'Karpenter',
+  keepsSize: false,
+  hasStandby: false,
+  canReboot: false,
+  sharesSlots: true,
+  // A node that is not Ready runs no job to wait for, so Karpenter may repair it.
+  shieldsFor: ({ ready }) => (ready ? [DO_NOT_DISRUPT, DO_NOT_REPAIR] : [DO_NOT_DISRUPT]),
+};
+
+export interface Provider {
+  /** A machine that has already gone counts as removed. After `atMinimum` nothing has happened. */
+  remove(machine: Machine, options: { shrink: boolean }): Promise<'removed' | 'atMinimum'>;
+}

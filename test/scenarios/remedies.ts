@@ -1,0 +1,395 @@
+import { describe, expect } from 'vitest';
+import { AwsError } from '../../sandbox/aws/error.js';
+import { isReady } from '../../sandbox/cluster/matching.js';
+import { pathOf } from '../../sandbox/cluster/objects.js';
+import { failure, loseReply } from '../../sandbox/wire.js';
+import { HOUR, MINUTE } from '../../shared/basics/time.js';
+import { scenario } from './scenario.js';
+
+const REBOOT = 'ec2:RebootInstances';
+const NO_SCALE_DOWN = 'cluster-autoscaler.kubernetes.io/scale-down-disabled';
+const GPU = { cpu: '4', memory: '16Gi', pods: '110', 'nvidia.com/gpu': '1' };
+const mark = (value, effect = 'NoSchedule') => `node-medic/bad=${value}:${effect}`;
+const removal = (keys, more = {}) => ({ config: { removal: keys }, ...more });
+const rebooting = (keys = {}, group = {}) =>
+  removal({ reboot: { enabled: true }, ...keys }, { groups: [{ name: 'web', size: 3, allocatable: GPU, ...group }] });
+const reboots = (world) => world.wire.callsTo(REBOOT).length;
+const annotationsOf = async (world, name) => (await world.node(name)).metadata.annotations ?? {};
+
+/** What a removal could have left on a node. */
+async function traces(world, name) {
+  const { metadata, spec } = await world.node(name);
+  const keys = [
+    ...Object.keys({ ...metadata.labels, ...metadata.annotations }),
+    ...(spec.taints ?? []).map(({ key }) => key),
+  ];
+  const ours = /node-medic\/(bad|removal|status)|exclude-from|scale-down-disabled|karpenter.sh\/do-not/;
+  return [...keys.filter((key) => ours.test(key)), ...(spec.unschedulable ? ['cordon'] : [])];
+}
+
+describe("a mark's value", () => {
+  scenario('false is held with a warning', {}, async ({ world, medic, terminated }) => {
+    await world.taint('web-1', mark('false'));
+    await medic.sweepFor(2);
+    expect([terminated(), await world.statusOf('web-1')]).toEqual([[], expect.stringMatching(/^MarkedFalse/)]);
+  });
+
+  scenario('of two parts counts only if both are known', rebooting(), async ({ world, medic, disrupted }) => {
+    for (const node of ['web-1', 'web-2']) await world.addPod({ name: `on-${node}`, node });
+    await world.taint('web-1', mark('drain-rebot'));
+    await world.taint('web-2', mark('Drain-Reboot'));
+    await medic.reap();
+    expect([disrupted(), reboots(world)]).toEqual([['on-web-2'], 1]);
+  });
+});
+
+describe('rotate', () => {
+  const ci = removal({ maxInFlight: 2 }, { groups: [{ name: 'ci', size: 10 }] });
+  scenario('rolls a CI group with no job lost and no dip in capacity', ci, async (stage) => {
+    const { world, medic, group, terminated, disrupted, endedByOthers } = stage;
+    for (const [index, node] of (await world.nodeNames()).entries()) {
+      await world.addPod({ name: `job-${node}`, node, runsFor: (10 + 2 * index) * MINUTE });
+      await world.taint(node, mark('rotate', 'PreferNoSchedule'));
+    }
+    const seen = { fewestOpen: 10, mostInStandby: 0, finished: new Set() };
+    world.onTick = async () => {
+      const open = (await world.cluster.list('nodes')).filter((node) => isReady(node) && !node.spec.unschedulable);
+      seen.fewestOpen = Math.min(seen.fewestOpen, open.length);
+      seen.mostInStandby = Math.max(
+        seen.mostInStandby,
+        group.instances.filter(({ state }) => state.endsWith('Standby')).length,
+      );
+      for (const { metadata, status } of await world.cluster.list('pods'))
+        if (status.phase === 'Succeeded') seen.finished.add(metadata.name);
+    };
+    await medic.sweepUntil('all are replaced', () => terminated().length === 10, 45);
+    expect([disrupted(), endedByOthers(), group.desired]).toEqual([[], [], 10]);
+    expect({ ...seen, finished: seen.finished.size }).toEqual({ fewestOpen: 10, mostInStandby: 2, finished: 10 });
+  });
+
+  scenario(
+    'counts waitTimeout from its replacement',
+    removal({ waitTimeout: '5m' }),
+    async ({ world, medic, group }) => {
+      group.bootTime = 8 * MINUTE;
+      await world.addPod({ name: 'job', node: 'web-1' });
+      await world.taint('web-1', mark('rotate'));
+      await medic.sweepFor(12);
+      expect(await world.statusOf('web-1')).toMatch(/^PodsRunning/);
+      await medic.sweepFor(3);
+      expect(await world.statusOf('web-1')).toMatch(/^WaitTimeout/);
+    },
+  );
+
+  scenario('lets other removals pass while it waits, one at a time', {}, async ({ world, medic, terminated }) => {
+    for (const node of await world.nodeNames()) await world.addPod({ name: `on-${node}`, node });
+    await world.taint('web-1', mark('rotate'));
+    await medic.sweepFor(3);
+    for (const name of ['web-2', 'web-3']) await world.taint(name, mark('drain'));
+    await medic.reap();
+    expect(terminated()).toEqual(['web-2']);
+    await medic.sweepFor(4);
+    expect(terminated()).toEqual(['web-2', 'web-3']);
+  });
+
+  scenario('is wait with shrink', removal({ shrink: true }), async ({ world, medic }) => {
+    await world.addPod({ name: 'job', node: 'web-1' });
+    await world.taint('web-1', mark('rotate'));
+    await medic.sweepFor(2);
+    expect([world.instanceOf('web-1').state, await world.statusOf('web-1')]).toEqual([
+      'InService',
+      expect.stringMatching(/^PodsRunning/),
+    ]);
+  });
+});
+
+describe('reboot', () => {
+  const sick = (world) => world.report('web-1', { reason: 'Xid46', remedy: 'reboot' });
+
+  scenario('returns a GPU node, and replaces it after its limit for the day', rebooting(), async (stage) => {
+    const { world, medic, terminated } = stage;
+    for (const count of [1, 2]) {
+      await medic.deliver(sick(world));
+      await medic.sweepFor(1);
+      expect(await annotationsOf(world, 'web-1')).toHaveProperty([NO_SCALE_DOWN], 'true');
+      await medic.sweepUntil('it is back', async () => (await traces(world, 'web-1')).length === 0, 8);
+      expect((await world.node('web-1')).status.allocatable['nvidia.com/gpu']).toBe('1');
+      await medic.sweepFor(2);
+      expect([reboots(world), terminated()]).toEqual([count, []]);
+    }
+    await medic.deliver(sick(world));
+    await medic.reap();
+    expect([reboots(world), terminated()]).toEqual([2, ['web-1']]);
+    expect(await world.statusOf('web-1')).toContain('maxPerDay');
+  });
+
+  scenario("waits for a job, holds its slot, and takes a person's mark off", rebooting(), async (stage) => {
+    const { world, medic, terminated } = stage;
+    await world.addPod({ name: 'job', node: 'web-1' });
+    await world.patchNode('web-1', { metadata: { annotations: { [NO_SCALE_DOWN]: 'true' } } });
+    await world.taint('web-1', mark('reboot'));
+    await medic.sweepFor(2);
+    expect(reboots(world)).toBe(0);
+    await world.finishPod('job');
+    await medic.reap();
+    await world.taint('web-2');
+    await medic.sweepFor(3);
+    expect([reboots(world), terminated()]).toEqual([1, []]);
+    await medic.sweepFor(4);
+    expect([await traces(world, 'web-1'), terminated()]).toEqual([[NO_SCALE_DOWN], ['web-2']]);
+  });
+
+  scenario('is asked again after a refusal, and never after a lost reply', rebooting(), async ({ world, medic }) => {
+    world.wire.intercept(REBOOT, () => Promise.reject(new AwsError('RequestLimitExceeded', 'slow down', 503)));
+    world.wire.intercept(REBOOT, loseReply);
+    await world.taint('web-1', mark('reboot'));
+    await expect(medic.reap()).rejects.toThrow();
+    await medic.sweepFor(8);
+    expect([reboots(world), await traces(world, 'web-1')]).toEqual([2, []]);
+  });
+
+  const health = {
+    conditions: [
+      { type: 'Ready', status: ['False', 'Unknown'], for: 0, mode: 'drain' },
+      { type: 'Xid', status: 'True', for: '3m', remedy: 'reboot' },
+    ],
+  };
+  const watched = { ...rebooting(), config: { ...rebooting().config, health } };
+  scenario('is no report meanwhile, and a condition that stays must last again', watched, async (stage) => {
+    const { world, medic, terminated } = stage;
+    await world.setCondition('web-1', 'Xid', 'True');
+    await medic.sweepUntil('it reboots', () => reboots(world) === 1, 5);
+    await medic.sweepUntil('it is back', async () => (await traces(world, 'web-1')).length === 0, 8);
+    await world.setCondition('web-1', 'Xid', 'False');
+    await medic.sweepFor(5);
+    expect([reboots(world), terminated()]).toEqual([1, []]);
+  });
+
+  const timeouts = [
+    ['a report', 'hold', ['web-1']],
+    ['a person', 'hold', []],
+    ['a person', 'escalate', ['web-1']],
+  ];
+  for (const [who, onTimeout, ended] of timeouts) {
+    scenario(
+      `that ${who} asked for and that times out, with onTimeout: ${onTimeout}`,
+      rebooting({ onTimeout }, { rebootTime: 9 * HOUR }),
+      async (stage) => {
+        const { world, medic, terminated } = stage;
+        await (who === 'a person' ? world.taint('web-1', mark('reboot')) : medic.deliver(sick(world)));
+        await medic.sweepFor(19);
+        expect(terminated()).toEqual([]);
+        await medic.sweepFor(4);
+        expect([reboots(world), terminated(), medic.metric('OverdueNodes')]).toEqual([1, ended, 1 - ended.length]);
+      },
+    );
+  }
+
+  scenario('is held unless it is enabled', {}, async ({ world, medic, disrupted, terminated }) => {
+    await world.addPod({ name: 'job', node: 'web-1' });
+    await world.taint('web-1', mark('drain-reboot'));
+    await medic.sweepFor(2);
+    expect([disrupted(), terminated(), await world.statusOf('web-1')]).toEqual([
+      [],
+      [],
+      expect.stringMatching(/^RemedyNotAllowed/),
+    ]);
+  });
+
+  scenario('gives way to a report that asks for replace', rebooting(), async ({ world, medic, terminated }) => {
+    await medic.deliver(sick(world), world.report('web-1', {}, 'Node Unhealthy', 'other.check'));
+    await medic.reap();
+    expect([reboots(world), terminated()]).toEqual([0, ['web-1']]);
+  });
+});
+
+describe('quarantine', () => {
+  const anHour = removal({ quarantine: { for: '1h', max: 1 } }, { groups: [{ name: 'web', size: 5, zones: ['a'] }] });
+  const isKept = async (world) =>
+    world.instanceOf('web-1').state === 'Standby' && (await world.node('web-1')).spec.unschedulable;
+
+  scenario(
+    'keeps a node for its time while its replacement serves, whatever its checker says',
+    anHour,
+    async (stage) => {
+      const { world, medic, group, terminated } = stage;
+      await medic.deliver(world.report('web-1', { remedy: 'quarantine' }));
+      await medic.sweepFor(3);
+      await medic.deliver(world.report('web-1', {}, 'Node Healthy'));
+      await world.taint('web-2');
+      await medic.sweepFor(3);
+      expect([await isKept(world), terminated(), group.desired]).toEqual([true, ['web-2'], 5]);
+      expect(await annotationsOf(world, 'web-1')).toHaveProperty([NO_SCALE_DOWN], 'true');
+      await world.advance(52 * MINUTE);
+      await medic.reap();
+      expect(await world.statusOf('web-1')).toMatch(/^Quarantined/);
+      await medic.sweepFor(4);
+      expect([terminated(), group.launched]).toEqual([['web-2', 'web-1'], 7]);
+    },
+  );
+
+  const endings = {
+    'protect keeps it longer': [
+      (world) =>
+        world
+          .patchNode('web-1', { metadata: { annotations: { 'node-medic/protect': 'true' } } })
+          .then(() => world.advance(2 * HOUR)),
+      'Standby',
+    ],
+    'marking it replace ends it': [(world) => world.taint('web-1', mark('replace')), undefined],
+    'taking the mark off returns it': [(world) => world.untaint('web-1'), 'InService'],
+  };
+  for (const [what, [act, state]] of Object.entries<any>(endings)) {
+    scenario(what, anHour, async ({ world, medic }) => {
+      await world.taint('web-1', mark('quarantine'));
+      await medic.sweepFor(3);
+      await act(world);
+      await medic.sweepFor(3);
+      expect(world.instanceOf('web-1')?.state).toBe(state);
+    });
+  }
+
+  scenario('past its limit is held, unless a report asks for replace', anHour, async ({ world, medic, terminated }) => {
+    for (const name of ['web-1', 'web-2']) await world.taint(name, mark('quarantine'));
+    await medic.sweepFor(4);
+    expect([terminated(), await world.statusOf('web-2')]).toEqual([
+      [],
+      expect.stringMatching(/^RemedyNotAllowed: .*quarantine.max/),
+    ]);
+    await medic.deliver(world.report('web-1'), world.report('web-2'));
+    await medic.sweepFor(2);
+    expect(terminated()).toEqual(['web-2']);
+  });
+
+  scenario(
+    'counts towards neither the cap on taints nor an outage',
+    removal({ quarantine: { max: 3 } }),
+    async (stage) => {
+      const { world, medic } = stage;
+      for (const name of ['web-1', 'web-2', 'web-3']) {
+        await medic.deliver(world.report(name, { remedy: 'quarantine' }));
+        await medic.sweepFor(3);
+      }
+      expect(await world.statusOf('web-3')).toMatch(/^Quarantined/);
+    },
+  );
+
+  scenario('outlasts uninstall, which says so', anHour, async ({ world, medic, command }) => {
+    await world.taint('web-1', mark('quarantine'));
+    await medic.sweepFor(3);
+    expect((await command('uninstall -o json')).json.changes).toContainEqual(
+      expect.stringMatching(/web-1: .*cordoned.*quarantine/),
+    );
+    expect(await isKept(world)).toBe(true);
+  });
+});
+
+describe("Karpenter's nodes", () => {
+  const karpenter = (keys = {}, pool = {}) =>
+    removal({ karpenter: true, ...keys }, { groups: [], nodePools: [{ name: 'kp', size: 3, ...pool }] });
+
+  for (const autoMode of [false, true]) {
+    scenario(
+      `finish their jobs before the NodeClaim is deleted${autoMode ? ', in Auto Mode' : ''}`,
+      karpenter({}, { autoMode }),
+      async (stage) => {
+        const { world, medic, terminated, disrupted, endedByOthers } = stage;
+        await world.addPod({ name: 'job', node: 'kp-1' });
+        await world.taint('kp-1');
+        await medic.sweepFor(5);
+        expect([terminated(), endedByOthers()]).toEqual([[], []]);
+        const { metadata } = await world.call('GET', pathOf('nodeclaims', undefined, 'claim-kp-1'));
+        await world.finishPod('job');
+        await medic.sweepFor(3);
+        expect([terminated(), disrupted(), (await medic.ledger()).groups['karpenter/kp']?.slots ?? []]).toEqual([
+          ['kp-1'],
+          [],
+          [],
+        ]);
+        expect(world.wire.callsTo('delete nodeclaims').map(({ input }) => input.preconditions)).toEqual([
+          { uid: metadata.uid },
+        ]);
+      },
+    );
+  }
+
+  scenario('are skipped unless removal.karpenter is on', karpenter({ karpenter: false }), async ({ world, medic }) => {
+    await world.taint('kp-1');
+    await medic.reap();
+    expect(await world.statusOf('kp-1')).toMatch(/^OtherManager: .*removal.karpenter/);
+  });
+
+  scenario('lose only our own shields when they are released', karpenter(), async ({ world, medic, command }) => {
+    await world.patchNode('kp-1', { metadata: { annotations: { 'karpenter.sh/do-not-disrupt': 'true' } } });
+    for (const node of ['kp-1', 'kp-2']) {
+      await world.addPod({ name: `on-${node}`, node });
+      await world.taint(node);
+    }
+    await medic.reap();
+    expect(await traces(world, 'kp-2')).toEqual(
+      expect.arrayContaining(['karpenter.sh/do-not-disrupt', 'karpenter.sh/do-not-repair']),
+    );
+    await world.untaint('kp-1');
+    await medic.reap();
+    await command('uninstall');
+    expect([await traces(world, 'kp-1'), await traces(world, 'kp-2')]).toEqual([
+      ['karpenter.sh/do-not-disrupt'],
+      ['node-medic/bad'],
+    ]);
+  });
+
+  const small = { allocatable: { cpu: '1', memory: '16Gi', pods: '110' }, limit: 0 };
+  scenario('keep their slot while an evicted pod has no room, and then fail', karpenter({}, small), async (stage) => {
+    const { world, medic, terminated } = stage;
+    await world.addApp({ name: 'shop', replicas: 3, requests: { cpu: '1' } });
+    for (const name of ['kp-1', 'kp-2']) await world.taint(name, mark('drain', 'PreferNoSchedule'));
+    await medic.sweepUntil('the pool pauses', () => medic.metric('PausedGroups') === 1, 35);
+    expect(terminated()).toEqual(['kp-1']);
+  });
+
+  scenario('that Karpenter is deleting take a slot', karpenter({}, { shutdownTime: 5 * MINUTE }), async (stage) => {
+    const { world, medic, terminated } = stage;
+    await world.call('DELETE', pathOf('nodeclaims', undefined, 'claim-kp-1'));
+    for (const name of ['kp-1', 'kp-2']) await world.taint(name);
+    await medic.sweepFor(3);
+    expect([await world.statusOf('kp-1'), await world.statusOf('kp-2')]).toEqual([
+      expect.stringMatching(/^Terminating/),
+      expect.stringMatching(/^MaxInFlight/),
+    ]);
+    await medic.sweepFor(4);
+    expect([terminated(), world.wire.callsTo('delete nodeclaims').length]).toEqual([['kp-1', 'kp-2'], 1]);
+  });
+
+  scenario(
+    'have no Standby and no reboot, and their Spot warnings are not ours',
+    karpenter({ reboot: { enabled: true } }, { size: 5 }),
+    async (stage) => {
+      const { world, medic, disrupted } = stage;
+      const values = ['surge', 'drain-reboot', 'drain-quarantine', 'rotate'];
+      for (const node of await world.nodeNames()) await world.addPod({ name: `on-${node}`, node });
+      for (const [index, value] of values.entries()) await world.taint(`kp-${index + 1}`, mark(value));
+      await medic.deliver(world.spotWarning('kp-5'));
+      await medic.sweepFor(2);
+      expect([disrupted(), ...(await Promise.all((await world.nodeNames()).map(world.statusOf)))]).toEqual([
+        [],
+        ...Array(3).fill(expect.stringMatching(/^RemedyNotAllowed/)),
+        expect.stringMatching(/^PodsRunning: .*rotate/),
+        undefined,
+      ]);
+    },
+  );
+
+  scenario(
+    'are held, and keep their slots, while NodeClaims cannot be listed',
+    karpenter({}, { shutdownTime: 5 * MINUTE }),
+    async (stage) => {
+      const { world, medic, terminated } = stage;
+      for (const name of ['kp-1', 'kp-2']) await world.taint(name);
+      await medic.reap();
+      world.wire.intercept('list nodeclaims', () => failure(403, 'Forbidden'));
+      await expect(medic.reap()).rejects.toThrow(/403/);
+      await medic.reap();
+      expect(terminated()).toEqual(['kp-1']);
+    },
+  );
+});
