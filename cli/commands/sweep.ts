@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { type PoolDecision, PoolSweep, previewPools } from '../../functions/pools/api.js';
-import { previewRemovals, Sweep } from '../../functions/reaper/api.js';
+import { previewRemovals, ReaperRun } from '../../functions/reaper/api.js';
 import { InputError, messageOf } from '../../shared/basics/errors.js';
 import { type Clock, SECOND, systemClock } from '../../shared/basics/time.js';
 import { hasPoolsFunction } from '../../shared/config/policy.js';
@@ -82,7 +82,7 @@ async function sweep(options: CommonOptions & { dryRun?: boolean }): Promise<voi
       previewPools,
       errors,
     );
-  const nodes = await runOrPreview(runtime, 'reaper', new Sweep(runtime, deadline('reaper')), previewRemovals, errors);
+  const nodes = await runOrPreview(runtime, 'reaper', new ReaperRun(runtime, deadline('reaper')), previewRemovals, errors);
   // After a failure, an empty result would read as "nothing is marked".
   if (errors.length === 0 || nodes.length + pools.length > 0) {
     print(options, { nodes, pools }, () => [

@@ -7,4 +7,5 @@ export { PROBATION } from './plan/failures.js';
 export type { NodePlan } from './plan/node-plan.js';
 export { hearingOf, standingReports, weighReports } from './plan/signals.js';
 export { decisionsOf, type Plan, planRemovals } from './plan.js';
-export { previewRemovals, Sweep } from './sweep.js';
+export { ReaperRun } from './run.js';
+export { previewRemovals } from './sweep.js';

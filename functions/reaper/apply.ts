@@ -4,6 +4,7 @@ import { within } from '../../shared/basics/within.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import { RunOverError } from '../../shared/state/lock.js';
 import type { Announcer } from './apply/announcer.js';
+import type { Evictor } from './apply/evictor.js';
 import type { Gate } from './apply/gate.js';
 import { MachineApplier } from './apply/machine-applier.js';
 import { NodeApplier } from './apply/node-applier.js';
@@ -32,10 +33,11 @@ export class Applier {
   constructor(
     private readonly runtime: Runtime,
     private readonly gate: Gate,
+    evictor: Evictor,
     announcer: Announcer,
     private readonly errors: unknown[],
   ) {
-    this.nodeApplier = new NodeApplier(runtime, gate, announcer, errors);
+    this.nodeApplier = new NodeApplier(runtime, gate, evictor, announcer, errors);
     this.machineApplier = new MachineApplier(runtime, gate);
   }
 

@@ -7,11 +7,12 @@ import type { NextPass } from '../../shared/run/wait.js';
 import { type Ledger, ledgerStore } from '../../shared/state/ledger.js';
 import { Lock } from '../../shared/state/lock.js';
 import { Announcer } from './apply/announcer.js';
+import type { Evictor } from './apply/evictor.js';
 import { Gate } from './apply/gate.js';
 import { Applier } from './apply.js';
 import { Memory } from './memory.js';
 import { runMetrics, standingMetrics } from './metrics.js';
-import { Observer } from './observe.js';
+import { Observer, type Scope } from './observe.js';
 import { nextPassAt } from './plan/next-pass.js';
 import { type NodeResult, type Outcome, untried, withSetbacks } from './plan/outcome.js';
 import { decisionsOf, type NodeDecision, planRemovals, toDecisions } from './plan.js';
@@ -27,9 +28,8 @@ export async function previewRemovals(runtime: Runtime, errors: unknown[]): Prom
   return decisionsOf(planRemovals(snapshot, runtime.config));
 }
 
-/** One run of the reaper. */
+/** The part of a run that needs the lock: pass after pass of observing, planning and applying. */
 export class Sweep implements Job {
-  readonly errors: unknown[] = [];
   private readonly lock: Lock<Ledger>;
   private readonly memory: Memory;
   private readonly observer: Observer;
@@ -44,13 +44,16 @@ export class Sweep implements Job {
   constructor(
     private readonly runtime: Runtime,
     deadline: number,
+    evictor: Evictor,
+    readonly errors: unknown[],
+    private readonly onNodes: Scope['onNodes'],
   ) {
     this.lock = new Lock(ledgerStore(runtime.kube), runtime.clock, deadline);
     this.memory = new Memory(runtime);
     this.observer = new Observer(runtime, this.errors, this.memory);
     this.planner = new Planner(runtime.config, this.observer, this.lock);
     this.announcer = new Announcer(runtime);
-    this.applier = new Applier(runtime, new Gate(this.lock), this.announcer, this.errors);
+    this.applier = new Applier(runtime, new Gate(this.lock), evictor, this.announcer, this.errors);
   }
 
   async run(): Promise<RunEnd> {
@@ -76,7 +79,8 @@ export class Sweep implements Job {
 
   async pass(wasWoken: boolean): Promise<NextPass | undefined> {
     const { config, clock } = this.runtime;
-    const planned = await this.planner.planAll({ mayLeavePods: !config.dryRun, mayRecallGroups: !wasWoken });
+    const scope = { mayLeavePods: !config.dryRun, mayRecallGroups: !wasWoken, onNodes: this.onNodes };
+    const planned = await this.planner.planAll(scope);
     const { plan, snapshot } = planned;
     if (config.dryRun) {
       for (const node of plan.nodes) this.announcer.add(node, node.decision);

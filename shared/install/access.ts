@@ -71,7 +71,7 @@ function reaper(config: Config): Access {
     ],
     clusterRules: [
       ...allow('nodes', ['list', ...when(!dryRun, 'get', 'patch'), ...when(removal.watch && !dryRun, 'watch')]),
-      ...allow('pods', ['list', ...when(mayForce && !dryRun, 'delete')]),
+      ...allow('pods', ['list', ...when(mayForce && !dryRun, 'delete'), ...when(removal.watch && !dryRun, 'watch')]),
       ...allow('pods/eviction', when(!dryRun, 'create')),
       ...allow('events', ['create', 'list']),
       ...allow('nodeclaims', when(removal.karpenter, 'list', ...when(!dryRun, 'delete')), 'karpenter.sh'),

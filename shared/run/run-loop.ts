@@ -29,7 +29,7 @@ const MOST_SPOILT_PASSES = 3;
 
 type Services = Pick<Runtime, 'kube' | 'clock' | 'log' | 'config'>;
 
-function summarize(errors: readonly unknown[]): Error | undefined {
+export function summarize(errors: readonly unknown[]): Error | undefined {
   if (errors.length === 0) return undefined;
   const more = errors.length > 1 ? ` (and ${errors.length - 1} more errors)` : '';
   return new AggregateError(errors, `${messageOf(errors[0])}${more}`);

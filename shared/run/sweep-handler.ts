@@ -1,5 +1,8 @@
 import type { Context } from 'aws-lambda';
+import * as z from 'zod/mini';
+import { WAKE } from '../names/events.js';
 import type { MetricValues } from '../names/metrics.js';
+import { isNodeName } from '../signals/reading.js';
 import type { RunEnd } from './run-loop.js';
 import { bestEffort, type Runtime } from './runtime.js';
 
@@ -10,14 +13,23 @@ export interface OneSweep {
   metrics(succeeded: boolean): MetricValues;
 }
 
-/** The schedule, a wake and a launch all lead to the same sweep, so the event is not read. */
+const wakeEvent = z.object({
+  'detail-type': z.literal(WAKE),
+  detail: z.object({ nodes: z.optional(z.array(z.string().check(z.refine(isNodeName)))) }),
+});
+
+/** `nodes` are to be looked at first. Anyone may send a wake, so it is no reason to do anything to them. */
+export type Wake = z.infer<typeof wakeEvent>['detail'];
+
+/** The schedule, a wake and a launch all lead to the same sweep. */
 export function sweepHandler(
   { clock, log, bus, emit }: Runtime,
   name: 'reaper' | 'pools',
-  sweepUntil: (deadline: number) => OneSweep,
+  sweepUntil: (deadline: number, wake?: Wake) => OneSweep,
 ): SweepHandler {
-  return async (_event, context) => {
-    const sweep = sweepUntil(clock.now() + context.getRemainingTimeInMillis());
+  return async (event, context) => {
+    const wake = z.safeParse(wakeEvent, event).data?.detail;
+    const sweep = sweepUntil(clock.now() + context.getRemainingTimeInMillis(), wake);
     const end = await sweep.run().catch((error: unknown) => {
       emit(sweep.metrics(false));
       throw error;

@@ -26,7 +26,7 @@ function exitPodsAtOnce({ plane, world }) {
 }
 
 /** 100 nodes of 10 pods, 10 at a time. */
-export async function drain() {
+async function drainWith(graceSeconds, title) {
   const stage = await setStage();
   const { world, plane } = stage;
   const reaper = stage.bundle('reaper', { removal: { quietPeriod: 0, maxInFlight: 10 } });
@@ -52,7 +52,7 @@ export async function drain() {
       hooks: [],
     });
     const nodes = group.instances.map(({ nodeName }) => nodeName);
-    const spec = { terminationGracePeriodSeconds: Number(process.env.GRACE ?? 30) };
+    const spec = { terminationGracePeriodSeconds: graceSeconds };
     const pods = nodes.flatMap((node) =>
       Array.from({ length: 10 }, (_, index) => aPod({ name: `${node}-${index}`, node, spec })),
     );
@@ -71,7 +71,7 @@ export async function drain() {
   };
 
   const counts = {};
-  const times = await interleave(Number(process.env.ROUNDS ?? 5), {
+  const times = await interleave(Number(process.env.ROUNDS ?? 3), {
     ours: measure(
       'ours',
       async () => {
@@ -92,7 +92,7 @@ export async function drain() {
     }),
   });
   const [toKubectl, toBare] = [ratio(times.ours, times.kubectl), ratio(times.ours, times.bare)];
-  report('Drain and terminate 100 nodes', `${spread(times.ours, 's')}, ${counts.ours.length} calls`);
+  report(title, `${spread(times.ours, 's')}, ${counts.ours.length} calls`);
   report('… against kubectl drain', `${spread(times.kubectl, 's')}: ${toKubectl.toFixed(2)}x`, toKubectl < 1);
   report(
     '… against bare HTTPS',
@@ -114,4 +114,9 @@ export async function drain() {
     );
   }
   await stage.close();
+}
+
+export async function drain() {
+  await drainWith(30, 'Drain and terminate 100 nodes');
+  await drainWith(0, 'The same, with pods that have no grace period');
 }

@@ -1,12 +1,13 @@
-// npm run bench [-- latency drain scale coldStart admission]
+// npm run bench [-- latency drain scale badDays coldStart admission]
 import '../../sandbox/loopback.js';
 import { cpus } from 'node:os';
+import { badDays } from './bad-days.js';
 import { drain } from './drain.js';
 import { latency } from './latency.js';
 import { scale } from './scale.js';
 import { admission, coldStart } from './start-up.js';
 
-const benchmarks = { coldStart, admission, latency, drain, scale };
+const benchmarks = { coldStart, admission, latency, drain, scale, badDays };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks);
 const unknown = chosen.find((name) => !Object.hasOwn(benchmarks, name));
 if (unknown) {

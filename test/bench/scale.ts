@@ -4,6 +4,7 @@ import { sqsBatch } from '../../sandbox/medic.js';
 import { chunks } from '../../shared/basics/collections.js';
 import { BARE } from './drain.js';
 import { interleave, invoke, median, ratio, report, spread, timed } from './figures.js';
+import { spotWarnings } from './spot.js';
 import { inParallel, setStage } from './stage.js';
 
 const startsNodeList = (request) => /^GET \/api\/v1\/nodes\?limit=\d+$/.test(request);
@@ -111,6 +112,8 @@ export async function scale() {
   const [small, large] = [await clusterOf(500), await clusterOf(5000)];
   await idleSweep(large);
   await growth(small, large);
+  await small.close();
+  await spotWarnings(large);
   await burst(large);
-  await Promise.all([small.close(), large.close()]);
+  await large.close();
 }

@@ -1,7 +1,7 @@
 // Bad days for the timed scenarios and the benchmarks.
 
 import { AwsError } from '../../sandbox/aws/error.js';
-import { anEvent, pathOf } from '../../sandbox/cluster/objects.js';
+import { anEvent, aPod, pathOf } from '../../sandbox/cluster/objects.js';
 import { hang, loseRequest } from '../../sandbox/wire.js';
 
 const ALWAYS = Number.POSITIVE_INFINITY;
@@ -54,5 +54,6 @@ export const foreignWarnings = (world, count) =>
   });
 
 export async function addPods(world, node, count, prefix = node, options = {}) {
-  for (let index = 0; index < count; index++) await world.addPod({ name: `${prefix}-${index}`, node, ...options });
+  for (let index = 0; index < count; index++)
+    await world.create('pods', aPod({ name: `${prefix}-${index}`, node, ...options }));
 }

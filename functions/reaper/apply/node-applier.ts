@@ -8,12 +8,13 @@ import { wasEndedByUs } from '../../../shared/lifecycle/life.js';
 import { medicCommand } from '../../../shared/names/commands.js';
 import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
 import { RunOverError } from '../../../shared/state/lock.js';
-import { isOwn } from '../plan/case.js';
+import { isHeldAsUnreadable, isOwn } from '../plan/case.js';
 import type { NodePlan } from '../plan/node-plan.js';
 import { type NodeResult, type Outcome, untried } from '../plan/outcome.js';
 import { type Decision, decide } from '../plan/reasons.js';
 import type { Snapshot } from '../snapshot.js';
 import type { Announcer } from './announcer.js';
+import type { Evictor } from './evictor.js';
 import type { Gate } from './gate.js';
 import { isNews, NodeChangedError, NodeWriter } from './node-writer.js';
 import type { StepResult } from './step-context.js';
@@ -32,26 +33,29 @@ interface Rest {
 
 /** Carries out one node's plan, and remembers for the run how each node has fared. */
 export class NodeApplier {
-  private readonly refusedAt = new Map<string, number>();
   private readonly rests = new Map<string, Rest>();
   private readonly drains = new Map<string, { fewestPods: number; futileRounds: number }>();
 
   constructor(
     private readonly runtime: Runtime,
     private readonly gate: Gate,
+    private readonly evictor: Evictor,
     private readonly announcer: Announcer,
     private readonly errors: unknown[],
   ) {}
 
   /** Throws only a RunOverError. Any other failure goes to `errors`. */
   async apply(plan: NodePlan, snapshot: Snapshot): Promise<NodeResult> {
-    const { kube, clock } = this.runtime;
+    const { kube, clock, emit } = this.runtime;
     const { subject, decision } = plan;
     const { node, record } = subject;
-    if (subject.unreadable) this.announcer.add(plan, decision);
+    const isUnreadable = isHeldAsUnreadable(subject);
+    if (isUnreadable) this.announcer.add(plan, decision);
+    // Its record is about to be replaced, so the count at the end of the run would miss it.
+    else if (subject.unreadable) emit({ FaultyRecords: 1 });
     // The record already says how the node ended.
     const isOver = subject.phase === 'leaving' && wasEndedByUs(subject);
-    if (subject.unreadable || isOver) return { outcome: { plan, decision, result: 'done' } };
+    if (isUnreadable || isOver) return { outcome: { plan, decision, result: 'done' } };
 
     const rest = this.rests.get(node.uid);
     if (rest && clock.now() < rest.until) {
@@ -72,9 +76,9 @@ export class NodeApplier {
   }
 
   private async carryOut(plan: NodePlan, writer: NodeWriter): Promise<StepResult> {
-    const { runtime, gate, refusedAt, errors } = this;
+    const { runtime, gate, evictor } = this;
     const { subject, step } = plan;
-    if (step && isOwn(subject)) return takeStep({ runtime, gate, plan, subject, writer, refusedAt, errors }, step);
+    if (step && isOwn(subject)) return takeStep({ runtime, gate, plan, subject, writer, evictor }, step);
     await writer.write(plan.record, plan.decision);
     return { decision: plan.decision, progressed: false };
   }

@@ -5,6 +5,7 @@ import type { Runtime } from '../../../shared/run/runtime.js';
 import type { OwnCase } from '../plan/case.js';
 import type { NodePlan } from '../plan/node-plan.js';
 import type { Decision } from '../plan/reasons.js';
+import type { Evictor } from './evictor.js';
 import type { Gate } from './gate.js';
 import { NodeChangedError, type NodeWriter } from './node-writer.js';
 
@@ -14,9 +15,7 @@ export interface StepContext {
   plan: NodePlan;
   subject: OwnCase;
   writer: NodeWriter;
-  /** When each pod's eviction was last refused in this run, by UID. */
-  refusedAt: Map<string, number>;
-  errors: unknown[];
+  evictor: Evictor;
 }
 
 export interface StepResult {

@@ -127,6 +127,10 @@ export function openCases({ nodes, groups, ledger, controls, history, now }: Sna
   });
 }
 
+/** A machine that waits for our hook goes whatever its record said, so its record starts afresh. */
+export const isHeldAsUnreadable = ({ unreadable, awaitsDrain }: Case): boolean =>
+  unreadable !== undefined && !awaitsDrain;
+
 export const needsDecision = ({ marks, idle, reports, record, unreadable }: Case): boolean =>
   marks.length > 0 || idle || reports.length > 0 || record !== NO_RECORD || unreadable !== undefined;
 

@@ -13,7 +13,7 @@ import type { NodeFacts, Scene } from '../guards/guard.js';
 import { firstHold, type Hold } from '../guards/guards.js';
 import { askedOf, REMEDY_PLANNERS } from '../remedies/remedies.js';
 import type { Asked } from './asked.js';
-import { type Case, isOwn, type OwnCase, restsOnReports } from './case.js';
+import { type Case, isHeldAsUnreadable, isOwn, type OwnCase, restsOnReports } from './case.js';
 import { asMarked, markedSince } from './marking.js';
 import { type Marked, type NodePlan, stopped } from './node-plan.js';
 import { decide } from './reasons.js';
@@ -88,8 +88,7 @@ function triageOwn(facts: NodeFacts): NodePlan | Marked {
 /** Everything that can be decided without looking at the node's pods. */
 export function triage(subject: Case, scene: Scene): NodePlan | Marked {
   const { now } = scene;
-  // A machine that waits for our hook goes whatever its record said.
-  if (subject.unreadable && !subject.awaitsDrain) {
+  if (isHeldAsUnreadable(subject)) {
     const message = `Cannot go on: ${subject.unreadable}. Removing the annotation starts afresh.`;
     return { subject, record: subject.record, decision: decide('UnreadableRecord', message) };
   }

@@ -1,0 +1,52 @@
+import type { MetricValues } from '../../shared/names/metrics.js';
+import { type RunEnd, summarize } from '../../shared/run/run-loop.js';
+import type { Runtime } from '../../shared/run/runtime.js';
+import type { Wake } from '../../shared/run/sweep-handler.js';
+import { Evictor } from './apply/evictor.js';
+import type { NodeDecision } from './plan.js';
+import { Sweep } from './sweep.js';
+import { UrgentPath } from './urgent/urgent-path.js';
+
+/** One run of the reaper: the urgent path for Spot warnings, which needs no lock, and beside it the sweep. */
+export class ReaperRun {
+  private readonly errors: unknown[] = [];
+  private readonly urgent: UrgentPath;
+  private readonly sweep: Sweep;
+  private hasListedNodes = false;
+
+  constructor(
+    runtime: Runtime,
+    deadline: number,
+    /** Undefined if the schedule or a person started the run. */
+    private readonly wake?: Wake,
+  ) {
+    const { errors } = this;
+    const evictor = new Evictor(runtime, errors);
+    this.urgent = new UrgentPath(runtime, evictor, deadline, errors);
+    this.sweep = new Sweep(runtime, deadline, evictor, errors, (nodes) => {
+      this.hasListedNodes = true;
+      this.urgent.serveAmong(nodes);
+    });
+  }
+
+  async run(): Promise<RunEnd> {
+    const { urgent, sweep, wake } = this;
+    await urgent.serve(wake?.nodes ?? []);
+    const end = await sweep.run().finally(async () => {
+      // A wake can be lost, and whoever holds the lock may be dead.
+      if (!wake && !this.hasListedNodes) await urgent.search();
+      await urgent.finish();
+    });
+    const error = summarize(this.errors);
+    if (error) throw error;
+    return end;
+  }
+
+  decisions(): NodeDecision[] {
+    return this.sweep.decisions();
+  }
+
+  metrics(succeeded: boolean): MetricValues {
+    return this.sweep.metrics(succeeded);
+  }
+}
