@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import { SECOND } from '../../shared/basics/time.js';
 import { within } from '../../shared/basics/within.js';
+import { NO_RECORD } from '../../shared/lifecycle/record.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import { RunOverError } from '../../shared/state/lock.js';
 import type { Announcer } from './apply/announcer.js';
@@ -10,12 +11,23 @@ import { MachineApplier } from './apply/machine-applier.js';
 import { NodeApplier } from './apply/node-applier.js';
 import type { NodePlan } from './plan/node-plan.js';
 import { type NodeResult, untried } from './plan/outcome.js';
+import { traitsOf } from './plan/reasons.js';
 import type { Planned } from './planner.js';
 import type { Snapshot } from './snapshot.js';
 
 const NODES_AT_ONCE = 32;
 /** A pass waits this long for one node. Work that takes longer, perhaps behind a hung webhook, goes on beside later passes. */
 const NODE_BUDGET = 2 * SECOND;
+
+/** While nodes go faster than this, one that queues would be told so only a moment before its turn. */
+const BRISK = 2 * SECOND;
+
+/** All that its plan does is to say that it waits for a slot. */
+const onlyQueues = ({ subject, decision, record }: NodePlan): boolean =>
+  subject.record === NO_RECORD &&
+  !record.cordon &&
+  decision.action === 'hold' &&
+  traitsOf(decision).awaits === 'capacity';
 
 interface Straggler {
   work: Promise<NodeResult>;
@@ -28,6 +40,7 @@ export class Applier {
   /** By the node's UID. */
   private readonly stragglers = new Map<string, Straggler>();
   private readonly machineApplier: MachineApplier;
+  private briskUntil?: number;
   private runOver?: RunOverError;
 
   constructor(
@@ -46,8 +59,10 @@ export class Applier {
     // These plans were made from a node that was being changed, or without its pods.
     const postponed = new Set([...this.stragglers.keys(), ...snapshot.unread.map(({ uid }) => uid)]);
     const late = this.collectStragglers().map((result) => ({ ...result, hasChanged: false, retryAt: now }));
+    const briskUntil = this.briskUntil ?? (plan.nodes.some(({ step }) => step) ? now + BRISK : now);
     const applyOrPostpone = (node: NodePlan): NodeResult | Promise<NodeResult> => {
       const { uid } = node.subject.node;
+      if (now < briskUntil && onlyQueues(node)) return { outcome: untried(node), retryAt: briskUntil };
       if (!postponed.has(uid)) return this.withinBudget(node, snapshot);
       return { outcome: untried(node), retryAt: this.stragglers.has(uid) ? now + NODE_BUDGET : now };
     };
@@ -55,7 +70,9 @@ export class Applier {
     const urgentFirst = plan.nodes.toSorted((a, b) => Number(b.subject.urgent) - Number(a.subject.urgent));
     const results = await pMap(urgentFirst, applyOrPostpone, { concurrency: NODES_AT_ONCE });
     if (this.runOver) throw this.runOver;
-    return [...results, ...late];
+    const all = [...results, ...late];
+    this.briskUntil = all.some(({ progressed }) => progressed) ? this.runtime.clock.now() + BRISK : briskUntil;
+    return all;
   }
 
   /** Waits for the work that outlasted its pass. */

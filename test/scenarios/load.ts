@@ -110,6 +110,21 @@ describe('a sweep under load', () => {
     expect(world.wire.callsTo(EVICT).length).toBeLessThanOrEqual(4);
   });
 
+  scenario(
+    'nodes that queue for a moment in a brisk drain cost no patch and no Event for it',
+    {
+      timed,
+      config: { removal: { quietPeriod: 0, settleTime: 0 } },
+      groups: [{ name: 'web', size: 3, bootTime: 0, shutdownTime: 0 }],
+    },
+    async ({ world, medic, terminated }) => {
+      for (const name of ['web-1', 'web-2', 'web-3']) await world.taint(name, 'node-medic/bad=drain:PreferNoSchedule');
+      await medic.reap();
+      expect(terminated()).toHaveLength(3);
+      expect(await world.eventsOn('web-3')).toEqual([expect.stringMatching(/^Terminated/)]);
+    },
+  );
+
   scenario('a pod that takes 30 s to exit costs at most 5 Auto Scaling calls', { timed }, async (context) => {
     const { world, medic, terminated } = context;
     await world.addPod({ name: 'slow', node: 'web-1', exitTakes: 30 * SECOND });

@@ -5,7 +5,7 @@ import { SLOW_WRITE } from '../../../shared/kube/api.js';
 import { hasTaint, type NodeEdit, type NodeView, otherManager } from '../../../shared/kube/node.js';
 import { isUnfinishedWorkload, type PodView } from '../../../shared/kube/pod.js';
 import { removalEdit } from '../../../shared/lifecycle/edit.js';
-import { withEvictions } from '../../../shared/lifecycle/notes.js';
+import { withCordon, withEvictions } from '../../../shared/lifecycle/notes.js';
 import { removalAnnotation } from '../../../shared/lifecycle/record.js';
 import type { Group } from '../../../shared/machines/group.js';
 import { AUTOSCALER_DELETING_TAINT } from '../../../shared/names/keys.js';
@@ -40,7 +40,7 @@ export function cordonEdit(node: NodeView, now: number): NodeEdit | undefined {
   if (node.cordoned) return undefined;
   const record = tryRead(removalAnnotation, node);
   if (record instanceof UnreadableError) return { cordoned: true };
-  return removalEdit(node, record, { ...record, cordon: { at: now, ours: true } });
+  return removalEdit(node, record, withCordon(record ?? {}, { at: now, ours: true }));
 }
 
 export function countEdit(node: NodeView, evicted: number): NodeEdit | undefined {

@@ -48,17 +48,15 @@ export class UrgentPath {
     for (const name of fresh) this.served.add(name);
     const begin = (name: string): Promise<unknown> => {
       const first = this.round(name);
-      this.work.push(this.repeat(name, first));
+      this.inBackground(this.repeat(name, first));
       return within(clock, HEAD_START, first);
     };
-    const begun = pMap(fresh, begin, { concurrency: NODES_AT_ONCE });
-    this.work.push(begun);
-    await begun;
+    await pMap(fresh, begin, { concurrency: NODES_AT_ONCE });
   }
 
   /** Does not wait for them. */
   serveAmong(nodes: readonly NodeView[]): void {
-    this.work.push(this.serve(nodes.filter(spotWarningOf).map(({ name }) => name)));
+    this.inBackground(this.serve(nodes.filter(spotWarningOf).map(({ name }) => name)));
   }
 
   /** For a run whose sweep listed no nodes. */
@@ -72,6 +70,10 @@ export class UrgentPath {
 
   async finish(): Promise<void> {
     while (this.work.length > 0) await Promise.all(this.work.splice(0));
+  }
+
+  private inBackground(work: Promise<void>): void {
+    this.work.push(work.catch((error: unknown) => this.errors.push(error)));
   }
 
   private async repeat(name: string, first: Promise<boolean>): Promise<void> {
