@@ -3,6 +3,7 @@ import { STALE_SWEEP } from '../../shared/names/metrics.js';
 import { describeScope, resumeCommand } from '../group-names.js';
 import { paint, type Style, wrap, wrapText } from '../output.js';
 import type { Session } from '../session.js';
+import { claimLines } from './claims.js';
 import { controlLines } from './controls.js';
 import { age, nodeTable } from './node-table.js';
 import type { GroupStatus, SlotStatus, StatusReport, SweepStatus } from './shape.js';
@@ -87,5 +88,5 @@ export function statusLines(report: StatusReport, { aim, clock }: Session): stri
     lines.push('', ...groupLines(group, context), ...(nodes.length > 0 ? nodeTable(nodes, context.now) : []));
   }
   if (report.nodes.length === 0) lines.push('', 'No node is marked or reported.');
-  return [...lines, ...poolLines(report, context)];
+  return [...lines, ...poolLines(report, context), ...claimLines(report.claims)];
 }

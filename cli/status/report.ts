@@ -9,6 +9,7 @@ import { forecast } from '../forecast.js';
 import { groupNameOf } from '../group-names.js';
 import { inspectControls, inspectLedger, inspectPoolsLedger } from '../ledgers.js';
 import type { Session } from '../session.js';
+import { readClaims } from './claims.js';
 import { controlStatus } from './controls.js';
 import { groupStatuses } from './groups.js';
 import { type NodeStatus, type StatusReport, type SweepStatus, shownTime } from './shape.js';
@@ -72,5 +73,6 @@ export async function readStatus(session: Session): Promise<StatusReport> {
     groups: groupStatuses(rows, items, ledger.value, now),
     nodes: rows.map(({ status }) => status),
     pools: session.aimAll(pools.value.standing),
+    claims: await readClaims(session),
   });
 }

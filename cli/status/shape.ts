@@ -1,5 +1,6 @@
 // What `status -o json` prints. Times are in ISO 8601, and are left out where a stored one is no real time.
 import { timestamp } from '../../shared/basics/time.js';
+import type { ClaimState } from '../../shared/claims/claim.js';
 import type { Decision, NodeAction } from '../../shared/names/events.js';
 import type { PoolsLedger } from '../../shared/state/pools.js';
 import { storedTime } from '../../shared/state/stored.js';
@@ -69,6 +70,16 @@ export interface SweepStatus {
   running: boolean;
 }
 
+export interface ClaimRow {
+  namespace: string;
+  name: string;
+  pool?: string;
+  state: ClaimState;
+  nodes: number;
+  reason?: string;
+  message: string;
+}
+
 export interface StatusReport {
   /** With our own stored state. */
   problems: { message: string; fix: string }[];
@@ -81,6 +92,7 @@ export interface StatusReport {
   groups: GroupStatus[];
   nodes: NodeStatus[];
   pools: PoolsLedger['standing'];
+  claims: ClaimRow[];
 }
 
 /** Anyone can edit an annotation, and one absurd time must not hide every other row. */

@@ -5,7 +5,7 @@ import type { Runtime } from '../../shared/run/runtime.js';
 import type { Lock } from '../../shared/state/lock.js';
 import type { PoolsLedger } from '../../shared/state/pools.js';
 import { attempt, budgetOf, DONE, type Result } from './apply/attempt.js';
-import { changesNode, writeNode } from './apply/node.js';
+import { changesNode, tagInstance, writeNode } from './apply/node.js';
 import { type Difference, isSame } from './plan/diff.js';
 import type { GroupPlan, NodeTarget } from './plan/parts.js';
 import type { GroupView } from './snapshot.js';
@@ -17,7 +17,9 @@ const GROUP_BUDGET = 15 * SECOND;
 export interface GroupOutcome {
   /** By name. A node that needed no write is not there. */
   nodes: Map<string, Result>;
+  /** Of the group's own tags, taints and labels. */
   shape: Result;
+  instanceTags: Result;
   size: Result;
 }
 
@@ -37,6 +39,9 @@ async function updateNodegroup(
   return expectingRefusal(nodegroups.update(group, change), 'busy');
 }
 
+const worstOf = (results: readonly Result[]): Result =>
+  results.find(({ kind }) => kind === 'failed') ?? results.find(({ kind }) => kind !== 'done') ?? DONE;
+
 /** Carries out one group's plan. Each write stands alone, so a crash between any two is mended by the next sweep. */
 export async function applyGroup(
   runtime: Runtime,
@@ -55,7 +60,7 @@ export async function applyGroup(
   const hasTime = budgetOf(clock, lock.deadline, GROUP_BUDGET);
   const write = async (target: NodeTarget): Promise<[string, Result]> => [
     target.node.name,
-    hasTime() ? await attempt(() => writeNode(runtime, lock, target), errors) : { kind: 'postponed' },
+    hasTime() ? await attempt(() => writeNode(runtime, target), errors) : { kind: 'postponed' },
   ];
   const nodes = new Map(await pMap(targets.filter(changesNode), write, { concurrency: 8 }));
 
@@ -67,12 +72,18 @@ export async function applyGroup(
     );
     shapes.push(await inAws(() => expectingRefusal(autoScaling.putTags(group, change.put.tags), 'busy')));
   }
-  const shape = shapes.find(({ kind }) => kind === 'failed') ?? shapes.find(({ kind }) => kind !== 'done') ?? DONE;
-  if (!resize) return { nodes, shape, size: DONE };
-  await lock.read();
-  return {
-    nodes,
-    shape,
-    size: await inAws(() => expectingRefusal(autoScaling.setDesired(group, resize.desired), 'busy')),
+  if (resize) await lock.read();
+  const size = resize
+    ? await inAws(() => expectingRefusal(autoScaling.setDesired(group, resize.desired), 'busy'))
+    : DONE;
+
+  // No pod waits for a tag, so these come last.
+  const tag = async (target: NodeTarget): Promise<Result> => {
+    const { node, tags } = target;
+    const isRecorded = (nodes.get(node.name) ?? DONE).kind === 'done';
+    if (!tags || !isRecorded) return DONE;
+    return hasTime() ? inAws(() => tagInstance(runtime, target, tags)) : { kind: 'postponed' };
   };
+  const instanceTags = worstOf(await pMap(targets, tag, { concurrency: 4 }));
+  return { nodes, shape: worstOf(shapes), size, instanceTags };
 }

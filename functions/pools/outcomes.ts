@@ -4,7 +4,7 @@ import { count, nameSome } from '../../shared/basics/text.js';
 import type { GroupMemory } from '../../shared/state/pools.js';
 import { DONE, type Result } from './apply/attempt.js';
 import type { GroupOutcome } from './apply.js';
-import type { ClaimReport, GroupPlan, Notice } from './plan/parts.js';
+import type { ClaimReport, GroupPlan, NodeTarget, Notice } from './plan/parts.js';
 import { FAILURE_MEMORY } from './plan/patience.js';
 import { decide, type Finding, isStanding, NO_POOL, type PoolDecision } from './plan/reasons.js';
 import type { Section } from './plan.js';
@@ -14,7 +14,7 @@ export type Outcomes = ReadonlyMap<string, GroupOutcome>;
 
 /** When more nodes than this refuse a write, the fault is not theirs. */
 const MOST_REFUSING = 3;
-const AS_PLANNED: GroupOutcome = { nodes: new Map(), shape: DONE, size: DONE };
+const AS_PLANNED: GroupOutcome = { nodes: new Map(), shape: DONE, size: DONE, instanceTags: DONE };
 const BUSY: Finding = {
   reason: 'GroupUpdating',
   message: 'AWS is busy with the group; a later sweep finishes the change.',
@@ -26,26 +26,21 @@ function sizeTrouble({ group, resize }: GroupPlan, { size }: GroupOutcome): Find
   return { reason, groupId: group.id, message: `Group ${group.name} could not be resized: ${size.cause}` };
 }
 
-function writeTrouble({ group }: GroupPlan, { shape, nodes }: GroupOutcome): Finding[] {
-  const failed = [...nodes].flatMap(([name, result]) =>
-    result.kind === 'failed' ? { name, cause: result.cause } : [],
-  );
-  const messages = [
-    ...(shape.kind === 'failed' ? [`Group ${group.name} could not be updated: ${shape.cause}`] : []),
-    ...failed
-      .slice(0, 1)
-      .map(({ cause }) => `${nameSome(failed.map(({ name }) => name))} could not be updated: ${cause}`),
-  ];
+function writeTrouble({ group }: GroupPlan, { shape, nodes, instanceTags }: GroupOutcome): Finding[] {
+  const failure = (result: Result | undefined, what: string): Finding[] =>
+    result?.kind === 'failed' ? [{ reason: 'CallFailed', message: `${what}: ${result.cause}` }] : [];
+  const failedNodes = [...nodes.keys()].filter((name) => nodes.get(name)?.kind === 'failed');
   return [
-    ...messages.map((message) => ({ reason: 'CallFailed', message }) as const),
+    ...failure(shape, `Group ${group.name} could not be updated`),
+    ...failure(nodes.get(failedNodes[0] ?? ''), `${nameSome(failedNodes)} could not be updated`),
+    ...failure(instanceTags, "An instance's tags could not be changed"),
     ...(shape.kind === 'busy' ? [BUSY] : []),
   ];
 }
 
 function groupFindings(plan: GroupPlan, outcome: GroupOutcome, isDryRun: boolean): Finding[] {
   const { group, reshaping, targets, resize } = plan;
-  const isWritten = ({ node }: (typeof targets)[number]): boolean =>
-    (outcome.nodes.get(node.name) ?? DONE).kind === 'done';
+  const isWritten = ({ node }: NodeTarget): boolean => (outcome.nodes.get(node.name) ?? DONE).kind === 'done';
   const resized = sizeTrouble(plan, outcome) ?? resize?.finding;
   const changes = [...targets.filter(isWritten).flatMap(({ findings }) => findings), ...(resized ? [resized] : [])];
   if (isDryRun) {

@@ -1,4 +1,5 @@
 import { describe, expect } from 'vitest';
+import { AwsError } from '../../sandbox/aws/error.js';
 import { failure, isWrite, Lost } from '../../sandbox/wire.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { uninstall } from '../../shared/install/uninstall.js';
@@ -262,6 +263,25 @@ describe('a claim', () => {
       undefined,
     ]);
   });
+
+  scenario(
+    'gets its nodes though they cannot be tagged, and the tags later',
+    setting(claimable(), { size: 1 }),
+    async ({ world, medic }) => {
+      await medic.sweepFor(1);
+      await addClaim(world, 'train', { start: 'Now', tags: { owner: 'me' } });
+      const mend = world.wire.intercept(
+        'ec2:CreateTags',
+        () => Promise.reject(new AwsError('UnauthorizedOperation', 'no', 403)),
+        Infinity,
+      );
+      for (const _ of [1, 2, 3]) await expect(medic.tendPools()).rejects.toThrow();
+      expect([(await statusOf(world, 'train')).state, await standing(world)]).toEqual(['Ready', ['CallFailed']]);
+      mend();
+      await medic.tendPools();
+      expect(world.instanceOf('gpu-a-1').tags.owner).toBe('me');
+    },
+  );
 
   for (const status of [404, 500]) {
     scenario(`keeps its nodes while the list of claims answers ${status}`, setting(claimable()), async (stage) => {

@@ -2,8 +2,7 @@ import { isEmpty, lookUp, type StringMap, sameData } from '../../../shared/basic
 import { editNode, getNode, SLOW_WRITE, updateNode } from '../../../shared/kube/api.js';
 import type { NodeEdit, NodeView } from '../../../shared/kube/node.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
-import type { Lock } from '../../../shared/state/lock.js';
-import { type PoolRecord, type PoolsLedger, poolAnnotation } from '../../../shared/state/pools.js';
+import { type PoolRecord, poolAnnotation } from '../../../shared/state/pools.js';
 import { peek } from '../../../shared/state/stored.js';
 import type { NodeTarget } from '../plan/parts.js';
 
@@ -21,7 +20,7 @@ function editFor({ node, taints, labels, record }: NodeTarget): NodeEdit {
   };
 }
 
-export const changesNode = (target: NodeTarget): boolean => target.tags !== undefined || !isEmpty(editFor(target));
+export const changesNode = (target: NodeTarget): boolean => !isEmpty(editFor(target));
 
 /** All of a node that a plan rests on. */
 const factsOf = ({ uid, taints, labels, annotations, cordoned, ready }: NodeView) => ({
@@ -36,7 +35,6 @@ const factsOf = ({ uid, taints, labels, annotations, cordoned, ready }: NodeView
 /** A heartbeat or another tool's annotation makes a conflict but changes no fact, so the node is read again, alone. */
 async function edit({ kube }: Runtime, target: NodeTarget): Promise<NodeView | undefined> {
   const change = editFor(target);
-  if (isEmpty(change)) return target.node;
   let node: NodeView | undefined = target.node;
   for (let attempt = 1; node && attempt <= ATTEMPTS && sameData(factsOf(node), factsOf(target.node)); attempt++) {
     const edited = await editNode(kube, node, change);
@@ -53,31 +51,22 @@ function amendRecord({ kube }: Runtime, node: NodeView, change: Partial<PoolReco
   });
 }
 
-async function tagInstance(
-  runtime: Runtime,
-  node: NodeView,
-  tags: StringMap,
-  { tagKeys = [] }: PoolRecord,
-): Promise<void> {
-  await runtime.ec2.changeTags(
-    node.instanceId ?? '',
-    tags,
-    tagKeys.filter((key) => !Object.hasOwn(tags, key)),
-  );
+/** The record says that the tags are on only once EC2 has answered. */
+export async function tagInstance(runtime: Runtime, { node, record }: NodeTarget, tags: StringMap): Promise<undefined> {
+  const retired = record.tagKeys?.filter((key) => !Object.hasOwn(tags, key)) ?? [];
+  await runtime.ec2.changeTags(node.instanceId ?? '', tags, retired);
+  const current = await getNode(runtime.kube, node.name);
+  if (current?.uid !== node.uid) return;
   await amendRecord(
     runtime,
-    node,
+    current,
     isEmpty(tags) ? { tagKeys: undefined } : { tags, tagKeys: Object.keys(tags).sort() },
   );
 }
 
-export async function writeNode(
-  runtime: Runtime,
-  lock: Lock<PoolsLedger>,
-  target: NodeTarget,
-): Promise<'raced' | undefined> {
+export async function writeNode(runtime: Runtime, target: NodeTarget): Promise<'raced' | undefined> {
   const { clock } = runtime;
-  const { node, record, tags } = target;
+  const { node, record } = target;
   // A quiet period runs from when its taint is written, not from the plan.
   const startsQuiet = record.quietSince !== undefined && record.quietSince !== peek(poolAnnotation, node)?.quietSince;
   const startedAt = clock.now();
@@ -88,8 +77,5 @@ export async function writeNode(
   if (!edited) return 'raced';
   if (startsQuiet && clock.now() - startedAt > SLOW_WRITE)
     await amendRecord(runtime, edited, { quietSince: clock.now() });
-  if (!tags) return undefined;
-  lock.assertTimeLeft();
-  await tagInstance(runtime, edited, tags, record);
   return undefined;
 }
