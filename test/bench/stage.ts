@@ -38,6 +38,7 @@ export async function setStage(options = {}) {
   return {
     world,
     plane,
+    awsUrl: endpoints.awsUrl,
     register,
     async addGroup(name, size) {
       const group = world.autoScaling.addGroup({ name, size, max: size });
