@@ -41,7 +41,10 @@ export class World extends Clockwork {
 
   /** The nodes that are Ready, and whose machines are not being ended. */
   async readyNodes(): Promise<string[]> {
-    const ending = this.autoScaling.instances().filter(isTerminating).map(({ nodeName }) => nodeName);
+    const ending = this.autoScaling
+      .instances()
+      .filter(isTerminating)
+      .map(({ nodeName }) => nodeName);
     const ready = (await this.api.list('nodes')).filter(isReady).map(({ metadata }) => metadata.name);
     return ready.filter((name) => !ending.includes(name));
   }

@@ -36,7 +36,7 @@ export class Memory {
   async save(plan: Plan, snapshot: Snapshot): Promise<void> {
     await Promise.all([
       this.saveControls(plan, snapshot),
-      this.recorder.intend(plan.nodes, snapshot).then((entries) => this.publish(entries)),
+      this.recorder.intend(plan, snapshot).then((entries) => this.publish(entries)),
     ]);
   }
 

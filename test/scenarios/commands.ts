@@ -47,7 +47,8 @@ describe('the command line', () => {
     expect(first).toMatchObject({ reason: 'Outage', blockingPods: ['default/job'] });
     expect((await kubeCommand('unmark web-1 web-2 -o json')).json.unmarked).toEqual(['web-1', 'web-2']);
     await medic.reap();
-    expect([terminated(), await world.taintOn('web-1')]).toEqual([['web-3'], undefined]);
+    expect((await kubeCommand('status -o json')).json.nodes).toMatchObject([{ name: 'web-3', reason: 'Outage' }]);
+    expect([terminated(), await world.taintOn('web-1')]).toEqual([[], undefined]);
   });
 
   scenario("uninstall refuses a name that is not the kubeconfig's cluster", live(), async (stage) => {

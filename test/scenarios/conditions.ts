@@ -114,4 +114,21 @@ describe('node conditions', () => {
       expect([terminated(), await modeOf(world)]).toEqual([['web-2'], undefined]);
     },
   );
+
+  scenario(
+    'the ready GPU rules reboot, replace or keep a node by its error',
+    { ...example('gpu-faults'), groups: [{ name: 'web', size: 20 }] },
+    async ({ world, medic, terminated }) => {
+      const reasons = ['NvidiaXID48Error', 'NvidiaXID79Error', 'DCGMError'];
+      for (const [index, reason] of reasons.entries())
+        await world.setCondition(`web-${index + 1}`, GPU, 'False', reason);
+      const rebooted = () => world.wire.callsTo('ec2:RebootInstances').flatMap(({ input }) => input.InstanceIds);
+      await world.advance(35 * MINUTE);
+      await medic.sweepUntil('a node is rebooted', () => rebooted().length > 0);
+      await world.setCondition('web-1', GPU, 'True');
+      await medic.sweepFor(8);
+      expect([rebooted(), terminated()]).toEqual([[world.instanceOf('web-1').id], ['web-2']]);
+      expect([await modeOf(world, 'web-1'), await modeOf(world, 'web-3')]).toEqual([undefined, undefined]);
+    },
+  );
 });

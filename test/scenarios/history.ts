@@ -175,4 +175,59 @@ describe('history', () => {
     await medic.sweepFor(2);
     expect([await stored(medic), world.sns.published]).toEqual([[], []]);
   });
+
+  const remedies = { config: { removal: { maxInFlight: 2, reboot: { enabled: true }, quarantine: { for: '1h' } } } };
+
+  scenario('has one record for each reboot, for a quarantine, and for its end', remedies, async ({ world, medic }) => {
+    await world.addPod({ name: 'job', node: 'web-1' });
+    for (let reboots = 0; reboots < 2; reboots++) {
+      await medic.deliver(world.report('web-1', { mode: 'drain', remedy: 'reboot' }));
+      await medic.sweepFor(7);
+    }
+    await world.taint('web-2', 'node-medic/bad=quarantine:NoSchedule');
+    await medic.sweepFor(5);
+    await world.advance(HOUR);
+    await medic.sweepFor(2);
+    expect(await stored(medic)).toEqual(['web-1 rebooted', 'web-1 rebooted', 'web-2 quarantined', 'web-2 terminated']);
+    expect(onBus(world).map(({ detail }) => `${detail.remedy} ${detail.podsEvicted}`)).toEqual([
+      'reboot 1',
+      'reboot 0',
+      'quarantine 0',
+      'replace 0',
+    ]);
+  });
+
+  scenario(
+    'confirms a reboot or a quarantine whose reply was lost by what follows',
+    remedies,
+    async ({ world, medic }) => {
+      for (const action of ['ec2:RebootInstances', 'autoscaling:EnterStandby']) world.wire.intercept(action, loseReply);
+      await world.taint('web-1', 'node-medic/bad=reboot:NoSchedule');
+      await world.taint('web-2', 'node-medic/bad=quarantine:NoSchedule');
+      await expect(medic.reap()).rejects.toThrow();
+      expect(await stored(medic)).toContain('web-1 rebooted?');
+      await medic.sweepFor(7);
+      expect(await stored(medic)).toEqual(['web-1 rebooted', 'web-2 quarantined']);
+    },
+  );
+
+  scenario('records a machine that is ended in Standby after its Node was deleted', {}, async ({ world, medic }) => {
+    const { id } = world.instanceOf('web-1');
+    await world.taint('web-1', 'node-medic/bad=surge:NoSchedule');
+    await medic.reap();
+    await world.call('DELETE', '/api/v1/nodes/web-1');
+    await medic.sweepFor(10);
+    expect(await stored(medic)).toEqual([`${id} terminated`]);
+  });
+
+  scenario(
+    "records the removal of Karpenter's node",
+    { config: { removal: { karpenter: true } }, nodePools: [{ name: 'general', size: 2 }] },
+    async ({ world, medic }) => {
+      const node = (await world.nodeNames()).find((name) => !name.startsWith('web'));
+      await world.taint(node);
+      await medic.sweepFor(3);
+      expect(onBus(world)).toMatchObject([{ detail: { node, group: 'general', outcome: 'terminated' } }]);
+    },
+  );
 });

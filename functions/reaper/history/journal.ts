@@ -1,7 +1,15 @@
 // An act is written down as unconfirmed before it is done, and settled afterwards. So a crash at any point leaves
 // an entry that the next sweep can settle from what it finds.
 import { HOUR, MINUTE } from '../../../shared/basics/time.js';
-import { type Life, lifeOf, wasAskedToTerminate } from '../../../shared/lifecycle/life.js';
+import type { NodeView } from '../../../shared/kube/node.js';
+import {
+  isInOurStandby,
+  type Life,
+  lifeOf,
+  quarantinedAt,
+  rebootOf,
+  wasAskedToTerminate,
+} from '../../../shared/lifecycle/life.js';
 import { isLeaving } from '../../../shared/machines/machine.js';
 import { bounded, type History, type HistoryEntry } from '../../../shared/state/history.js';
 import type { Snapshot } from '../snapshot.js';
@@ -12,23 +20,35 @@ const ROLL_GAP = HOUR;
 export type Verdict = 'happened' | 'didNotHappen' | 'unknown';
 
 /** What a node that is still there says about an entry. */
-export function verdictOf({ outcome }: HistoryEntry, life: Life): Verdict {
+export function verdictOf({ outcome }: HistoryEntry, node: NodeView, life: Life): Verdict {
+  const judged = (wasAsked: boolean, isDone: boolean): Verdict => {
+    if (!wasAsked) return 'didNotHappen';
+    return isDone ? 'happened' : 'unknown';
+  };
   const isMarked = life.record.markedAt !== undefined;
-  if (outcome === 'cancelled') return isMarked ? 'didNotHappen' : 'happened';
-  if (life.phase === 'leaving') return 'happened';
-  const mayEnd = outcome === 'interrupted' ? isMarked : wasAskedToTerminate(life);
-  if (!mayEnd) return 'didNotHappen';
-  return life.machine ? 'unknown' : 'happened';
+  const isOver = life.phase === 'leaving' || !life.machine;
+  switch (outcome) {
+    case 'terminated':
+      return judged(wasAskedToTerminate(life) || life.phase === 'leaving', isOver);
+    case 'interrupted':
+      return judged(isMarked || life.phase === 'leaving', isOver);
+    case 'rebooted':
+      return judged(rebootOf(life) !== undefined, node.bootId !== rebootOf(life)?.bootId);
+    case 'quarantined':
+      return judged(quarantinedAt(life) !== undefined, isInOurStandby(life));
+    case 'cancelled':
+      return isMarked ? 'didNotHappen' : 'happened';
+  }
 }
 
 export function verdictFrom({ nodes, groups, now }: Snapshot, entry: HistoryEntry): Verdict {
-  const { instanceId } = entry;
+  const { instanceId, outcome } = entry;
   const node = nodes.find((each) => each.instanceId === instanceId);
   const group = groups.find(({ machines }) => machines.has(instanceId));
-  if (node) return verdictOf(entry, lifeOf(node, group, now));
+  if (node) return verdictOf(entry, node, lifeOf(node, group, now));
+  if (outcome !== 'terminated' && outcome !== 'interrupted') return 'didNotHappen';
   // A Node can be deleted while its machine runs on.
-  const runsOn = group !== undefined && !isLeaving(group.machines.get(instanceId));
-  return runsOn && entry.outcome !== 'cancelled' ? 'unknown' : 'happened';
+  return group && !isLeaving(group.machines.get(instanceId)) ? 'unknown' : 'happened';
 }
 
 export function settled({ entries }: History, judge: (entry: HistoryEntry) => Verdict): HistoryEntry[] {

@@ -8,10 +8,10 @@ import type { Lock } from '../../../shared/state/lock.js';
 import type { Store } from '../../../shared/state/store.js';
 import { isDamaged } from '../../../shared/state/stored.js';
 import type { Case } from '../plan/case.js';
-import type { NodePlan } from '../plan/node-plan.js';
 import type { Outcome } from '../plan/outcome.js';
+import type { Plan } from '../plan.js';
 import type { Snapshot } from '../snapshot.js';
-import { entryFor } from './entry.js';
+import { entryFor, entryForMachine } from './entry.js';
 import { newlyConfirmed, settled, type Verdict, verdictFrom, verdictOf, withIntentions } from './journal.js';
 
 interface Intention {
@@ -42,14 +42,15 @@ export class Recorder {
   }
 
   /** Before the plans are carried out. */
-  async intend(plans: readonly NodePlan[], snapshot: Snapshot): Promise<HistoryEntry[]> {
+  async intend({ nodes, machineSteps }: Plan, snapshot: Snapshot): Promise<HistoryEntry[]> {
     // Nothing is gained by stopping every removal for the sake of old entries.
     if (this.isDamaged) {
       const copy = await this.store.replaceDamaged(BLANK_HISTORY);
       this.runtime.log.warn('The history was damaged, and starts afresh', { error: `the old one is kept as ${copy}` });
       this.isDamaged = false;
     }
-    const intended = plans.flatMap((plan) => {
+    const ofMachines = machineSteps.flatMap((step) => entryForMachine(step, snapshot.now) ?? []);
+    const ofNodes = nodes.flatMap((plan) => {
       const entry = entryFor(plan, snapshot.now);
       if (entry) this.open.set(entry.id, { entry, subject: plan.subject });
       return entry ?? [];
@@ -59,7 +60,7 @@ export class Recorder {
       // A slow step of an earlier pass may still be about to do it.
       return verdict === 'didNotHappen' && this.open.has(entry.id) ? 'unknown' : verdict;
     };
-    return this.write(judge, intended);
+    return this.write(judge, [...ofNodes, ...ofMachines]);
   }
 
   /** After they have been. */
@@ -77,7 +78,7 @@ export class Recorder {
     const judge = async ({ entry, subject }: Intention): Promise<void> => {
       const node = await getNode(kube, subject.node.name);
       if (node?.uid === subject.node.uid)
-        verdicts.set(entry.id, verdictOf(entry, lifeOf(node, subject.group, clock.now())));
+        verdicts.set(entry.id, verdictOf(entry, node, lifeOf(node, subject.group, clock.now())));
     };
     const doubtful = [...this.open.values()].filter(({ entry }) => entry.outcome !== 'interrupted');
     this.open.clear();
