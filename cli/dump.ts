@@ -1,5 +1,6 @@
-import type { Node, Pod } from 'kubernetes-types/core/v1.js';
+import type { Event, Node, Pod } from 'kubernetes-types/core/v1.js';
 import * as z from 'zod/mini';
+import { groupBy } from '../shared/basics/collections.js';
 import { InputError } from '../shared/basics/errors.js';
 import { readDocuments } from '../shared/input/document.js';
 import { MAX_BYTES } from '../shared/input/limits.js';
@@ -7,6 +8,7 @@ import { type Locate, parseOrRefuse, refuse } from '../shared/input/problems.js'
 import { displayName } from '../shared/input/text.js';
 import { type NodeView, viewNode } from '../shared/kube/node.js';
 import { type PodView, viewPod } from '../shared/kube/pod.js';
+import { withStartFailure } from '../shared/kube/start-failures.js';
 
 // These check only what a decision reads. The API server has vouched for a live object, but anyone can edit a file.
 const text = z.nullish(z.string());
@@ -15,6 +17,8 @@ const amount = z.nullish(z.number());
 const stringMap = z.nullish(z.record(z.string(), z.string()));
 const listOf = <Shape extends z.core.$ZodLooseShape>(shape: Shape) => z.nullish(z.array(z.object(shape)));
 const conditions = listOf({ type: z.string(), status: z.string(), lastTransitionTime: time });
+
+const tolerations = listOf({ key: text, operator: text, value: text, effect: text });
 
 const metadata = {
   uid: text,
@@ -41,17 +45,22 @@ const nodeSchema = z.object({
       taints: listOf({ key: z.string(), value: text, effect, timeAdded: time }),
     }),
   ),
-  status: z.nullish(z.object({ conditions })),
+  status: z.nullish(z.object({ conditions, volumesInUse: z.nullish(z.array(z.string())) })),
 });
 
-const containerStatuses = listOf({ restartCount: amount, started: z.nullish(z.boolean()) });
+const containerStatuses = listOf({
+  restartCount: amount,
+  started: z.nullish(z.boolean()),
+  state: z.nullish(z.object({ waiting: z.nullish(z.object({ reason: text })) })),
+});
 
 const boundPodSchema = z.object({
   metadata: named,
-  spec: z.object({ nodeName: text, terminationGracePeriodSeconds: amount }),
+  spec: z.object({ nodeName: text, terminationGracePeriodSeconds: amount, tolerations, volumes: listOf({}) }),
   status: z.nullish(
     z.object({
       phase: text,
+      startTime: time,
       conditions,
       containerStatuses,
       initContainerStatuses: containerStatuses,
@@ -60,19 +69,28 @@ const boundPodSchema = z.object({
   ),
 });
 
+const eventSchema = z.object({
+  involvedObject: z.object({ uid: text }),
+  reason: text,
+  lastTimestamp: time,
+  eventTime: time,
+  series: z.nullish(z.object({ lastObservedTime: time })),
+});
+
 /** A pod as someone is about to create it. */
 export const newPodSchema = z.object({
   kind: z.optional(z.literal('Pod', 'must be Pod; for a Deployment or a Job, give its pod template')),
   metadata: z.nullish(z.object({ ...metadata, namespace: text })),
   spec: z.object({
     nodeSelector: stringMap,
-    tolerations: listOf({ key: text, operator: text, value: text, effect: text }),
+    tolerations,
   }),
 });
 
-export interface Dump {
+interface Dump {
   nodes: NodeView[];
   pods: PodView[];
+  events: Event[];
 }
 
 const EXPECTED = 'expected the output of kubectl get nodes,pods -A -o json';
@@ -104,6 +122,8 @@ function collect(dump: Dump, locate: Locate, value: unknown, path: PropertyKey[]
   } else if (kind === 'Pod') {
     parseOrRefuse(boundPodSchema, value, locate, path);
     dump.pods.push(viewPod(value as Pod));
+  } else if (kind === 'Event' && 'involvedObject' in (value as object)) {
+    dump.events.push(parseOrRefuse(eventSchema, value, locate, path) as Event);
   } else if (!kind || (kind.endsWith('List') && items === undefined)) {
     refuse([{ path: [...path, kind ? 'items' : 'kind'], message: `is missing; ${EXPECTED}` }], locate);
   }
@@ -111,11 +131,12 @@ function collect(dump: Dump, locate: Locate, value: unknown, path: PropertyKey[]
   for (const [index, item] of (items ?? []).entries()) collect(dump, locate, item, [...path, 'items', index], itemKind);
 }
 
-/** The nodes and pods in kubectl's output. Other kinds are passed over. */
-export async function readDump(file: string): Promise<Dump> {
+/** The nodes and pods in kubectl's output, with what its Events say about pods that cannot start. Other kinds are passed over. */
+export async function readDump(file: string): Promise<Omit<Dump, 'events'>> {
   const documents = await readDocuments(file, { maxBytes: MAX_BYTES.jsonDump, dialect: 'kubernetes' });
   if (documents.length === 0) throw new InputError(`${displayName(file)}: is empty; ${EXPECTED}`);
-  const dump: Dump = { nodes: [], pods: [] };
+  const dump: Dump = { nodes: [], pods: [], events: [] };
   for (const { value, locate } of documents) collect(dump, locate, value, []);
-  return dump;
+  const events = groupBy(dump.events, ({ involvedObject }) => involvedObject.uid);
+  return { nodes: dump.nodes, pods: dump.pods.map((pod) => withStartFailure(pod, events.get(pod.uid) ?? [])) };
 }

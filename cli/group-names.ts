@@ -1,14 +1,16 @@
 import { InputError } from '../shared/basics/errors.js';
 import { nameSome } from '../shared/basics/text.js';
+import { foreignManager } from '../shared/config/policy.js';
 import { listNodes } from '../shared/kube/api.js';
-import { type KubeClient, unlessStatus } from '../shared/kube/client.js';
-import { labelledGroup, type NodeView, otherManager } from '../shared/kube/node.js';
+import { unlessStatus } from '../shared/kube/client.js';
+import { labelledGroup, type NodeView } from '../shared/kube/node.js';
 import { removalAnnotation } from '../shared/lifecycle/record.js';
 import { shellCommand } from '../shared/names/commands.js';
 import type { Ledger, Pause } from '../shared/state/ledger.js';
 import { peek } from '../shared/state/stored.js';
 import { inspectPoolsLedger } from './ledgers.js';
 import { tell } from './output.js';
+import type { Session } from './session.js';
 
 /** A self-managed node names its group only once the reaper has written to it. */
 export const groupNameOf = (node: NodeView): string | undefined =>
@@ -24,14 +26,14 @@ export function resumeCommand(group: string | undefined, pauses: readonly Pick<P
 }
 
 /** A misspelt name must not pass for an emergency stop. */
-export async function checkGroupName(kube: KubeClient, ledger: Ledger, group: string, now: number): Promise<void> {
-  const ofNodes = (await listNodes(kube)).items.filter((node) => !otherManager(node)).map(groupNameOf);
+export async function checkGroupName({ kube, config, clock }: Session, ledger: Ledger, group: string): Promise<void> {
+  const ofNodes = (await listNodes(kube)).items.filter((node) => !foreignManager(config, node)).map(groupNameOf);
   const names = [...new Set([...ofNodes, ...Object.values(ledger.groups).map(({ name }) => name)])].filter(
     (name) => name !== undefined,
   );
   if (names.includes(group) || Object.hasOwn(ledger.groups, group)) return;
   // A pool's group may have no node just now.
-  const pools = await unlessStatus(inspectPoolsLedger(kube, now), 403);
+  const pools = await unlessStatus(inspectPoolsLedger(kube, clock.now()), 403);
   if (pools?.value.standing.some((each) => each.group === group)) return;
   const known = `the known groups are: ${nameSome(names.sort(), 10) || 'none'}`;
   if (!ofNodes.includes(undefined)) throw new InputError(`no node is in a group named "${group}"; ${known}`);

@@ -1,40 +1,49 @@
 // What `mark` tells a person before it marks.
-import { decisionsOf, PROBATION } from '../functions/reaper/api.js';
+import { type NodePlan, PROBATION } from '../functions/reaper/api.js';
 import { groupBy } from '../shared/basics/collections.js';
-import { count, nameSome } from '../shared/basics/text.js';
+import { byText, count, nameSome } from '../shared/basics/text.js';
 import { wholeSecond } from '../shared/basics/time.js';
 import { listNodes } from '../shared/kube/api.js';
-import { formatTaint, type NodeView, type Taint } from '../shared/kube/node.js';
-import { BAD_TAINT } from '../shared/names/keys.js';
+import { formatTaint, type NodeView } from '../shared/kube/node.js';
+import type { Remedy } from '../shared/names/remedies.js';
 import type { Ledger } from '../shared/state/ledger.js';
 import { forecast } from './forecast.js';
 import { groupNameOf } from './group-names.js';
+import { type MarkRequest, markFor, withMark } from './marks.js';
 import type { Session } from './session.js';
 
-export const withMark = ({ taints }: NodeView, mark: Taint): Taint[] => [
-  ...taints.filter(({ key }) => key !== BAD_TAINT),
-  mark,
-];
+const FATES: Record<Remedy, string> = {
+  replace: 'terminated',
+  reboot: 'rebooted',
+  quarantine: 'kept in Standby for inspection, then terminated',
+};
 
 export async function outlook(
   session: Session,
   chosen: readonly NodeView[],
-  mark: Taint,
+  request: MarkRequest,
   ledger: Ledger,
 ): Promise<string[]> {
+  const { kube, config, where } = session;
   const names = new Set(chosen.map(({ name }) => name));
-  const nodes = (await listNodes(session.kube)).items.map((node) =>
-    names.has(node.name) ? { ...node, taints: withMark(node, mark) } : node,
+  const nodes = (await listNodes(kube)).items.map((node) =>
+    names.has(node.name) ? { ...node, taints: withMark(node, request, config) } : node,
   );
-  const { plan } = await forecast(session, nodes, ledger.pauses);
-  const decisions = decisionsOf(plan).filter(({ name }) => names.has(name));
-  const byOutcome = groupBy(decisions, ({ action, reason }) => `${action} (${reason})`);
+  const plans = (await forecast(session, nodes, ledger.pauses)).plan.nodes.filter(({ subject }) =>
+    names.has(subject.node.name),
+  );
+  const namesOf = (members: NodePlan[]): string =>
+    nameSome(members.map(({ subject }) => subject.node.name).sort(byText));
+  const marks = new Set(chosen.map((node) => formatTaint(markFor(node, request, config))));
+  const byRemedy = groupBy(plans, ({ record }) => record?.remedy ?? request.remedy ?? config.removal.remedy);
+  const byDecision = groupBy(plans, ({ decision }) => `${decision.action} (${decision.reason})`);
   return [
-    `This puts ${formatTaint(mark)} on ${chosen.length} of ${count(nodes.length, 'node')} in ${session.where}.`,
-    'Each will be emptied and terminated. At first:',
-    ...[...byOutcome].map(
-      ([outcome, members]) => `${members.length} ${outcome}: ${nameSome(members.map(({ name }) => name))}`,
-    ),
+    `This marks ${chosen.length} of ${count(nodes.length, 'node')} in ${where}, with ${[...marks].join(' or ')}.`,
+    ...[...byRemedy].map(([remedy, members]) => `To be emptied and ${FATES[remedy]}: ${namesOf(members)}.`),
+    'At first:',
+    ...[...byDecision]
+      .sort(([, a], [, b]) => a.length - b.length)
+      .map(([decision, members]) => `${members.length} ${decision}: ${namesOf(members)}`),
   ];
 }
 

@@ -45,7 +45,7 @@ export const wrapText = (text: string, indent = ''): string[] => wrapProse(plain
 export const wrap = (text: string, indent = ''): string[] =>
   splitOffers(plain(text, MOST_TEXT)).flatMap((part, index) => {
     if (index % 2 === 0) return wrapProse(part, indent);
-    const line = `${indent}  ${part}`;
+    const line = (indent || '  ') + part;
     return line.length <= terminalWidth() ? line : part;
   });
 
@@ -98,6 +98,7 @@ export const stderrLog: Log = {
 const ACTION_STYLES: Record<string, Style> = {
   terminate: 'red',
   drain: 'red',
+  reboot: 'red',
   hold: 'yellow',
   skip: 'dim',
   none: 'dim',
@@ -107,9 +108,9 @@ const ACTION_STYLES: Record<string, Style> = {
 export const styleOf = (action: string): Style => ACTION_STYLES[action] ?? 'cyan';
 
 /** Neighbours with the same sentence share it. */
-export const decisionLines = (decisions: readonly Decision<string>[]): string[] =>
-  decisions.flatMap(({ name, action, reason, message }, index) => [
-    `${paint('bold', plain(name))}  ${paint(styleOf(action), plain(action))}  ${plain(reason)}`,
+export const decisionLines = (decisions: readonly (Decision<string> & { remedy?: string })[]): string[] =>
+  decisions.flatMap(({ name, action, reason, message, remedy }, index) => [
+    `${paint('bold', plain(name))}  ${paint(styleOf(action), plain(action))}  ${plain(reason)}${remedy ? `  (remedy: ${remedy})` : ''}`,
     ...(decisions[index + 1]?.message === message ? [] : wrap(message, '    ')),
   ]);
 

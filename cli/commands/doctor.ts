@@ -3,16 +3,10 @@ import { InputError, messageOf } from '../../shared/basics/errors.js';
 import { count } from '../../shared/basics/text.js';
 import { type CommonOptions, defineCommand, live } from '../command.js';
 import { error, type Problem } from '../doctor/check.js';
-import { DEPLOYMENT_CHECKS } from '../doctor/deployment.js';
+import { CHECKS } from '../doctor/checks.js';
 import { gatherFacts } from '../doctor/facts.js';
-import { GROUP_CHECKS } from '../doctor/groups.js';
-import { INSTALLATION_CHECKS } from '../doctor/installation.js';
-import { NEIGHBOUR_CHECKS } from '../doctor/neighbours.js';
-import { POOL_CHECKS } from '../doctor/pools.js';
 import { paint, print, wrap } from '../output.js';
 import { Session } from '../session.js';
-
-const CHECKS = [...INSTALLATION_CHECKS, ...DEPLOYMENT_CHECKS, ...GROUP_CHECKS, ...POOL_CHECKS, ...NEIGHBOUR_CHECKS];
 
 type Finding = Problem & { check: string };
 

@@ -1,33 +1,38 @@
 import type { Command } from 'commander';
+import { remedyOfReport } from '../../functions/reaper/api.js';
 import { readSingleDocument } from '../../shared/input/document.js';
 import { MAX_BYTES } from '../../shared/input/limits.js';
 import { readEvent } from '../../shared/signals/read.js';
 import { modeOfReport } from '../../shared/state/reports.js';
 import { type CommonOptions, configOf, defineCommand } from '../command.js';
-import { print } from '../output.js';
+import { print, wrapText } from '../output.js';
 
 async function explain(file: string, options: CommonOptions): Promise<void> {
   const config = await configOf(options);
   const { value, locate } = await readSingleDocument(file, { maxBytes: MAX_BYTES.event });
   const { reports: read, ignored } = readEvent(value, config, Date.now(), locate);
   const reports = read.map((report) => {
-    const { instanceId, node, healthy, remedy, reason, message, source } = report;
+    const { instanceId, node, healthy, reason, message, source } = report;
+    const remedy = remedyOfReport(report, config.removal);
     const mode = modeOfReport(report, config.removal, config.health);
     return { instanceId, node, healthy, mode, remedy, reason, message, source };
   });
   function describe({ instanceId, node, healthy, mode, remedy, reason, source }: (typeof reports)[number]): string {
     const subject = instanceId ?? node;
     if (healthy) return `${subject} is healthy: ${source} withdraws its report`;
-    return `${subject} is unhealthy (${reason}, from ${source}): mode ${mode}${remedy ? `, remedy ${remedy}` : ''}`;
+    return `${subject} is unhealthy (${reason}, from ${source}): mode ${mode}, remedy ${remedy}`;
   }
-  print(options, { reports, ignored }, () => [...reports.map(describe), ...(ignored ? [`Ignored: ${ignored}`] : [])]);
+  print(options, { reports, ignored }, () => [
+    ...reports.map(describe),
+    ...(ignored ? wrapText(`Ignored: ${ignored}`) : []),
+  ]);
 }
 
 export function addExplain(program: Command): void {
   defineCommand(
     program,
     'explain <file>',
-    'say, offline, how one EventBridge event or Alertmanager message is read',
+    'say how an EventBridge event or an Alertmanager message is read',
     'node-medic explain event.json',
   ).action((file: string, _, command: Command) => explain(file, command.optsWithGlobals()));
 }

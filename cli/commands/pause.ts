@@ -20,7 +20,7 @@ async function pause(group: string | undefined, options: PauseOptions): Promise<
   const session = await Session.open(options);
   const { kube, clock } = session;
   const { value: ledger, fault } = await inspectLedger(kube, clock.now());
-  if (group !== undefined) await checkGroupName(kube, ledger, group, clock.now());
+  if (group !== undefined) await checkGroupName(session, ledger, group);
   await ensureNamespace(kube);
   const repairs = fault?.kind === 'damaged' ? [await replaceDamagedLedger(kube, clock.now())] : [];
   const entry = { group, at: clock.now(), reason: options.reason && plain(options.reason, 200) };

@@ -19,7 +19,12 @@ async function plan(options: CommonOptions & { from: string; at?: string }): Pro
   if (nodes.length === 0) tell('warning: the dump holds no nodes. Make it with: kubectl get nodes,pods -A -o json');
   else if (pods.length === 0)
     tell('warning: the dump holds no pods, so every node looks empty. Make it with: kubectl get nodes,pods -A -o json');
-  const decisions = decisionsOf(planRemovals(offlineSnapshot(nodes, pods, config, now), config));
+  const planned = planRemovals(offlineSnapshot(nodes, pods, config, now), config);
+  const remedies = new Map(planned.nodes.map(({ subject, record }) => [subject.node.name, record?.remedy]));
+  const decisions = decisionsOf(planned).map((decision) => {
+    const remedy = remedies.get(decision.name);
+    return { ...decision, remedy: remedy === 'replace' ? undefined : remedy };
+  });
   print(options, { nodes: decisions }, () => nodeLines(decisions));
 }
 
@@ -28,7 +33,7 @@ export function addPlan(program: Command): void {
     program,
     'plan',
     'say what would happen to the nodes in a kubectl dump',
-    'kubectl get nodes,pods -A -o json | node-medic plan --from -',
+    'kubectl get nodes,pods,events -A -o json | node-medic plan --from -',
   )
     .requiredOption('--from <file>', "kubectl's output, JSON or YAML; - is stdin")
     .option('--at <time>', 'plan for this time instead of now')

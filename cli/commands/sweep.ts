@@ -82,7 +82,13 @@ async function sweep(options: CommonOptions & { dryRun?: boolean }): Promise<voi
       previewPools,
       errors,
     );
-  const nodes = await runOrPreview(runtime, 'reaper', new ReaperRun(runtime, deadline('reaper')), previewRemovals, errors);
+  const nodes = await runOrPreview(
+    runtime,
+    'reaper',
+    new ReaperRun(runtime, deadline('reaper')),
+    previewRemovals,
+    errors,
+  );
   // After a failure, an empty result would read as "nothing is marked".
   if (errors.length === 0 || nodes.length + pools.length > 0) {
     print(options, { nodes, pools }, () => [

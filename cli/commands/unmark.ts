@@ -6,7 +6,7 @@ import { allMarkKeys } from '../../shared/config/policy.js';
 import type { Config } from '../../shared/config/schema.js';
 import { updateNode } from '../../shared/kube/api.js';
 import type { NodeEdit, NodeView } from '../../shared/kube/node.js';
-import { isGoing, lifeOf, mayBeGoing } from '../../shared/lifecycle/life.js';
+import { isGoing, lifeOf, mayBeGoing, rebootOf } from '../../shared/lifecycle/life.js';
 import { BAD_TAINT, NOTE_ANNOTATION } from '../../shared/names/keys.js';
 import { dismissAll, NO_REPORTS, reportsAnnotation } from '../../shared/state/reports.js';
 import { peek } from '../../shared/state/stored.js';
@@ -14,7 +14,7 @@ import { type CommonOptions, defineCommand, live } from '../command.js';
 import { assertOneSelection, selectNodes } from '../select-nodes.js';
 import { Session } from '../session.js';
 
-type Result = 'unmarked' | 'perhapsTooLate' | 'tooLate' | 'notMarked';
+type Result = 'unmarked' | 'rebooting' | 'perhapsTooLate' | 'tooLate' | 'notMarked';
 
 function withoutMarks(node: NodeView, config: Config, now: number): NodeEdit | undefined {
   const keys = allMarkKeys(config).add(BAD_TAINT);
@@ -37,6 +37,7 @@ async function unmarkOne({ kube, config, clock }: Session, first: NodeView): Pro
   });
   if (isGoing(life)) return 'tooLate';
   if (!changed) return 'notMarked';
+  if (rebootOf(life)) return 'rebooting';
   return mayBeGoing(life) ? 'perhapsTooLate' : 'unmarked';
 }
 
@@ -50,7 +51,7 @@ async function unmark(names: string[], options: CommonOptions & { selector?: str
   const about = (result: Result, sentence: (listed: string) => string): string[] =>
     those(result).length > 0 ? [sentence(`${nameSome(those(result))} in ${session.where}`)] : [];
 
-  const [unmarked, tooLate] = [those('unmarked', 'perhapsTooLate'), those('tooLate')];
+  const [unmarked, tooLate] = [those('unmarked', 'rebooting', 'perhapsTooLate'), those('tooLate')];
   const woken = unmarked.length > 0 && (await session.wakeReaper());
   session.conclude({ unmarked, tooLate, woken }, [
     ...about('unmarked', (listed) => `Unmarked ${listed}. The reaper undoes what it did.`),
@@ -58,6 +59,10 @@ async function unmark(names: string[], options: CommonOptions & { selector?: str
       'perhapsTooLate',
       (listed) =>
         `Too late, most likely, for ${listed}: the terminate call has gone out, with no answer yet. The mark is off in case it failed.`,
+    ),
+    ...about(
+      'rebooting',
+      (listed) => `Unmarked ${listed}, but the reboot has been asked for. The cordon comes off when that is over.`,
     ),
     ...about('tooLate', (listed) => `Too late for ${listed}: the terminate call has been made, and cannot be undone.`),
     ...about('notMarked', (listed) => `No mark or report was on ${listed}.`),

@@ -11,14 +11,21 @@ import { eksClient } from '../../shared/aws/connect.js';
 import { messageOf } from '../../shared/basics/errors.js';
 import type { Config } from '../../shared/config/schema.js';
 import { listDaemonSets, listNodes } from '../../shared/kube/api.js';
-import type { KubeClient } from '../../shared/kube/client.js';
+import { type KubeClient, unlessStatus } from '../../shared/kube/client.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import type { Group } from '../../shared/machines/group.js';
+import { NODE_CLAIMS } from '../../shared/machines/karpenter.js';
 import { clusterTag } from '../../shared/names/keys.js';
 import type { Runtime } from '../../shared/run/runtime.js';
+import type { Ledger } from '../../shared/state/ledger.js';
 import type { Lockable } from '../../shared/state/lock.js';
 import { type Installed, isWebhook, readInstalled, wantedObjects } from '../drift.js';
 import { type Inspection, inspectControls, inspectLedger, inspectPoolsLedger } from '../ledgers.js';
+
+interface NodeClaim {
+  metadata: { labels?: Record<string, string> };
+  spec?: { expireAfter?: string; terminationGracePeriod?: string };
+}
 
 /** What the checks look at. Each is a promise of its own, so that one failed read spoils only the checks that need it. */
 export interface Facts {
@@ -42,7 +49,9 @@ export interface Facts {
   /** Our objects, but for the webhook's configuration. */
   objects: Promise<Installed[]>;
   webhook: Promise<Installed[]>;
-  ledger: Promise<Inspection<Lockable>>;
+  /** Only with `removal.karpenter`. */
+  nodeClaims: Promise<NodeClaim[]>;
+  ledger: Promise<Inspection<Ledger>>;
   poolsLedger: Promise<Inspection<Lockable>>;
   controls: Promise<Inspection<object>>;
 }
@@ -56,6 +65,15 @@ async function admittedGroups(client: EKSClient, clusterName: string): Promise<s
     ({ accessEntry }) => accessEntry?.kubernetesGroups ?? [],
   );
 }
+
+/** 404: Karpenter is not installed. */
+const listNodeClaims = async (kube: KubeClient): Promise<NodeClaim[]> =>
+  (
+    await unlessStatus(
+      kube.list(NODE_CLAIMS, {}, (claim: NodeClaim) => claim),
+      404,
+    )
+  )?.items ?? [];
 
 export function gatherFacts({ config, clock, kube, autoScaling, nodegroups }: Runtime, planned: Config): Facts {
   const eks = eksClient({});
@@ -81,6 +99,7 @@ export function gatherFacts({ config, clock, kube, autoScaling, nodegroups }: Ru
       wanted.filter((object) => !isWebhook(object)),
     ),
     webhook: readInstalled(kube, wanted.filter(isWebhook)),
+    nodeClaims: config.removal.karpenter ? listNodeClaims(kube) : Promise.resolve([]),
     ledger: inspectLedger(kube, clock.now()),
     poolsLedger: inspectPoolsLedger(kube, clock.now()),
     controls: inspectControls(kube),

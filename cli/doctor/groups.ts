@@ -56,19 +56,18 @@ export const GROUP_CHECKS: Check[] = [
   },
   {
     name: 'StrayStandby',
-    async run({ groups, nodes, now }) {
+    async run({ groups, nodes, ledger, now }) {
       const groupOf = groupFinder(await groups);
-      const ours = new Set(
-        (await nodes)
-          .filter((node) => isInOurStandby(lifeOf(node, groupOf(node), now)))
-          .map(({ instanceId }) => instanceId),
-      );
+      const onNodes = (await nodes).filter((node) => isInOurStandby(lifeOf(node, groupOf(node), now)));
+      // The ledger still knows one whose Node was deleted.
+      const inLedger = Object.values((await ledger).value.groups).flatMap(({ standby = [] }) => standby);
+      const ours = new Set([...onNodes, ...inLedger].map(({ instanceId }) => instanceId));
       return (await groups).flatMap(({ id, name, machines }) =>
         [...machines.values()]
           .filter((machine) => isStandby(machine) && !ours.has(machine.id))
           .map(({ id: instanceId }) =>
             warning(
-              `${instanceId} of group ${name} is in Standby, where it still costs money, and no node's record says that we put it there.`,
+              `${instanceId} of group ${name} is in Standby, where it still costs money, and we have no record of putting it there.`,
               autoScalingCommand('exit-standby', id, '--instance-ids', instanceId),
             ),
           ),

@@ -2,7 +2,7 @@ import type { NodePlan } from '../../functions/reaper/api.js';
 import { groupBy } from '../../shared/basics/collections.js';
 import { timeOf } from '../../shared/basics/time.js';
 import type { NodeView } from '../../shared/kube/node.js';
-import { isGoing } from '../../shared/lifecycle/life.js';
+import { isGoing, quarantinedAt } from '../../shared/lifecycle/life.js';
 import { isOwnTaint } from '../../shared/lifecycle/record.js';
 import type { Ledger } from '../../shared/state/ledger.js';
 import { groupNameOf } from '../group-names.js';
@@ -17,7 +17,9 @@ function rollOf(
 ): GroupStatus['roll'] {
   const rolled = plans.flatMap(({ subject }) => {
     const mark = subject.marks.find((taint) => !isOwnTaint(taint, subject.record));
-    return mark ? { subject, since: timeOf(mark.timeAdded) ?? subject.record.markedAt ?? now } : [];
+    return mark && quarantinedAt(subject) === undefined
+      ? { subject, since: timeOf(mark.timeAdded) ?? subject.record.markedAt ?? now }
+      : [];
   });
   const since = Math.min(...rolled.map((each) => each.since));
   const marked = new Set(plans.map(({ subject }) => subject.node.name));

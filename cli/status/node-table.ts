@@ -24,7 +24,9 @@ export function nodeTable(nodes: readonly NodeStatus[], now: number): string[] {
   const sorted = nodes.toSorted(
     (a, b) => Number(a.action === 'hold') - Number(b.action === 'hold') || a.reason.localeCompare(b.reason),
   );
-  const modeOf = ({ mode }: NodeStatus): string => mode ?? '-';
+  // As a mark spells it, such as drain-reboot.
+  const modeOf = ({ mode = '-', remedy = 'replace' }: NodeStatus): string =>
+    remedy === 'replace' ? mode : `${mode}-${remedy}`;
   const nameWidth = Math.max(4, ...nodes.map(({ name }) => name.length));
   const modeWidth = Math.max(5, ...nodes.map((node) => modeOf(node).length));
   const row = (name: string, mode: string, since: string, pods: string, reason: string, style: Style): string[] => {

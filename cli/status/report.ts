@@ -21,8 +21,10 @@ const sweepStatus = (ledger: Lockable, now: number): SweepStatus => ({
 });
 
 function nodeStatus(plan: NodePlan, pods: readonly PodView[], { aim, clock }: Session): NodeStatus {
-  const { node, record, reports } = plan.subject;
-  const { action, reason, message } = record.status ?? plan.decision;
+  const { node, record, reports, unreadable } = plan.subject;
+  // The reaper writes nothing to a node that it cannot read, so what it last wrote is out of date.
+  const { action, reason, message } = (unreadable ? undefined : record.status) ?? plan.decision;
+  const mode = record.mode ?? plan.record?.mode;
   const firstReport = reports.length > 0 ? Math.min(...reports.map(({ time }) => time)) : undefined;
   return {
     name: node.name,
@@ -30,7 +32,8 @@ function nodeStatus(plan: NodePlan, pods: readonly PodView[], { aim, clock }: Se
     reason,
     message: aim(message),
     group: groupNameOf(node) ?? UNLABELLED_GROUP,
-    mode: record.mode ?? plan.record?.mode,
+    mode,
+    remedy: mode && (record.remedy ?? plan.record?.remedy ?? 'replace'),
     since: shownTime(record.markedAt ?? firstReport ?? plan.record?.markedAt),
     note: node.annotations[NOTE_ANNOTATION],
     reports: reports.map((each) => ({

@@ -8,6 +8,7 @@ import { storedTime } from '../../shared/state/stored.js';
 export interface NodeStatus extends Decision<NodeAction> {
   group: string;
   mode?: string;
+  remedy?: string;
   since?: string;
   note?: string;
   reports: { source: string; reason: string; message?: string; time?: string }[];

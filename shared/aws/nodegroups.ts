@@ -37,11 +37,12 @@ export class Nodegroups {
         labels = {},
         tags = {},
         instanceTypes,
+        nodeRepairConfig,
       } = (await this.eks.send(command)).nodegroup ?? {};
       return {
         ...group,
         instanceTypes: instanceTypes?.length ? instanceTypes : group.instanceTypes,
-        nodegroup: { status, taints: taints.map(fromEksTaint), labels, tags },
+        nodegroup: { status, taints: taints.map(fromEksTaint), labels, tags, repairs: nodeRepairConfig?.enabled },
       };
     } catch (error) {
       if (isNotFound(error)) return group;

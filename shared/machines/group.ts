@@ -13,6 +13,8 @@ export interface Nodegroup {
   taints: Taint[];
   labels: StringMap;
   tags: StringMap;
+  /** EKS's own node repair is on. */
+  repairs?: boolean;
 }
 
 /** A managed node group, a self-managed Auto Scaling group or a NodePool. Its sizes count machines. */

@@ -26,6 +26,12 @@ const deploy = (world, image, args = [], replicas = 1) =>
   );
 const addDaemonSet = (world, spec) => world.create('daemonsets', aWorkload({ name: 'driver', spec }));
 
+/** Deploys another policy for the pool's group. */
+async function reconfigure(world, removal) {
+  await world.reconfigure({ ...setting.config, pools: [{ ...setting.config.pools[0], removal }] });
+  await world.applyManifests(WEBHOOK);
+}
+
 /** For each check, a fault that it must find, and a word that the fix must have. */
 const FAULTS = {
   AuthenticationMode: [
@@ -65,6 +71,12 @@ const FAULTS = {
   AutoscalerSizesPool: [
     (world) => deploy(world, 'cluster-autoscaler', [...STATUS_TAINTS, '--node-group-auto-discovery=asg:tag=scaled']),
     'drop onDemand',
+  ],
+  Reboot: [(world) => reconfigure(world, { remedy: 'reboot' }), 'reboot.enabled'],
+  Quarantine: [(world) => reconfigure(world, { remedy: 'quarantine', quarantine: { max: 0 } }), 'quarantine.max'],
+  EksNodeRepair: [
+    (world) => Object.assign(world.autoScaling.groups[1].nodegroup, { nodeRepairConfig: { enabled: true } }),
+    'nodeRepairConfig',
   ],
   Escalator: [(world) => deploy(world, 'escalator'), 'removal.taints'],
   TerminationHandler: [(world) => deploy(world, 'aws-node-termination-handler'), 'spotInterruption'],

@@ -8,7 +8,7 @@ const SURGE = 'node-medic/bad=surge:NoSchedule';
 const web = (group, config = {}) => ({ config, groups: [{ name: 'web', size: 3, ...group }] });
 const statesOf = ({ instances }) => instances.map(({ state }) => state);
 
-function retirement(world, name, inHowLong) {
+export function retirement(world, name, inHowLong) {
   const detail = {
     service: 'EC2',
     eventTypeCategory: 'scheduledChange',

@@ -22,7 +22,8 @@ describe('the command line', () => {
     ['status -o xml', 'Allowed choices'],
     ['sweep', 'pass --cluster'],
     ['mark', 'either node names or --selector'],
-    ['mark web-1 --mode nuke', 'must be one of wait, surge, drain, force'],
+    ['mark web-1 --mode nuke', 'must be one of wait, rotate, surge, drain, force'],
+    ['mark web-1 --remedy pray', 'must be one of reboot, replace, quarantine'],
     ['status --cluster a/b', 'must be the name of an EKS cluster'],
   ])('exits 2 on: %s', async (command, cause) => {
     expect(await cli(command)).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining(cause) });

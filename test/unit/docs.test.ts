@@ -3,11 +3,7 @@ import { dirname, join } from 'node:path';
 import { Ajv } from 'ajv';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { DEPLOYMENT_CHECKS } from '../../cli/doctor/deployment.js';
-import { GROUP_CHECKS } from '../../cli/doctor/groups.js';
-import { INSTALLATION_CHECKS } from '../../cli/doctor/installation.js';
-import { NEIGHBOUR_CHECKS } from '../../cli/doctor/neighbours.js';
-import { POOL_CHECKS } from '../../cli/doctor/pools.js';
+import { CHECKS } from '../../cli/doctor/checks.js';
 import { POOL_REASONS } from '../../functions/pools/plan/reasons.js';
 import { NODE_REASONS } from '../../functions/reaper/plan/reasons.js';
 import { configFor } from '../../sandbox/clockwork.js';
@@ -117,8 +113,7 @@ describe('the reference', () => {
 
   it("has every one of doctor's checks", () => {
     const listed = rowsOf(read('docs/on-call.md').split("## Doctor's")[1]).flatMap(([names]) => names.split(', '));
-    const checks = [...INSTALLATION_CHECKS, ...DEPLOYMENT_CHECKS, ...GROUP_CHECKS, ...POOL_CHECKS, ...NEIGHBOUR_CHECKS];
-    expect(listed.sort()).toEqual(checks.map(({ name }) => name).sort());
+    expect(listed.sort()).toEqual(CHECKS.map(({ name }) => name).sort());
   });
 
   it.each(PAGES)('%s links only to what exists', (page) => {
