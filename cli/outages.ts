@@ -1,9 +1,10 @@
-import { hearingOf, standingReports, weighReports } from '../functions/reaper/api.js';
+import { restsOnReports } from '../functions/reaper/api.js';
 import { nameSome } from '../shared/basics/text.js';
 import { listNodes } from '../shared/kube/api.js';
 import type { NodeView } from '../shared/kube/node.js';
-import { isGoing, lifeOf } from '../shared/lifecycle/life.js';
+import { isGoing } from '../shared/lifecycle/life.js';
 import { activeOutages, controlsStore, type Outage } from '../shared/state/controls.js';
+import { forecast } from './forecast.js';
 import { groupNameOf } from './group-names.js';
 import { inspectControls } from './ledgers.js';
 import type { Session } from './session.js';
@@ -14,17 +15,17 @@ const mayBeIn = ({ kind, name }: Outage, node: NodeView): boolean =>
 
 /** Lifts the outage guard for a group and its zones, or everywhere, but only where it holds no report. */
 export async function liftOutages(
-  { kube, config, clock }: Session,
+  session: Session,
   group: string | undefined,
 ): Promise<{ lifted: boolean; sentences: string[] }> {
+  const { kube, clock } = session;
   const { value: controls } = await inspectControls(kube);
   if (activeOutages(controls).length === 0) return { lifted: false, sentences: [] };
   const { items: nodes } = await listNodes(kube);
   const now = clock.now();
-  const hearing = hearingOf(config, controls, now);
-  const reported = nodes.filter(
-    (node) => standingReports(weighReports(node, hearing)).length > 0 && !isGoing(lifeOf(node, undefined, now)),
-  );
+  const { plan } = await forecast(session, nodes, []);
+  const subjects = plan.nodes.map(({ subject }) => subject);
+  const reported = subjects.filter((subject) => restsOnReports(subject) && !isGoing(subject)).map(({ node }) => node);
   const isMeant = (outage: Outage): boolean =>
     outage.kind === 'group'
       ? outage.name === group

@@ -34,7 +34,14 @@ function toMachine(instance: Instance, group: AutoScalingGroup): Machine {
   const { InstanceId: id = '', LifecycleState } = instance;
   const stateName = LifecycleState ?? '';
   const [, state = 'other'] = STATES.find(([prefix]) => stateName.startsWith(prefix)) ?? [];
-  return { id, state, stateName, zone: instance.AvailabilityZone, outdated: isOutdated(instance, group) };
+  return {
+    id,
+    state,
+    stateName,
+    zone: instance.AvailabilityZone,
+    image: instance.ImageId,
+    outdated: isOutdated(instance, group),
+  };
 }
 
 /** Gives a function from a size in the group's units to the number of machines that make it up. */

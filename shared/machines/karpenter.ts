@@ -13,7 +13,7 @@ export const DISRUPTED_TAINT = 'karpenter.sh/disrupted';
 
 interface NodeClaim {
   metadata: ObjectMeta;
-  status?: { providerID?: string };
+  status?: { providerID?: string; imageID?: string };
 }
 
 /** The NodePools of Karpenter and of Auto Mode, through their NodeClaims. */
@@ -29,7 +29,7 @@ export class Karpenter implements Provider {
       const [pool, { instanceId: id, zone }] = [labels?.[NODE_POOL_LABEL], parseProviderId(status?.providerID)];
       if (pool === undefined || id === undefined) return [];
       const state = deletionTimestamp || disrupted.has(id) ? 'leaving' : 'serving';
-      const machine: Machine = { id, zone, state, stateName: state, nodeClaim: { name, uid } };
+      const machine: Machine = { id, zone, image: status?.imageID, state, stateName: state, nodeClaim: { name, uid } };
       return [{ pool, machine }];
     };
     // 404: Karpenter is not installed.

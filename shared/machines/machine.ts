@@ -16,6 +16,8 @@ export interface Machine {
   /** The provider's own word for the state, for people to read. */
   stateName: string;
   zone?: string;
+  /** The id of its AMI. */
+  image?: string;
   /** The object through which Karpenter runs it. */
   nodeClaim?: { name: string; uid: string };
   /** It is known to come from another launch template, or version, than the group now uses. */

@@ -17,52 +17,59 @@ const stored = async (medic) =>
 const onBus = (world) => world.bus.published.filter((event) => event['detail-type'] === 'Node History');
 
 describe('history', () => {
-  scenario('says what went, when and why, in 80 columns', {}, async ({ world, medic, kubeCommand, terminated }) => {
-    await world.addApp({ name: 'app', replicas: 3 });
-    const instanceId = world.instanceOf('web-1').id;
-    await kubeCommand('mark web-1 web-2 --mode drain --reason CVE-2027-1 --yes');
-    await medic.sweepUntil('both go', () => terminated().length === 2);
-    await world.advance(2 * HOUR);
-    await medic.deliver(world.report('web-3', { mode: 'drain', message: 'scratch is read-only '.repeat(9) }));
-    await medic.sweepFor(3);
+  scenario(
+    'says what went, when and why, in 80 columns',
+    { groups: [{ name: 'web', size: 3, managed: false }] },
+    async ({ world, medic, kubeCommand, terminated }) => {
+      await world.addApp({ name: 'app', replicas: 3 });
+      const instanceId = world.instanceOf('web-1').id;
+      await kubeCommand('mark web-1 web-2 --mode drain --reason CVE-2027-1 --yes');
+      await medic.sweepUntil('both go', () => terminated().length === 2);
+      await world.advance(2 * HOUR);
+      await medic.deliver(world.report('web-3', { mode: 'drain', message: 'scratch is read-only '.repeat(9) }));
+      await medic.sweepFor(3);
 
-    const { entries } = (await kubeCommand('history -o json')).json;
-    expect(entries.map(({ node }) => node)).toEqual(terminated());
-    expect(entries.find(({ node }) => node === 'web-1')).toEqual({
-      node: 'web-1',
-      instanceId,
-      group: 'web',
-      outcome: 'terminated',
-      confirmed: true,
-      mode: 'drain',
-      remedy: 'replace',
-      causes: [{ source: 'node-medic/bad', reason: 'Marked' }],
-      note: 'CVE-2027-1',
-      markedAt: expect.stringMatching(/^20.*Z$/),
-      endedAt: expect.stringMatching(/^20.*Z$/),
-      podsEvicted: expect.any(Number),
-      zone: 'us-east-1a',
-      instanceType: expect.stringMatching(/^\w+\.\w+$/),
-      image: expect.stringMatching(/^ami-/),
-    });
-    expect(onBus(world).map(({ detail }) => detail)).toEqual(
-      entries.map((entry) => ({ ...entry, cluster: 'sandbox' })),
-    );
-    expect(medic.logs.filter(({ text }) => text === 'Node history')).toMatchObject(entries);
+      const { entries } = (await kubeCommand('history -o json')).json;
+      expect(entries.map(({ node }) => node)).toEqual(terminated());
+      expect(entries.find(({ node }) => node === 'web-1')).toEqual({
+        node: 'web-1',
+        instanceId,
+        group: 'web',
+        outcome: 'terminated',
+        confirmed: true,
+        mode: 'drain',
+        remedy: 'replace',
+        causes: [{ source: 'node-medic/bad', reason: 'Marked' }],
+        note: 'CVE-2027-1',
+        markedAt: expect.stringMatching(/^20.*Z$/),
+        endedAt: expect.stringMatching(/^20.*Z$/),
+        podsEvicted: expect.any(Number),
+        zone: 'us-east-1a',
+        instanceType: expect.stringMatching(/^\w+\.\w+$/),
+        image: expect.stringMatching(/^ami-/),
+      });
+      expect(onBus(world).map(({ detail }) => detail)).toEqual(
+        entries.map((entry) => ({ ...entry, cluster: 'sandbox' })),
+      );
+      expect(medic.logs.filter(({ text }) => text === 'Node history')).toMatchObject(entries);
 
-    const { stdout } = await kubeCommand('history');
-    expect(stdout).toMatch(
-      /20\d\d-\d\d-\d\d \d\d:\d\d +terminated +web-1\n.*group web.*\n.*Marked.*\n +Note: CVE-2027-1/,
-    );
-    expect(stdout).toContain('Cause: MountFailing (acme.check): scratch is read-only');
-    expect(stdout.split('\n').filter((line) => line.length > 80)).toEqual([]);
+      const { stdout } = await kubeCommand('history');
+      expect(stdout).toMatch(
+        /20\d\d-\d\d-\d\d \d\d:\d\d +terminated +web-1\n.*group web.*\n.*Marked.*\n +Note: CVE-2027-1/,
+      );
+      expect(stdout).toContain('Cause: MountFailing (acme.check): scratch is read-only');
+      expect(stdout.split('\n').filter((line) => line.length > 80)).toEqual([]);
 
-    const found = async (flags) => (await kubeCommand(`history ${flags} -o json`)).json.entries.map(({ node }) => node);
-    expect(await found('--since 1h')).toEqual(['web-3']);
-    expect(await found(`--node ${instanceId}`)).toEqual(['web-1']);
-    expect(await found('--group gpu')).toEqual([]);
-    expect((await kubeCommand('history --by reason')).stdout).toMatch(/2 +Marked \(2 terminated\)\n +1 +MountFailing/);
-  });
+      const found = async (flags) =>
+        (await kubeCommand(`history ${flags} -o json`)).json.entries.map(({ node }) => node);
+      expect(await found('--since 1h')).toEqual(['web-3']);
+      expect(await found(`--node ${instanceId}`)).toEqual(['web-1']);
+      expect(await found('--group gpu')).toEqual([]);
+      expect((await kubeCommand('history --by reason')).stdout).toMatch(
+        /2 +Marked \(2 terminated\)\n +1 +MountFailing/,
+      );
+    },
+  );
 
   scenario(
     'has one record for each cancellation, and none for a report that was only held',

@@ -67,7 +67,7 @@ describe('the outage guard', () => {
     await kubeCommand(`unmark ${names(6).join(' ')}`);
     expect((await kubeCommand('resume web')).stdout).toMatch(/stays for group web, because reports stand on web-7/);
     await medic.sweepFor(2);
-    await kubeCommand('unmark web-7');
+    await kubeCommand('mark web-7 --mode wait');
     expect((await kubeCommand('resume web')).stdout).toContain('Lifted the outage guard for group web');
     expect(await holds(context)).toBe(false);
     expect([disrupted(), terminated()]).toEqual([[], ['web-10']]);

@@ -78,14 +78,14 @@ export function entryFor(plan: NodePlan, now: number): HistoryEntry | undefined 
     podsEvicted: record.podsEvicted ?? 0,
     zone: node.zone,
     instanceType: node.labels['node.kubernetes.io/instance-type'],
-    image: node.labels['eks.amazonaws.com/nodegroup-image'],
+    image: subject.machine?.image ?? node.labels['eks.amazonaws.com/nodegroup-image'],
   });
 }
 
 /** A machine in our Standby is ended even if its Node has been deleted, and then has only its id for a name. */
 export function entryForMachine(step: MachineStep, now: number): HistoryEntry | undefined {
   if (step.kind !== 'endStray') return undefined;
-  const { id, zone } = step.machine;
+  const { id, zone, image } = step.machine;
   return {
     id,
     unconfirmed: true,
@@ -99,5 +99,6 @@ export function entryForMachine(step: MachineStep, now: number): HistoryEntry | 
     endedAt: now,
     podsEvicted: 0,
     zone,
+    image,
   };
 }
