@@ -128,6 +128,19 @@ describe('history', () => {
     },
   );
 
+  scenario(
+    'keeps the record of a lost reply while the machine waits in our own hook, with its mark off',
+    { config: { health: { drainOnScaleIn: true } }, groups: [{ name: 'web', size: 3, managed: false }] },
+    async ({ world, medic }) => {
+      await world.taint('web-1');
+      world.wire.intercept(TERMINATE, loseReply);
+      await expect(medic.reap()).rejects.toThrow();
+      await world.untaint('web-1');
+      await medic.sweepFor(10);
+      expect(await stored(medic)).toEqual(['web-1 terminated']);
+    },
+  );
+
   scenario('terminates nothing that it cannot record', {}, async ({ world, medic, terminations }) => {
     await world.taint('web-1');
     const isHistoryWrite = ({ action, input }) =>

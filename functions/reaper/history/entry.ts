@@ -1,6 +1,6 @@
 // What the history says about a plan.
 import { plain } from '../../../shared/basics/text.js';
-import { quarantinedAt, wasAskedToTerminate } from '../../../shared/lifecycle/life.js';
+import { isGoing, quarantinedAt, wasAskedToTerminate } from '../../../shared/lifecycle/life.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { IDLE_TAINT, NOTE_ANNOTATION, PRODUCT } from '../../../shared/names/keys.js';
 import { type Cause, type HistoryEntry, shortened } from '../../../shared/state/history.js';
@@ -21,7 +21,7 @@ function outcomeOf({ subject, step, decision }: NodePlan): Outcome | undefined {
   const { record, urgent, phase } = subject;
   const ofStep = step && OUTCOMES_OF_STEPS[step.kind];
   if (ofStep) return ofStep;
-  const isCalledOff = record.markedAt !== undefined && !record.idle && phase !== 'rebooting';
+  const isCalledOff = record.markedAt !== undefined && !record.idle && phase !== 'rebooting' && !isGoing(subject);
   if (decision.action === 'release') return isCalledOff ? 'cancelled' : undefined;
   const isLeftToAws = urgent && isOwn(subject) && phase !== 'leaving' && !wasAskedToTerminate(subject);
   return isLeftToAws ? 'interrupted' : undefined;

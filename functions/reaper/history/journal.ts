@@ -29,7 +29,7 @@ export function verdictOf({ outcome }: HistoryEntry, node: NodeView, life: Life)
   const isOver = life.phase === 'leaving' || !life.machine;
   switch (outcome) {
     case 'terminated':
-      return judged(wasAskedToTerminate(life) || life.phase === 'leaving', isOver);
+      return judged(wasAskedToTerminate(life) || life.phase === 'leaving', isOver || isLeaving(life.machine));
     case 'interrupted':
       return judged(isMarked || life.phase === 'leaving', isOver);
     case 'rebooted':
