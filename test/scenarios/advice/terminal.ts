@@ -1,0 +1,42 @@
+import { chmodSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { expect } from 'vitest';
+import { kubeconfigFor } from '../../../sandbox/cluster/control-plane.js';
+import { findProgram } from '../../../scripts/layers.mjs';
+import { shellCommand } from '../../../shared/names/commands.js';
+import { CLI, folderWith, run } from '../../support/cli.js';
+
+export const commandsIn = (output: string): string[] =>
+  output.split('\n').filter((line) => /^\s*(node-medic|kubectl) /.test(line));
+
+/** A shell with AWS access and no configuration file, as someone who was just paged has it. */
+export function terminalFor({ world, awsUrl, plane }, files = {}) {
+  const cwd = folderWith({
+    'node-medic': `#!/bin/sh\nexec ${shellCommand(process.execPath, CLI)} "$@"\n`,
+    kubectl: '#!/bin/sh\nexit 1\n',
+    // Only kubectl uses this, so a node-medic command that does not name its cluster finds none.
+    ...(plane && {
+      kubeconfig: kubeconfigFor(plane.server),
+      kubectl: `#!/bin/sh\nexec ${shellCommand(findProgram('kubectl'))} --kubeconfig kubeconfig "$@"\n`,
+    }),
+    ...files,
+  });
+  for (const program of ['node-medic', 'kubectl']) chmodSync(join(cwd, program), 0o755);
+  const env = { AWS_ENDPOINT_URL: awsUrl, PATH: [cwd, process.env.PATH].join(delimiter) };
+
+  /** Gives all that the line prints. */
+  async function paste(line: string): Promise<string> {
+    const { code, stdout, stderr } = await world.timeline.standStill(run('sh', ['-c', line], { cwd, env }));
+    // doctor and explain fail when they have found something.
+    if (!/ (doctor|explain) /.test(line)) expect(code, `${line}\n${stderr}`).toBe(0);
+    return stdout + stderr;
+  }
+
+  /** Pastes the first command of the output that has these words. */
+  function follow(output: string, words: string): Promise<string> {
+    const line = commandsIn(output).find((each) => each.includes(words));
+    expect(line, `a command with "${words}" in:\n${output}`).toBeDefined();
+    return paste(line);
+  }
+  return { paste, follow };
+}
