@@ -112,17 +112,21 @@ function matchReplacements(groupCase: GroupCase, now: number): Slot[] {
   });
 }
 
+/** An old node that went unready meanwhile is no fault of the replacement. */
+function lacksOnlyOldNodes(groupCase: GroupCase, { startedAt }: Slot): boolean {
+  const oldAndUnready = [...groupCase.members.values()].filter(
+    (member) => serves(member) && !member.node.ready && member.node.createdAt < startedAt,
+  );
+  return lacking(groupCase) <= oldAndUnready.length;
+}
+
 /** What went wrong for a slot that has waited `joinTimeout`, if it counts against the group. */
 function failureOf(groupCase: GroupCase, slot: Slot, now: number): Failure | undefined {
-  const members = [...groupCase.members.values()];
   const homeless = stillHomeless(slot, groupCase.unplaced ?? []);
   if (homeless)
     return { beganAt: slot.waitingSince ?? now, cause: `${homeless.name} found no room after its eviction` };
-  // An old node that went unready meanwhile is no fault of the replacement.
-  const oldAndUnready = members.filter(
-    (member) => serves(member) && !member.node.ready && member.node.createdAt < slot.startedAt,
-  );
-  return !slot.uncounted && lacking(groupCase) > oldAndUnready.length ? neverJoined(slot, members) : undefined;
+  if (slot.uncounted || lacksOnlyOldNodes(groupCase, slot)) return undefined;
+  return neverJoined(slot, [...groupCase.members.values()]);
 }
 
 function expireSlots(groupCase: GroupCase, now: number): GroupEntry {
@@ -137,10 +141,13 @@ function expireSlots(groupCase: GroupCase, now: number): GroupEntry {
     // The replacement may only be late, so no second node goes down until the pause takes over.
     const isPaused = now < (failures?.retryAt ?? 0);
     const waitsOn = failure ? !isPaused : awaitsRoom(groupCase, slot);
-    // A node in Standby still runs its pods, so it waits on rather than leave a hole.
-    if (waitsOn || !hasLeft(groupCase, slot)) return [{ ...slot, waitingSince: now }];
-    shortfall++;
-    return [];
+    if (!waitsOn && hasLeft(groupCase, slot)) {
+      shortfall++;
+      return [];
+    }
+    // A node in Standby still runs its pods, so it waits on rather than leave a hole, but not for old nodes to recover.
+    if (lacksOnlyOldNodes(groupCase, slot)) shortfall = Math.max(shortfall, lacking(groupCase));
+    return [{ ...slot, waitingSince: now }];
   });
   return { ...entry, slots, failures, shortfall };
 }
