@@ -1,130 +1,87 @@
 // npm start: the real handlers against the embedded cluster, on a clock that skips the waiting.
-import '../loopback.js';
-import { formatDuration, MINUTE } from '../../shared/basics/time.js';
-import { type Group, type GroupOptions, isTerminating } from '../aws/groups.js';
-import { isReady } from '../cluster/matching.js';
-import { serve } from '../endpoints.js';
-import { Medic } from '../medic.js';
-import { World } from '../world.js';
-
-interface Stage {
-  world: World;
-  medic: Medic;
-  group: Group;
-  say(text: string): void;
-}
-
-/** `shown` are the reason codes worth a line in this story. */
-async function story(
-  title: string,
-  config: object,
-  groups: GroupOptions[],
-  shown: string[],
-  play: (stage: Stage) => Promise<void>,
-): Promise<void> {
-  console.log(`\n${title}`);
-  const world = new World(config);
-  const { awsUrl, close } = await serve(world);
-  const [group] = await world.start(...groups);
-  if (!group) throw new Error('a story needs a group');
-  const startedAt = world.clock.now();
-  const say = (text: string): void =>
-    console.log(`  ${formatDuration(world.clock.now() - startedAt).padStart(6)}  ${text}`);
-  const gist = (message: unknown): string => String(message).replace(/(\. (?=[A-Z])|; its pods|\.$).*/, '');
-  world.bus.onEvent = ({ detail: { name, reason, message } }) =>
-    shown.includes(String(reason)) && say(`${name}: ${gist(message)}`);
-  world.kubelet.onJoin = (name) => say(`${name} is Ready`);
-  await play({ world, medic: new Medic(world, awsUrl), group, say }).finally(close);
-}
+import { MINUTE } from '../../shared/basics/time.js';
+import { pathOf } from '../cluster/routes.js';
+import { story } from './story.js';
 
 console.log('node-medic, on a stand-in cluster and a stand-in AWS. Times are simulated.');
 
 await story(
   '1. A checker reports a node whose job is still running',
-  {},
-  [{ name: 'web', size: 3 }],
-  ['Reported', 'PodsRunning', 'Terminated'],
+  { group: { name: 'web', size: 3 }, shown: ['Reported', 'PodsRunning', 'Terminated'] },
   async ({ world, medic, say }) => {
     await world.addPod({ name: 'training', node: 'web-1' });
-    say('event: Node Unhealthy, MountFailing, for web-1');
     await medic.deliver(world.report('web-1'));
-    await medic.reap();
-    const { key, value, effect } = (await world.taintOn('web-1')) ?? {};
-    say(`web-1 is cordoned and has the taint ${key}=${value}:${effect}`);
-    await medic.sweepFor(5);
-    say(`the job is still ${(await world.pod('training'))?.status.phase}`);
-    await medic.sweepFor(5);
+    await medic.sweepFor(10);
     await world.finishPod('training');
     say('the job ends');
-    await medic.sweepUntil('the replacement is Ready', () => world.node('web-4'));
+    await medic.sweepUntil('the replacement is Ready', async () => (await world.readyNodes()).includes('web-4'));
   },
 );
 
 await story(
-  '2. A whole group is rolled by surge',
-  {},
-  [{ name: 'web', size: 3 }],
-  ['AwaitingReplacement', 'Terminated'],
+  '2. A CI group is rotated, and its jobs finish',
+  { group: { name: 'ci', size: 2 }, shown: ['Terminated'] },
   async ({ world, medic, group, say }) => {
-    await world.addApp({ name: 'shop', replicas: 6, minAvailable: 5 });
     const old = await world.nodeNames();
-    say('kubectl taint nodes --all node-medic/bad=surge:PreferNoSchedule');
-    for (const name of old) await world.taint(name, 'node-medic/bad=surge:PreferNoSchedule');
     let fewest = old.length;
     world.onTick = async () => {
-      const ready = (await world.api.list('nodes')).filter(isReady).map(({ metadata }) => metadata.name);
-      const serving = group.instances.filter((each) => ready.includes(each.nodeName) && !isTerminating(each));
-      fewest = Math.min(fewest, serving.length);
+      fewest = Math.min(fewest, (await world.readyNodes()).length);
     };
-    await medic.sweepUntil('all are replaced', () => !group.instances.some(({ nodeName }) => old.includes(nodeName)));
-    say(`done; there were never fewer than ${fewest} Ready nodes`);
+    for (const [index, node] of old.entries()) {
+      await world.addPod({ name: `build-${index}`, node, runsFor: (index + 1) * 20 * MINUTE });
+      await world.taint(node, 'node-medic/bad=rotate:PreferNoSchedule');
+    }
+    say('kubectl taint nodes --all node-medic/bad=rotate:PreferNoSchedule; their jobs need 20m and 40m');
+    await medic.sweepUntil('all are new', () => !group.instances.some(({ nodeName }) => old.includes(nodeName)), 60);
+    say(`${world.wire.callsTo('create pods/eviction').length} pods evicted; never fewer than ${fewest} Ready nodes`);
   },
 );
 
 await story(
-  '3. A broken checker is stopped',
-  {},
-  [{ name: 'web', size: 10 }],
-  [],
-  async ({ world, medic, group, say }) => {
-    await world.addApp({ name: 'shop', replicas: 10 });
-    const reported = group.instances.slice(0, 8).map(({ nodeName }) => nodeName);
-    say(`events: Node Unhealthy, mode drain, for ${reported.length} of 10 nodes`);
-    await medic.deliver(...reported.map((name) => world.report(name, { mode: 'drain' })));
-    await medic.sweepFor(5);
-    say((await world.statusOf('web-1'))?.split('. ')[0] ?? '');
-    const evictions = world.wire.callsTo('create pods/eviction').length;
-    say(
-      `${medic.metric('OutageHeldNodes')} nodes held, which raises the alarm; ${evictions} pods evicted; ${(await world.nodeNames()).length} nodes left`,
-    );
+  '3. A GPU fault is cured by a reboot',
+  {
+    config: { removal: { reboot: { enabled: true } } },
+    group: { name: 'gpu', size: 3, allocatable: { cpu: '8', pods: '110', 'nvidia.com/gpu': '1' } },
+    shown: ['Reported', 'Rebooting', 'Rebooted'],
+  },
+  async ({ world, medic }) => {
+    await medic.deliver(world.report('gpu-1', { reason: 'NvidiaXID63Error', remedy: 'reboot' }));
+    await medic.sweep();
+    await medic.sweepUntil('the mark is gone', async () => !(await world.taintOn('gpu-1')));
   },
 );
 
-const pool = {
-  name: 'gpu',
-  match: { name: 'gpu' },
-  dedicated: true,
-  exclusiveBy: 'team',
-  onDemand: { max: 2, idleTimeout: '5m' },
-};
-const poolEvents = ['ScaledUp', 'Claimed', 'Unclaimed', 'NodeIdle', 'Terminated'];
+await story('4. A broken checker is stopped', { group: { name: 'web', size: 10 } }, async ({ world, medic, say }) => {
+  await world.addApp({ name: 'shop', replicas: 10 });
+  const reported = (await world.nodeNames()).slice(0, 8);
+  say(`events: Node Unhealthy, mode drain, for ${reported.length} of 10 nodes`);
+  await medic.deliver(...reported.map((name) => world.report(name, { mode: 'drain' })));
+  await medic.sweepFor(5);
+  const evictions = world.wire.callsTo('create pods/eviction').length;
+  say(`${medic.metric('OutageHeldNodes')} nodes held, which raises the alarm; ${evictions} pods evicted`);
+});
+
+const pool = { name: 'gpu', match: { name: 'gpu' }, onDemand: { max: 2, idleTimeout: '5m' }, claims: {} };
 
 await story(
-  '4. A pool goes from zero to two workloads and back',
-  { pools: [pool] },
-  [{ name: 'gpu' }, { name: 'web', size: 1 }],
-  poolEvents,
+  '5. Two teams claim a machine from Kubernetes, one after the other',
+  { config: { pools: [pool] }, group: { name: 'gpu' }, shown: ['ScaledUp', 'Claimed', 'Terminated'] },
   async ({ world, medic, group, say }) => {
-    for (const name of ['vision', 'speech']) {
-      await world.addPod({ name, pool: 'gpu', labels: { team: name } });
-      say(`pod ${name} asks for pool gpu`);
-      await medic.sweepUntil(`${name} runs`, async () => (await world.pod(name))?.spec.nodeName);
-      say(`pod ${name} runs on ${(await world.pod(name))?.spec.nodeName}`);
-      await world.advance(10 * MINUTE);
-      await world.finishPod(name);
-      say(`pod ${name} ends`);
+    world.autoScaling.addGroup({ name: 'web', size: 1 });
+    for (const namespace of ['vision', 'speech']) {
+      const claim = { metadata: { name: 'train', namespace }, spec: { pool: 'gpu' } };
+      const spec = { nodeSelector: { 'node-medic/claim': `train.${namespace}` } };
+      await world.addNamespace(namespace);
+      await world.create('poolclaims', claim);
+      await world.addPod({ name: 'job', namespace, spec, runsFor: 10 * MINUTE });
+      say(`team ${namespace} applies a PoolClaim, and a pod that selects it`);
+      await medic.sweepUntil(
+        'the job ends',
+        async () => (await world.pod('job', namespace))?.status.phase === 'Succeeded',
+      );
+      await world.call('DELETE', pathOf('poolclaims', namespace, 'train'));
+      say(`its job has run on ${(await world.pod('job', namespace))?.spec.nodeName}, and it deletes the claim`);
     }
     await medic.sweepUntil('the pool is empty', () => group.instances.length === 0);
-    say(`the pool has ${group.instances.length} nodes; it launched ${group.launched} in all`);
   },
 );

@@ -2,7 +2,7 @@
 import '../loopback.js';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { copyFileSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { findProgram } from '../../scripts/layers.mjs';
@@ -12,11 +12,39 @@ import { loadConfig } from '../../shared/config/load.js';
 import { hasWebhook } from '../../shared/config/policy.js';
 import { type ClusterFunction, deployedFunctions } from '../../shared/install/access.js';
 import { Bundle, environmentFor, serveAdmission } from '../bundles.js';
-import { startControlPlane } from '../cluster/control-plane.js';
+import { DEVELOPER } from '../cluster/authenticator.js';
+import { kubeconfigFor, startControlPlane } from '../cluster/control-plane.js';
 import { Deployment } from '../deployment.js';
 import { serve } from '../endpoints.js';
 import { CLUSTER, LOOPBACK_ENV } from '../loopback.js';
 import { World } from '../world.js';
+
+const WELCOME = `The sandbox is up. Cluster "${CLUSTER}" has the groups web (4 nodes) and gpu-a (none), and one Karpenter node.
+In another terminal:
+
+  source .sandbox/env
+  kubectl taint node web-1 node-medic/bad=:NoSchedule         # empty: it is replaced
+  kubectl taint node web-2 node-medic/bad=:NoSchedule         # busy until: kubectl delete pod training
+  kubectl taint node karpenter-1 node-medic/bad=:NoSchedule   # busy until: kubectl delete pod build
+  node-medic mark web-4 --remedy reboot                       # it comes back
+  node-medic mark web-3 --mode drain                          # a disruption budget holds it
+  node-medic status
+  node-medic history
+
+As a developer who may only edit the namespace ml:
+
+  export KUBECONFIG=.sandbox/developer
+  kubectl apply -f sandbox/programs/train.yaml
+  kubectl wait poolclaim train --for condition=Ready --timeout 2m
+  kubectl get poolclaims,pods -o wide
+
+Ctrl-C stops it.
+`;
+
+/** Machines that keep nobody waiting. */
+const QUICK = { bootTime: 10 * SECOND, gpuDelay: 5 * SECOND, rebootTime: 20 * SECOND, shutdownTime: 3 * SECOND };
+
+const GPU = { cpu: '8', memory: '32Gi', pods: '110', 'nvidia.com/gpu': '1' };
 
 const say = (text: string): void => console.log(`${timestamp(Date.now()).slice(11, 19)}  ${text}`);
 
@@ -46,56 +74,51 @@ function runFunctions(world: World, awsUrl: string): void {
   deployment.startSchedule();
 }
 
+async function populate(world: World): Promise<void> {
+  await world.addNodePool({ name: 'karpenter', size: 1, ...QUICK });
+  await world.start(
+    { name: 'web', size: 4, standbyTime: 5 * SECOND, ...QUICK },
+    { name: 'gpu-a', instanceType: 'g5.2xlarge', allocatable: GPU, ...QUICK },
+  );
+  if (hasWebhook(world.config)) await world.applyManifests((await serveAdmission(world.config, randomUUID())).target);
+  await world.addDeveloperNamespace('ml');
+  await world.addPod({ name: 'training', node: 'web-2' });
+  await world.addPod({ name: 'build', node: 'karpenter-1' });
+  const spec = { nodeSelector: { 'kubernetes.io/hostname': 'web-3' } };
+  await world.addApp({ name: 'db', replicas: 1, minAvailable: 1, spec });
+}
+
+/** What a second terminal needs in order to reach the sandbox, and nothing else. */
+function writeFolder(folder: string, server: string, awsUrl: string): void {
+  const variables = { ...LOOPBACK_ENV, AWS_ENDPOINT_URL: awsUrl, KUBECONFIG: `${folder}/kubeconfig` };
+  const exports = Object.entries(variables).map(([name, value]) => `export ${name}='${value}'`);
+  const files = {
+    env: ['unset AWS_PROFILE AWS_SESSION_TOKEN', ...exports, `PATH='${folder}':$PATH`, ''].join('\n'),
+    kubeconfig: kubeconfigFor(server),
+    developer: kubeconfigFor(server, { token: DEVELOPER.token }, 'ml'),
+  };
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder);
+  for (const [name, text] of Object.entries(files)) writeFileSync(`${folder}/${name}`, text);
+  symlinkSync(findProgram('kubectl') ?? 'kubectl', `${folder}/kubectl`);
+  symlinkSync(resolve('dist/cli.mjs'), `${folder}/node-medic`);
+}
+
 async function main(): Promise<void> {
-  const { values } = parseArgs({ options: { config: { type: 'string' } } });
+  const { values } = parseArgs({
+    options: { config: { type: 'string', default: 'sandbox/programs/node-medic.yaml' } },
+  });
   const { input } = await loadConfig(values.config, CLUSTER);
   const plane = await startControlPlane();
   const world = new World(input, { plane, realTime: true });
   const { awsUrl } = await serve(world, plane.server);
-  const machines = { bootTime: 10 * SECOND, gpuDelay: 5 * SECOND, standbyTime: 5 * SECOND, shutdownTime: 3 * SECOND };
-  await world.start(
-    { name: 'web', size: 4, ...machines },
-    { name: 'gpu-a', allocatable: { cpu: '8', memory: '32Gi', pods: '110', 'nvidia.com/gpu': '1' }, ...machines },
-  );
-  if (hasWebhook(world.config)) await world.applyManifests((await serveAdmission(world.config, randomUUID())).target);
-  await world.addPod({ name: 'training', node: 'web-2' });
-  await world.addApp({
-    name: 'db',
-    replicas: 1,
-    minAvailable: 1,
-    spec: { nodeSelector: { 'kubernetes.io/hostname': 'web-3' } },
-  });
+  await populate(world);
   world.kubelet.onJoin = (name) => say(`${name} is Ready`);
   const stopTicking = world.keepTicking(250);
 
   const folder = resolve('.sandbox');
-  rmSync(folder, { recursive: true, force: true });
-  mkdirSync(folder);
-  copyFileSync(plane.kubeconfig, `${folder}/kubeconfig`);
-  const variables = { ...LOOPBACK_ENV, AWS_ENDPOINT_URL: awsUrl, KUBECONFIG: `${folder}/kubeconfig` };
-  const exports = Object.entries(variables).map(([name, value]) => `export ${name}='${value}'`);
-  writeFileSync(
-    `${folder}/env`,
-    ['unset AWS_PROFILE AWS_SESSION_TOKEN', ...exports, `PATH='${folder}':$PATH`, ''].join('\n'),
-  );
-  symlinkSync(findProgram('kubectl') ?? 'kubectl', `${folder}/kubectl`);
-  symlinkSync(resolve('dist/cli.mjs'), `${folder}/node-medic`);
-  console.log(`The sandbox is up: cluster "${CLUSTER}", groups web (4 nodes) and gpu-a (none). It sweeps every minute.
-
-  kubeconfig    ${folder}/kubeconfig
-  AWS endpoint  ${awsUrl}
-
-In another terminal:
-
-  source .sandbox/env
-  kubectl taint node web-1 node-medic/bad=:NoSchedule   # empty: it is replaced
-  kubectl taint node web-2 node-medic/bad=:NoSchedule   # busy until: kubectl delete pod training
-  node-medic mark web-3 --mode drain --cluster ${CLUSTER}  # a disruption budget holds it
-  kubectl describe node web-2
-  node-medic status
-
-Ctrl-C stops it.
-`);
+  writeFolder(folder, plane.server, awsUrl);
+  console.log(WELCOME);
   runFunctions(world, awsUrl);
   await Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
   void stopTicking().catch(() => {});

@@ -1,0 +1,11 @@
+# What `npm run sandbox` runs with, unless it is given --config.
+removal:
+  watch: true
+  karpenter: true
+  reboot: { enabled: true }
+pools:
+  - name: gpu
+    match: { name: gpu-* }
+    dedicated: true
+    onDemand: { max: 4, idleTimeout: 1m, watch: true }
+    claims: { tagKeys: [cost-center] }
