@@ -1,5 +1,5 @@
 // The embedded cluster's ReplicaSet controller and scheduler.
-import type { Taint } from 'kubernetes-types/core/v1.js';
+import type { PodAffinityTerm, Taint } from 'kubernetes-types/core/v1.js';
 import { timestamp } from '../../shared/basics/time.js';
 import { admitPod } from './admission.js';
 import {
@@ -45,6 +45,10 @@ function objection(store: Store, pod: Pod, volumes: ObjectOf<'persistentvolumes'
     return "node(s) didn't match Pod's node affinity/selector";
   if (!volumes.every(({ spec }) => matchesNode(node, spec.nodeAffinity?.required)))
     return "node(s) didn't match PersistentVolume's node affinity";
+  const companions = pod.spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
+  const isHere = ({ labelSelector }: PodAffinityTerm): boolean =>
+    activeOn(store, node).some((each) => hasLabels(each, labelSelector?.matchLabels));
+  if (!companions.every(isHere)) return "node(s) didn't match pod affinity rules";
   const lacking = shortage(node.status.allocatable ?? {}, activeOn(store, node), pod);
   return lacking && `Insufficient ${lacking}`;
 }

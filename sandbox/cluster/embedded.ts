@@ -27,10 +27,6 @@ function mergePatch<Target>(target: Target, patch: unknown): Target {
 export class EmbeddedCluster extends Store implements Cluster {
   readonly checksAccess = false;
   pageSize = Number.POSITIVE_INFINITY;
-  /** Called before the product deletes a pod, which no budget can refuse. */
-  onDelete = (_pod: Pod): unknown => undefined;
-  /** Called when an eviction that the product asked for has been accepted. */
-  onEvict = (_pod: Pod): unknown => undefined;
   private controlledAt = -1;
   /** What is left of each list that is being paged through, by its token. */
   private readonly unread = new Map<string, { items: KubeObject[]; resourceVersion: string }>();
@@ -42,7 +38,7 @@ export class EmbeddedCluster extends Store implements Cluster {
   }
 
   admin(request: KubeRequest): Reply {
-    return this.handle(request, { route: routeOf(request) }, false);
+    return this.handle(request, { route: routeOf(request) });
   }
 
   control(): boolean {
@@ -53,7 +49,7 @@ export class EmbeddedCluster extends Store implements Cluster {
     return true;
   }
 
-  handle({ body = {}, contentType }: KubeRequest, { route, stop }: Caller, isProduct = true): Reply {
+  handle({ body = {}, contentType }: KubeRequest, { route, stop }: Caller): Reply {
     const { verb, apiGroup, resource, subresource, namespace, name } = route;
     const custom = this.get('customresourcedefinitions', `${resource}.${apiGroup}`)?.spec.versions[0];
     if (!custom && !BUILT_IN_GROUP.test(apiGroup)) return { status: 404, body: '404 page not found' };
@@ -65,8 +61,8 @@ export class EmbeddedCluster extends Store implements Cluster {
       return this.create(resource, { ...draft, metadata: { ...draft.metadata, namespace } }, custom);
     if (!object) return failure(404, `${resource} "${name}" not found`);
     if (verb === 'get') return ok(object);
-    if (subresource === 'eviction') return this.evict(object as Pod, body as object, isProduct);
-    if (verb === 'delete') return this.delete(resource, object, body as DeleteOptions, isProduct);
+    if (subresource === 'eviction') return this.evict(object as Pod, body as object);
+    if (verb === 'delete') return this.delete(resource, object, body as DeleteOptions);
 
     if ((draft.metadata?.resourceVersion ?? object.metadata.resourceVersion) !== object.metadata.resourceVersion)
       return failure(409, 'the object has been modified');
@@ -101,20 +97,17 @@ export class EmbeddedCluster extends Store implements Cluster {
     return ok(next);
   }
 
-  private evict(pod: Pod, { deleteOptions = {} }: { deleteOptions?: DeleteOptions }, isProduct: boolean): Reply {
-    const reply = refusalByBudget(this, pod) ?? this.delete('pods', pod, deleteOptions, false);
-    if (reply.status !== 200) return reply;
-    if (isProduct) this.onEvict(pod);
-    return { ...reply, status: 201 };
+  private evict(pod: Pod, { deleteOptions = {} }: { deleteOptions?: DeleteOptions }): Reply {
+    const reply = refusalByBudget(this, pod) ?? this.delete('pods', pod, deleteOptions);
+    return reply.status === 200 ? { ...reply, status: 201 } : reply;
   }
 
-  private delete(resource: string, object: KubeObject, options: DeleteOptions, isProduct: boolean): Reply {
+  private delete(resource: string, object: KubeObject, options: DeleteOptions): Reply {
     const { metadata } = object;
     const { uid = metadata.uid, resourceVersion = metadata.resourceVersion } = options.preconditions ?? {};
     if (uid !== metadata.uid || resourceVersion !== metadata.resourceVersion)
       return failure(409, 'Precondition failed');
     if (resource === 'pods') {
-      if (isProduct) this.onDelete(object as Pod);
       deletePod(this, object as Pod, options.gracePeriodSeconds);
     } else if (!metadata.finalizers?.length) {
       this.remove(resource, object);

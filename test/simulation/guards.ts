@@ -2,51 +2,148 @@ import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { build } from 'esbuild';
 
-/** Guards that the simulation must miss: the source text that each rests on, its replacement, and what then breaks. */
-export const GUARDS = {
-  'the quiet period': [
-    'functions/reaper/plan/advance.ts',
-    'cordonedAt + policy.quietPeriod',
-    'cordonedAt',
-    /could still be bound|under a running pod/,
-  ],
-  'the conditional write to a node': [
-    'shared/kube/api.ts',
-    'resourceVersion: node.resourceVersion, ',
-    '',
-    /no mark|unmarked or waits|without force/,
-  ],
-  'the record of a decrement': [
-    'functions/reaper/plan/advance.ts',
-    'mayHaveShrunk(subject) && !record.idle',
-    'false',
-    /capacity dropped 2 times/,
-  ],
-  'the wait for a replacement': [
-    'functions/reaper/plan/slots.ts',
-    'lacking(groupCase) - shortfall',
-    '0',
-    /removals at once/,
-  ],
-  'the quiet period between two claims': [
-    'functions/pools/plan/tenancy.ts',
-    'now < quietUntil',
-    'false',
-    /two exclusive workloads/,
-  ],
-} as const;
+interface Guard {
+  file: string;
+  /** The expression that the guard rests on, and what takes its place. */
+  edit: [expression: string, replacement: string];
+  /** The features with which histories show it soonest. */
+  needs?: string[];
+  breaks: RegExp;
+}
 
-/** Bundles the simulation with the product, less one guard if it is named. Gives the bundle's path. */
-export async function bundleSimulation(without?: string) {
-  const [file, text, replacement] = without ? GUARDS[without] : [];
-  const outfile = resolve('node_modules/.cache/simulation', `${without?.replaceAll(' ', '-') ?? 'whole'}.mjs`);
-  const removeGuard = ({ path }) => {
-    if (!file || path !== resolve(file)) return undefined;
-    const source = readFileSync(path, 'utf8');
-    if (!source.includes(text)) throw new Error(`${file} no longer has "${text}"`);
-    return { contents: source.replace(text, replacement), loader: 'ts' as const };
-  };
-  const plugins = [{ name: 'remove-guard', setup: (plugin) => plugin.onLoad({ filter: /\.ts$/ }, removeGuard) }];
+const REAPER = 'functions/reaper';
+const POOLS = 'functions/pools/plan';
+
+/** Guards of the product that the simulation must miss when they are taken out. */
+export const GUARDS: Record<string, Guard> = {
+  'the quiet period': {
+    file: `${REAPER}/plan/advance.ts`,
+    edit: ['Math.max(quietUntil(candidate, record), deregisteredAt)', '0'],
+    breaks: /could still be bound|under the running pod/,
+  },
+  'the conditional write to a node': {
+    file: 'shared/kube/api.ts',
+    edit: ['node.resourceVersion', 'undefined'],
+    breaks: /no mark|unmarked or waits|without force|nobody reported/,
+  },
+  'the patience with an image pull': {
+    file: `${REAPER}/plan/workload.ts`,
+    edit: ['now - (pod.boundAt ?? now) >= patience', 'true'],
+    breaks: /under the running pod/,
+  },
+  'the record of a decrement': {
+    file: `${REAPER}/remedies/replace.ts`,
+    edit: ['mayHaveShrunk(subject) && !record.idle', 'false'],
+    needs: ['shrink'],
+    breaks: /capacity dropped 2 times/,
+  },
+  'the balance of zones': {
+    file: `${REAPER}/plan/shrinking.ts`,
+    edit: ['wouldUnbalance(group, staying, machine.zone)', 'false'],
+    needs: ['shrink', 'severalZones'],
+    breaks: /AWS ended/,
+  },
+  'the wait for a replacement': {
+    file: `${REAPER}/plan/slots.ts`,
+    edit: ['lacking(groupCase) - shortfall', '0'],
+    breaks: /removals at once/,
+  },
+  'the rule that only a stuck drain is passed': {
+    file: `${REAPER}/plan/passing.ts`,
+    edit: ["['budget', 'person']", "['budget', 'person', 'exits']"],
+    needs: ['slowExits'],
+    breaks: /removals at once/,
+  },
+  'the count of a returning pod': {
+    file: `${REAPER}/plan/workload.ts`,
+    edit: ['known.second.includes(pod.uid)', 'true'],
+    needs: ['comebacks'],
+    breaks: /evicted 3 times/,
+  },
+  'the path that needs no lock': {
+    file: `${REAPER}/run.ts`,
+    edit: ['wake?.nodes ?? []', '[]'],
+    needs: ['spot', 'outages'],
+    breaks: /not evicted in time/,
+  },
+  "the respect for another run's lease": {
+    file: 'shared/state/lock.ts',
+    edit: ['!isLocked(current, now)', 'true'],
+    needs: ['slowNetwork'],
+    breaks: /outlived its lease/,
+  },
+  'the quiet period between two claims': {
+    file: `${POOLS}/handover.ts`,
+    edit: ['now >= quietUntil(live.target, quietPeriod, now)', 'true'],
+    needs: ['pool'],
+    breaks: /two exclusive workloads/,
+  },
+  "a namespace's cap": {
+    file: `${POOLS}/allocation.ts`,
+    edit: ['pool.claims?.maxPerNamespace', 'undefined'],
+    needs: ['claims'],
+    breaks: /passed a cap/,
+  },
+  'the doubt about a pod that cannot run': {
+    file: `${POOLS}/setbacks.ts`,
+    edit: ['now - besideSince < SCHEDULER_PATIENCE', 'true'],
+    needs: ['pool'],
+    breaks: /outlived its idle timeout/,
+  },
+  'the record of a reboot': {
+    file: `${REAPER}/apply/steps.ts`,
+    edit: ['after.reboot(plan.record, { askedAt: runtime.clock.now(), bootId, accelerators })', 'plan.record'],
+    needs: ['reboot'],
+    breaks: /rebooted twice/,
+  },
+  'the time of a quarantine': {
+    file: `${REAPER}/remedies/quarantine.ts`,
+    edit: ['now >= keptUntil(subject, now)', 'true'],
+    needs: ['quarantine'],
+    breaks: /asks to reboot or keep it/,
+  },
+  'the shield against Karpenter': {
+    file: `${REAPER}/plan/finishing.ts`,
+    edit: ['record.cordon ? provider.shieldsFor(node) : []', '[]'],
+    needs: ['karpenter'],
+    breaks: /Karpenter consolidated/,
+  },
+  'the removal of that shield': {
+    file: 'shared/lifecycle/edit.ts',
+    edit: ['before?.shields ?? []', '[]'],
+    needs: ['karpenter'],
+    breaks: /do-not-disrupt is left/,
+  },
+  'the windows': {
+    file: `${REAPER}/guards/windows.ts`,
+    edit: ['closureFor(subject.policy, now)', 'undefined'],
+    needs: ['windows'],
+    breaks: /outside a window/,
+  },
+  'the history record before a call': {
+    file: `${REAPER}/history/journal.ts`,
+    edit: ["verdict === 'unknown'", 'false'],
+    breaks: /has 0 history records/,
+  },
+};
+
+/** The source, with a switch around each of its guards. */
+function withSwitches(path: string) {
+  let contents = readFileSync(path, 'utf8');
+  for (const [name, { file, edit }] of Object.entries(GUARDS)) {
+    const [expression, replacement] = edit;
+    if (path !== resolve(file)) continue;
+    if (!contents.includes(expression)) throw new Error(`${file} no longer has "${expression}"`);
+    const isOut = `globalThis.removedGuard === ${JSON.stringify(name)}`;
+    contents = contents.replaceAll(expression, `(${isOut} ? ${replacement} : ${expression})`);
+  }
+  return { contents, loader: 'ts' as const };
+}
+
+/** Bundles the simulation with the product, which makes it much faster. Gives the bundle's path. */
+export async function bundleSimulation({ switchable = false } = {}) {
+  const outfile = resolve('node_modules/.cache/simulation', switchable ? 'switchable.mjs' : 'whole.mjs');
+  const setup = (plugin) => plugin.onLoad({ filter: /\.ts$/ }, ({ path }) => withSwitches(path));
   await build({
     entryPoints: ['test/simulation/history.ts'],
     outfile,
@@ -54,7 +151,17 @@ export async function bundleSimulation(without?: string) {
     packages: 'external',
     format: 'esm',
     platform: 'node',
-    plugins,
+    plugins: switchable ? [{ name: 'switch-guards', setup }] : [],
   });
   return outfile;
+}
+
+/** Plays histories without one guard until one fails. `simulation` is the switchable bundle. */
+export async function firstFailureWithout(guard: string, simulation) {
+  Object.assign(globalThis, { removedGuard: guard });
+  try {
+    return (await simulation.playHistories(1, 3000, GUARDS[guard].needs ?? [])).failure;
+  } finally {
+    Object.assign(globalThis, { removedGuard: undefined });
+  }
 }

@@ -4,7 +4,7 @@ import { availableParallelism } from 'node:os';
 import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import { Worker } from 'node:worker_threads';
-import { bundleSimulation, GUARDS } from './guards.js';
+import { bundleSimulation, firstFailureWithout, GUARDS } from './guards.js';
 import { describeFailure, playHistory } from './history.js';
 import { digestOf } from './trace.js';
 
@@ -21,6 +21,7 @@ const { values } = parseArgs({
 
 async function simulate(histories) {
   const source = `const { parentPort } = require('node:worker_threads');
+    Error.stackTraceLimit = 0;
     const simulation = import(${JSON.stringify(pathToFileURL(await bundleSimulation()).href)});
     parentPort.on('message', async ([from, count]) => parentPort.postMessage(await (await simulation).playHistories(from, count)));`;
   const totals = { histories: 0, calls: 0, terminateCalls: 0 };
@@ -54,8 +55,9 @@ if (values.seed) {
   for (let seed = 1; seed <= Number(values.histories); seed++)
     console.log(seed, digestOf((await simulation.playHistory(seed)).calls));
 } else if (values.guards) {
+  const simulation = await import(await bundleSimulation({ switchable: true }));
   for (const guard of Object.keys(GUARDS)) {
-    const { failure } = await (await import(await bundleSimulation(guard))).playHistories(1, 5000);
+    const failure = await firstFailureWithout(guard, simulation);
     console.log(`Without ${guard}: ${failure ? `seed ${failure.seed}: ${failure.violation}` : 'NOT NOTICED'}`);
     if (!failure) process.exitCode = 1;
   }

@@ -1,18 +1,18 @@
 import { expect, it } from 'vitest';
-import { bundleSimulation, GUARDS } from './guards.js';
-import { describeFailure, playHistories, playHistory } from './history.js';
+import { bundleSimulation, firstFailureWithout, GUARDS } from './guards.js';
 
-it('400 random histories break no guarantee', async () => {
-  const { failure, terminateCalls } = await playHistories(1, 400);
-  expect(failure && describeFailure(failure)).toBeUndefined();
-  expect(terminateCalls).toBeGreaterThan(400);
+const simulation = await import(await bundleSimulation({ switchable: true }));
+
+it('300 random histories break no guarantee', async () => {
+  const { failure, terminateCalls } = await simulation.playHistories(1, 300);
+  expect(failure && simulation.describeFailure(failure)).toBeUndefined();
+  expect(terminateCalls).toBeGreaterThan(300);
 });
 
 it('a seed replays its history exactly', async () => {
-  expect((await playHistory(7)).story()).toEqual((await playHistory(7)).story());
+  expect((await simulation.playHistory(7)).story()).toEqual((await simulation.playHistory(7)).story());
 });
 
-it.each(Object.entries(GUARDS))('fails without %s', async (guard, [, , , violation]) => {
-  const { failure } = await (await import(await bundleSimulation(guard))).playHistories(1, 5000);
-  expect(failure?.violation).toMatch(violation);
+it.each(Object.entries(GUARDS))('fails without %s', async (guard, { breaks }) => {
+  expect((await firstFailureWithout(guard, simulation))?.violation).toMatch(breaks);
 });

@@ -1,0 +1,86 @@
+import { pathOf } from '../../sandbox/cluster/objects.js';
+import { sqsBatch } from '../../sandbox/deployment.js';
+import { MINUTE } from '../../shared/basics/time.js';
+import { applyClaim, CLAIMS } from './actions/workloads.js';
+import { BAD, modeOf, needsPool } from './referee/view.js';
+
+const MOST_ROUNDS = 30;
+
+/** What is left after the first rounds waits for a long timer, such as the outage guard's hour. */
+const lengthOf = (round) => (round < 6 ? 3 : 12) * MINUTE;
+
+const OURS = /do-not-(disrupt|repair)$|scale-down-disabled$|load-balancers$|^node-medic\/(status|removal)$/;
+
+const statusOf = ({ metadata }) => metadata.annotations?.['node-medic/status'] ?? '';
+
+/** What is still amiss. */
+async function leftovers({ world, medic, userCordons }) {
+  const { groups } = await medic.ledger();
+  const nodes = world.cluster.list('nodes');
+  return [
+    ...nodes.filter(modeOf).map((node) => `${node.metadata.name} is still marked: ${statusOf(node)}`),
+    ...nodes
+      .filter(({ spec, metadata }) => spec.unschedulable && !userCordons.has(metadata.name))
+      .map(({ metadata }) => `${metadata.name} is cordoned`),
+    ...nodes.flatMap(({ metadata: { name, labels, annotations } }) =>
+      Object.keys({ ...labels, ...annotations })
+        .filter((key) => OURS.test(key))
+        .map((key) => `${key} is left on ${name}`),
+    ),
+    ...world.autoScaling
+      .instances()
+      .filter(({ state, group }) => state !== 'InService' || group.name === 'pool')
+      .map(({ nodeName, state }) => `${nodeName} is ${state}`),
+    ...world.cluster
+      .list('pods')
+      .filter(needsPool)
+      .map(({ metadata }) => `${metadata.name} has not run`),
+    ...Object.values<any>(groups).flatMap(({ slots }) => slots.map(({ instanceId }) => `${instanceId} has a slot`)),
+  ];
+}
+
+/** People do what the alarms and the nodes' statuses ask. */
+async function answerAlarms({ world, medic, referee, run }) {
+  const held = world.cluster.list('nodes').filter((node) => statusOf(node).startsWith('Outage'));
+  const withdrawals = held.flatMap(({ metadata }) =>
+    ['a', 'b'].map((source) => world.report(metadata.name, {}, 'Node Healthy', source)),
+  );
+  if (withdrawals.length > 0) await run('intake', sqsBatch(withdrawals));
+  for (const name of world.kubelet.dead)
+    for (const pod of world.cluster.podsOn(name).filter((each) => !each.metadata.deletionTimestamp))
+      await world.kubelet.removePod(pod);
+  for (const node of world.cluster.list('nodes')) {
+    const machine = world.instanceOf(node.metadata.name);
+    if (statusOf(node).startsWith('GroupAtMaximum')) machine.group.max += machine.weight ?? 1;
+    if (!/^RemedyNotAllowed|^RebootTimeout|^ZoneBalance.*mark the node again/.test(statusOf(node))) continue;
+    await world.untaint(machine.nodeName);
+    await world.taint(machine.nodeName, `${BAD}=drain:NoSchedule`);
+    referee.tell('markChanged', machine);
+  }
+  if (world.cluster.list('nodes').some((node) => statusOf(node).startsWith('ReplacementsFailing')))
+    await medic.resume();
+}
+
+/** Faults stop and the services are taken down. From then on, everything has to come to an end. */
+export async function calmDown(stage) {
+  const { world, referee, run, has } = stage;
+  await world.call('DELETE', pathOf('poddisruptionbudgets', 'default', 'app'));
+  for (const { metadata } of world.cluster.list('replicasets')) {
+    await world.call('DELETE', pathOf('replicasets', 'default', metadata.name));
+    for (const pod of await world.podsOf(metadata.name)) await world.kubelet.removePod(pod);
+  }
+  if (has('claims'))
+    for (const claim of CLAIMS) await applyClaim(world, claim, { count: 1, max: 2, start: 'OnDemand' });
+  let amiss = [];
+  for (let round = 0; round < MOST_ROUNDS && !referee.violation; round++) {
+    await answerAlarms(stage);
+    const errors = [];
+    for (const name of has('pool') ? ['pools', 'reaper'] : ['reaper'])
+      await run(name, {}).catch((error) => errors.push(error.stack));
+    referee.tell('sweptCalmly');
+    await world.advance(lengthOf(round));
+    amiss = [...(await leftovers(stage)), ...errors];
+    if (amiss.length === 0 && round > 0) return;
+  }
+  referee.require(amiss.length === 0, `long after the faults stopped: ${amiss.join('; ')}`);
+}
