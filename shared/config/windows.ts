@@ -12,7 +12,7 @@ const DAY_SETS = new Map([
 
 const DAYS_HINT = 'must name days, such as Mon, Monday or Mon-Fri';
 const TIME_HINT = 'must be a time of day, such as 9:00, 22:30 or 5pm';
-const DATE_HINT = 'must be a day that exists, such as 2027-12-20';
+const DATE_HINT = 'must be a day that exists, written like 2027-12-20 or 20 Dec 2027';
 
 /** Text that `read` turns into a value. It gives undefined for text that it cannot read. */
 const typedAs = <Value>(read: (text: string) => Value | undefined, hint: string) =>
@@ -36,17 +36,19 @@ function readDays(text: string): number[] | undefined {
   return ranges.every((range) => range !== undefined) ? ranges.flat() : undefined;
 }
 
-/** Gives `HH:mm`. */
-function readTime(text: string): string | undefined {
-  if (text === '24:00') return text;
-  const times = ['H:mm', "H:mm:'00'", 'h:mma', 'ha'].map((format) =>
-    DateTime.fromFormat(text.replace(' ', ''), format, { zone: 'UTC', locale: 'en-US' }),
-  );
-  return times.find(({ isValid }) => isValid)?.toFormat('HH:mm');
-}
+const parseAs = (text: string, formats: readonly string[]): DateTime | undefined =>
+  formats
+    .map((format) => DateTime.fromFormat(text, format, { zone: 'UTC', locale: 'en-US' }))
+    .find(({ isValid }) => isValid);
 
-const readDate = (text: string): string | undefined =>
-  DateTime.fromFormat(text, 'yyyy-M-d', { zone: 'UTC', locale: 'en-US' }).toISODate() ?? undefined;
+/** Gives `HH:mm`. */
+const readTime = (text: string): string | undefined =>
+  text === '24:00' ? text : parseAs(text.replace(' ', ''), ['H:mm', "H:mm:'00'", 'h:mma', 'ha'])?.toFormat('HH:mm');
+
+/** Only forms that mean the same day in every country. */
+const DATE_FORMATS = ['yyyy-M-d', 'yyyy/M/d', 'd MMM yyyy', 'd MMMM yyyy', 'MMM d, yyyy', 'MMMM d, yyyy'];
+
+const readDate = (text: string): string | undefined => parseAs(text, DATE_FORMATS)?.toISODate() ?? undefined;
 
 /** Intl takes BST for Bangladesh, and EST for a place with no summer time. */
 const ABBREVIATION = /^(?!GMT|CET|EET|WET)[A-Z]{2}T$/i;

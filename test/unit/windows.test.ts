@@ -88,6 +88,12 @@ describe('windows', () => {
     expect(policyOf({ windows: [{ days }] }).windows[0].days).toEqual(numbers);
   });
 
+  it('reads a date in any form that cannot mean two days', () => {
+    const freezes = ['2028-1-3', '2028/01/03', '3 Jan 2028', 'January 3, 2028'].map((from) => ({ from }));
+    expect(policyOf({ freezes }).freezes.map(({ from }) => from)).toEqual(Array(4).fill('2028-01-03'));
+    expect(() => policyOf({ freezes: [{ from: '03/01/2028' }] })).toThrow(/written like 2027-12-20/);
+  });
+
   it('reads times as people type them', () => {
     const windows = ['9:00', '09:05', '5pm', '5:30 PM', '12am', '22:00:00'].map((from) => ({ from }));
     expect(policyOf({ windows }).windows.map(({ from }) => from)).toEqual([
