@@ -19,6 +19,12 @@ const NEEDED_PROCESSES = [
 const autoScalingCommand = (operation: string, group: string, ...rest: string[]): string =>
   shellCommand('aws', 'autoscaling', operation, '--auto-scaling-group-name', group, ...rest);
 
+/** Tags the group, and through it each new instance. */
+export function tagCommand(group: string, tag: string): string {
+  const tags = `ResourceId=${group},ResourceType=auto-scaling-group,Key=${tag},Value=owned,PropagateAtLaunch=true`;
+  return shellCommand('aws', 'autoscaling', 'create-or-update-tags', '--tags', tags);
+}
+
 /** Whether the groups are in a state that node-medic can work with. */
 export const GROUP_CHECKS: Check[] = [
   {
@@ -34,11 +40,12 @@ export const GROUP_CHECKS: Check[] = [
             `No Auto Scaling group in this Region has ${names}, so they are skipped.`,
             'Run them in a managed node group or an Auto Scaling group.',
           );
-        const tags = `ResourceId=${group.id},ResourceType=auto-scaling-group,Key=${tag},Value=owned,PropagateAtLaunch=true`;
-        const fix = shellCommand('aws', 'autoscaling', 'create-or-update-tags', '--tags', tags);
         return group.tags[tag] === 'owned'
           ? []
-          : error(`Group ${group.id} lacks the tag ${tag}=owned, so ${names} would be skipped.`, fix);
+          : error(
+              `Group ${group.id} lacks the tag ${tag}=owned, so ${names} would be skipped.`,
+              tagCommand(group.id, tag),
+            );
       });
     },
   },

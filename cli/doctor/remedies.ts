@@ -3,11 +3,11 @@ import type { Config, GroupPolicy } from '../../shared/config/schema.js';
 import { nodePoolOf } from '../../shared/kube/node.js';
 import { type Group, groupOfMachines, nodePoolId } from '../../shared/machines/group.js';
 import { KARPENTER } from '../../shared/machines/provider.js';
-import { shellCommand } from '../../shared/names/commands.js';
 import { clusterTag } from '../../shared/names/keys.js';
 import type { Remedy } from '../../shared/names/remedies.js';
 import { type Check, type Problem, warning } from './check.js';
 import type { Facts } from './facts.js';
+import { tagCommand } from './groups.js';
 
 interface GroupRemedies {
   group: Group;
@@ -37,10 +37,9 @@ const OTHER_REMEDY = 'Ask for replace there, or mark such nodes yourself with --
 
 function untaggedInstances({ id, name }: Group, { cluster }: Config & { cluster: string }): Problem {
   const tag = clusterTag(cluster);
-  const tags = `ResourceId=${id},ResourceType=auto-scaling-group,Key=${tag},Value=owned,PropagateAtLaunch=true`;
   return warning(
     `Group ${name} does not put the tag ${tag} on its instances. Unless its launch template does, we may not reboot them.`,
-    `Tag the running instances, and for new ones: ${shellCommand('aws', 'autoscaling', 'create-or-update-tags', '--tags', tags)}`,
+    `Tag the running instances, and for new ones: ${tagCommand(id, tag)}`,
   );
 }
 
