@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import patcher from 'fast-json-patch';
+// The package's root has an index.ts that tsx would load, and that imports files which are not published.
+import patcher from 'fast-json-patch/commonjs/core.js';
 import type { Pod } from 'kubernetes-types/core/v1.js';
 
 import { jsonPatch } from '../../functions/admission/api.js';

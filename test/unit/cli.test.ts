@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import packageJson from '../../package.json' with { type: 'json' };
 import { aNode } from '../../sandbox/cluster/objects.js';
-import { cli } from '../support/cli.js';
+import { cli, outputOf } from '../support/cli.js';
 import { EVERYTHING } from '../support/stack.js';
 
 describe('the command line', () => {
@@ -11,6 +11,10 @@ describe('the command line', () => {
     expect(names.length).toBeGreaterThanOrEqual(14);
     for (const [, name] of names)
       expect((await cli(`${name} --help`)).stdout).toMatch(new RegExp(`Example:\\n.*node-medic ${name}`));
+  });
+
+  it('runs from a checkout, as the README says', async () => {
+    expect(await outputOf('npm', ['run', '-s', 'cli', '--', '--version'])).toContain(packageJson.version);
   });
 
   it('prints its version', async () => {
