@@ -12,7 +12,7 @@ const INLINE_BYTES = 3000;
 const FILE_NAME = 'node-medic.json';
 
 /** Whole, because the installer copies it into the cluster for the command line. The cluster's name may be a token. */
-export const functionConfig = ({ cluster, ...rest }: Config): string => JSON.stringify(rest);
+const functionConfig = ({ cluster, ...rest }: Config): string => JSON.stringify(rest);
 
 export function deliverConfig(
   scope: Construct,

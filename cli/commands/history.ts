@@ -6,7 +6,7 @@ import { entryLines, summaryLines } from '../history/render.js';
 import { FACETS, type Facet, summarize } from '../history/summary.js';
 import { print, wrapText } from '../output.js';
 import { Session } from '../session.js';
-import { parseDuration } from '../time-flags.js';
+import { parseTimeFlag } from '../time-flags.js';
 
 interface HistoryOptions extends CommonOptions {
   since?: number;
@@ -50,7 +50,7 @@ export function addHistory(program: Command): void {
       'node-medic history --group gpu --by reason',
     ),
   )
-    .option('--since <time>', 'only what ended within this time, such as 24h', parseDuration)
+    .option('--since <time>', 'only what ended within this time, such as 24h', parseTimeFlag)
     .option('--node <name>', 'only this node or instance id, with * and ?')
     .option('--group <name>', 'only this group, with * and ?')
     .addOption(new Option('--by <what>', 'count the entries instead of listing them').choices(Object.keys(FACETS)))

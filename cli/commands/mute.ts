@@ -10,7 +10,7 @@ import { type CommonOptions, defineCommand, live } from '../command.js';
 import { ensureNamespace } from '../connect.js';
 import { Session } from '../session.js';
 import { showMute } from '../status/controls.js';
-import { parseDuration } from '../time-flags.js';
+import { parseTimeFlag } from '../time-flags.js';
 
 const MOST_MUTES = 100;
 const LONGEST_SOURCE = 300;
@@ -93,7 +93,7 @@ export function addMute(program: Command): void {
       "node-medic mute 'prometheus/NodeFilesystem*' --for 30m",
     ),
   )
-    .requiredOption('--for <time>', 'how long, such as 2h', parseDuration)
+    .requiredOption('--for <time>', 'how long, such as 2h', parseTimeFlag)
     .option('--reason <text>', 'a note that status shows')
     .action((source: string, _, command: Command) => mute(source, command.optsWithGlobals()));
 }

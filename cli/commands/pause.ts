@@ -9,7 +9,7 @@ import { checkGroupName, describeScope, resumeCommand } from '../group-names.js'
 import { inspectLedger, withPause } from '../ledgers.js';
 import { replaceDamagedLedger } from '../repair/ledgers.js';
 import { Session } from '../session.js';
-import { parseDuration } from '../time-flags.js';
+import { parseTimeFlag } from '../time-flags.js';
 
 interface PauseOptions extends CommonOptions {
   reason?: string;
@@ -44,7 +44,7 @@ export function addPause(program: Command): void {
       'node-medic pause --for 2h --reason "incident 42"',
     ),
   )
-    .option('--for <time>', 'end the pause after this long, such as 2h', parseDuration)
+    .option('--for <time>', 'end the pause after this long, such as 2h', parseTimeFlag)
     .option('--reason <text>', 'a note that status shows')
     .action((group: string | undefined, _, command: Command) => pause(group, command.optsWithGlobals()));
 }

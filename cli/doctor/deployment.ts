@@ -32,7 +32,7 @@ export const DEPLOYMENT_CHECKS: Check[] = [
       return [
         warning(
           `The webhook is a Lambda Function URL, which ${region} did not offer when this release was made.`,
-          'If the deployment fails on AWS::Lambda::Url, set webhook: false. Sweeps then apply the pod rules, but for node selectors.',
+          'If the deployment fails on AWS::Lambda::Url, set webhook: false. Sweeps then apply the pod rules, but cannot add node selectors.',
         ),
       ];
     },

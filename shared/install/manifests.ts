@@ -56,7 +56,7 @@ function roleAndBinding(kind: 'ClusterRole' | 'Role', owner: ClusterFunction, ru
   return [manifest(kind, name, { rules }), manifest(`${kind}Binding`, name, binding)];
 }
 
-export function rbacManifests(config: Config): Manifest[] {
+function rbacManifests(config: Config): Manifest[] {
   return deployedFunctions(config).flatMap((name) => {
     const { clusterRules, namespaceRules } = accessOf(name, config);
     return [
@@ -80,7 +80,7 @@ const claimRoleManifests = (): Manifest[] =>
     return { ...role, metadata: { name, labels: { ...role.metadata.labels, ...aggregation } } };
   });
 
-export const configManifest = (config: Config): Manifest =>
+const configManifest = (config: Config): Manifest =>
   manifest('ConfigMap', DEPLOYED_CONFIG, { data: deployedConfigData(config) });
 
 /** Everything that we need in the cluster. The same configuration always gives the same objects. */

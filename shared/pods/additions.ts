@@ -1,5 +1,5 @@
 import type { Pod, Toleration } from 'kubernetes-types/core/v1.js';
-import { isEmpty, lookUp, pickBy, type StringMap } from '../basics/collections.js';
+import { lookUp, pickBy, type StringMap } from '../basics/collections.js';
 
 /** What a pod has gained. */
 export interface Additions {
@@ -9,8 +9,6 @@ export interface Additions {
   /** Each with its place in the new list. */
   tolerations: { index: number; toleration: Toleration }[];
 }
-
-export const addsNothing = (additions: Additions): boolean => Object.values(additions).every(isEmpty);
 
 const newEntries = (before: StringMap | undefined, after: StringMap | undefined): StringMap =>
   pickBy(after ?? {}, (key) => lookUp(before, key) === undefined);

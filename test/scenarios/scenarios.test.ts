@@ -1,5 +1,28 @@
 // One file, so that the real control plane starts once and the last tests see every call and decision of every scenario.
+import { isReal } from './scenario.js';
+
+/** The files in which the API server, the scheduler or a controller decides the outcome. The others are about AWS or time. */
+const ON_BOTH_CLUSTERS = [
+  'claims',
+  'commands',
+  'conditions',
+  'draining',
+  'fleet',
+  'installing',
+  'outcomes',
+  'pod-rules',
+  'pools',
+  'remedies',
+  'removal',
+  'reports',
+  'scaling',
+  'stand-ins',
+  'workloads',
+].map((name) => `./${name}.ts`);
+
 const files = import.meta.glob(['./*.ts', '!./scenario.ts', '!./privileges.ts', '!./*.test.ts']);
-for (const load of Object.values(files)) await load();
-await import('./advice/advice.js');
-await import('./privileges.js');
+for (const [file, load] of Object.entries(files)) if (!isReal || ON_BOTH_CLUSTERS.includes(file)) await load();
+if (!isReal) {
+  await import('./advice/advice.js');
+  await import('./privileges.js');
+}

@@ -21,7 +21,7 @@ export const itemsOf = ({ taints, labels, tags }: PoolShape): string[] => [
   ...Object.keys(tags).map((key) => `tag ${key}`),
 ];
 
-export const isBlank = ({ taints, labels, tags }: PoolShape): boolean =>
+const isBlank = ({ taints, labels, tags }: PoolShape): boolean =>
   taints.length === 0 && isEmpty(labels) && isEmpty(tags);
 
 export const isSame = ({ put, remove }: Difference): boolean => isBlank(put) && isBlank(remove);

@@ -32,7 +32,7 @@ function isSuspect({ node, weighed, urgent }: Member, hasTripped: boolean, now: 
   return !urgent && weighed.some(counts);
 }
 
-function isFailing({ members, removed, known }: Place, hasTripped: boolean, now: number): boolean {
+function isMostlySuspect({ members, removed, known }: Place, hasTripped: boolean, now: number): boolean {
   const gone = removed.filter(({ endedAt }) => endedAt > (known?.resumedAt ?? 0)).length;
   const suspects = members.filter((member) => isSuspect(member, hasTripped, now)).length;
   return suspects + gone > Math.max(2, (members.length + gone) / 2);
@@ -41,12 +41,12 @@ function isFailing({ members, removed, known }: Place, hasTripped: boolean, now:
 function judge(place: Place, now: number): Outage | undefined {
   const { kind, name, members, known } = place;
   if (known && known.resumedAt === undefined) {
-    if (isFailing(place, true, now)) return { ...known, calmSince: undefined };
+    if (isMostlySuspect(place, true, now)) return { ...known, calmSince: undefined };
     const calmSince = known.calmSince ?? now;
     return now - calmSince < CALM ? { ...known, calmSince } : undefined;
   }
   const hasReportToHold = members.some(({ reports, urgent }) => reports.length > 0 && !urgent);
-  if (hasReportToHold && isFailing(place, false, now)) return { kind, name, since: now };
+  if (hasReportToHold && isMostlySuspect(place, false, now)) return { kind, name, since: now };
   return now - (known?.resumedAt ?? 0) < MEMORY ? known : undefined;
 }
 

@@ -1,8 +1,9 @@
 // What the history says about a plan.
+
 import { plain } from '../../../shared/basics/text.js';
 import { isGoing, quarantinedAt, wasAskedToTerminate } from '../../../shared/lifecycle/life.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
-import { IDLE_TAINT, NOTE_ANNOTATION, PRODUCT } from '../../../shared/names/keys.js';
+import { IDLE_TAINT, INSTANCE_TYPE_LABEL, NOTE_ANNOTATION, PRODUCT } from '../../../shared/names/keys.js';
 import { type Cause, type HistoryEntry, shortened } from '../../../shared/state/history.js';
 import { isFallible } from '../../../shared/state/reports.js';
 import { type Case, foreignMarks, isOwn } from '../plan/case.js';
@@ -77,7 +78,7 @@ export function entryFor(plan: NodePlan, now: number): HistoryEntry | undefined 
     endedAt: now,
     podsEvicted: record.podsEvicted ?? 0,
     zone: node.zone,
-    instanceType: node.labels['node.kubernetes.io/instance-type'],
+    instanceType: node.labels[INSTANCE_TYPE_LABEL],
     image: subject.machine?.image ?? node.labels['eks.amazonaws.com/nodegroup-image'],
   });
 }

@@ -40,7 +40,7 @@ export const blankEntry = (group: Group): GroupEntry => ({
 });
 
 /** Whether the slot's node no longer serves the group. */
-export function hasLeft({ members }: GroupCase, slot: Slot): boolean {
+function hasLeft({ members }: GroupCase, slot: Slot): boolean {
   const member = members.get(slot.instanceId);
   return !member || isGoing(member) || (quarantinedAt(member) !== undefined && isStandby(member.machine));
 }

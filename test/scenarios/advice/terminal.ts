@@ -6,7 +6,7 @@ import { findProgram } from '../../../scripts/layers.mjs';
 import { shellCommand } from '../../../shared/names/commands.js';
 import { CLI, folderWith, run } from '../../support/cli.js';
 
-export const commandsIn = (output: string): string[] =>
+const commandsIn = (output: string): string[] =>
   output.split('\n').filter((line) => /^\s*(node-medic|kubectl) /.test(line));
 
 /** A shell with AWS access and no configuration file, as someone who was just paged has it. */
