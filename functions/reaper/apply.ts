@@ -59,10 +59,10 @@ export class Applier {
     // These plans were made from a node that was being changed, or without its pods.
     const postponed = new Set([...this.stragglers.keys(), ...snapshot.unread.map(({ uid }) => uid)]);
     const late = this.collectStragglers().map((result) => ({ ...result, hasChanged: false, retryAt: now }));
-    const briskUntil = this.briskUntil ?? (plan.nodes.some(({ step }) => step) ? now + BRISK : now);
+    const briskUntil = this.briskUntil ?? (plan.nodes.some(({ step }) => step) ? now + BRISK : 0);
     const applyOrPostpone = (node: NodePlan): NodeResult | Promise<NodeResult> => {
       const { uid } = node.subject.node;
-      if (now < briskUntil && onlyQueues(node)) return { outcome: untried(node), retryAt: briskUntil };
+      if (snapshot.now < briskUntil && onlyQueues(node)) return { outcome: untried(node), retryAt: briskUntil };
       if (!postponed.has(uid)) return this.withinBudget(node, snapshot);
       return { outcome: untried(node), retryAt: this.stragglers.has(uid) ? now + NODE_BUDGET : now };
     };

@@ -49,7 +49,6 @@ async function drainWith(graceSeconds, title) {
     const group = Object.assign(await stage.addGroup(`round${++round}`, 100), {
       bootTime: 0,
       shutdownTime: 0,
-      hooks: [],
     });
     const nodes = group.instances.map(({ nodeName }) => nodeName);
     const spec = { terminationGracePeriodSeconds: graceSeconds };

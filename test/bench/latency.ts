@@ -5,7 +5,7 @@ import { interleave, invoke, median, report, spread } from './figures.js';
 import { setStage } from './stage.js';
 
 const QUIET_MS = 2000;
-const ROUNDS = 7;
+const ROUNDS = 5;
 
 /** To the terminate call, in a cluster of 100 nodes with warm functions. `loadBalancerDelay` equals the quiet period. */
 export async function latency() {

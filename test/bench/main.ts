@@ -1,14 +1,17 @@
-// npm run bench [-- latency drain scale badDays coldStart admission]
+// npm run bench [-- NAME...]
 import '../../sandbox/loopback.js';
 import { cpus } from 'node:os';
 import { badDays } from './bad-days.js';
 import { drain } from './drain.js';
 import { latency } from './latency.js';
+import { poolLoad, poolReaction } from './pools.js';
 import { scale } from './scale.js';
 import { admission, coldStart } from './start-up.js';
 
-const benchmarks = { coldStart, admission, latency, drain, scale, badDays };
-const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks);
+const usual = { coldStart, admission, latency, poolReaction, badDays, drain, scale };
+// It writes and patches 50,000 pods, so it runs only when it is named.
+const benchmarks = { ...usual, poolLoad };
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(usual);
 const unknown = chosen.find((name) => !Object.hasOwn(benchmarks, name));
 if (unknown) {
   console.error(`There is no benchmark "${unknown}"; there are: ${Object.keys(benchmarks).join(', ')}`);

@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import pMap from 'p-map';
 import { sqsBatch } from '../../sandbox/medic.js';
 import { chunks } from '../../shared/basics/collections.js';
+import { LOAD_BALANCER_EXCLUSION_LABEL } from '../../shared/names/keys.js';
 import { BARE } from './drain.js';
 import { interleave, invoke, median, ratio, report, spread, timed } from './figures.js';
 import { spotWarnings } from './spot.js';
@@ -44,7 +45,7 @@ function markedSweep(stage) {
   const { world } = stage;
   const reaper = stage.bundle('reaper', { removal: { quietPeriod: 0 } });
   const marked = world.autoScaling.instances().filter((_, index) => index % 10 === 0);
-  const reset = { metadata: { annotations: null }, spec: { unschedulable: null, taints: null } };
+  const reset = { metadata: { annotations: null, labels: { [LOAD_BALANCER_EXCLUSION_LABEL]: null } }, spec: { unschedulable: null, taints: null } };
   return async () => {
     await inParallel(marked, ({ nodeName }) => world.taint(nodeName));
     await delay(500);
@@ -52,13 +53,13 @@ function markedSweep(stage) {
     if (marked.some(({ state }) => state !== 'Terminating')) throw new Error('a marked node was not terminated');
     for (const instance of marked) Object.assign(instance, { state: 'InService', goneAt: undefined });
     await inParallel(marked, ({ nodeName }) => world.patchNode(nodeName, reset));
-    await world.deleteLedger();
+    for (const name of ['ledger', 'history']) await world.deleteLedger(name);
     return { ...outcome, calls: outcome.requests.length };
   };
 }
 
 async function growth(small, large) {
-  const runs = await interleave(5, { small: markedSweep(small), large: markedSweep(large) });
+  const runs = await interleave(3, { small: markedSweep(small), large: markedSweep(large) });
   for (const [name, unit] of [
     ['ms', 'ms'],
     ['calls', 'calls'],

@@ -55,7 +55,7 @@ export async function spotWarnings(stage) {
       return (await runs.at(-1)).result;
     });
     const warn = async () => {
-      if (sweeps) void bundles.reaper.invoke();
+      if (sweeps) void Promise.allSettled([bundles.reaper.invoke()]);
       if (isIntakeCold) bundles.intake.stop();
       const node = victims.pop();
       const spec = { terminationGracePeriodSeconds: 0 };
@@ -70,7 +70,7 @@ export async function spotWarnings(stage) {
     await warn();
     const { times } = await interleave(ROUNDS, { times: warn });
     report(work, spread(times, 'ms'), median(times) < goal);
-    deployment.stop();
+    world.bus.rules.length = 0;
     for (const bundle of Object.values<any>(bundles)) bundle.stop();
     await world.deleteLedger();
   };

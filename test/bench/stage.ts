@@ -42,6 +42,8 @@ export async function setStage(options = {}) {
     register,
     async addGroup(name, size) {
       const group = world.autoScaling.addGroup({ name, size, max: size });
+      // No stand-in drains for EKS here, so its hook would keep every instance.
+      group.hooks = [];
       await inParallel(group.instances, register);
       return group;
     },

@@ -121,7 +121,8 @@ export class PodReader {
     const known = this.readings.get(node.uid);
     if (!known || typeof known.pods === 'string' || now - known.at > REUSE) return true;
     const { record, phase } = lifeOf(node, undefined, now);
-    return phase !== 'leaving' && record.status?.action !== 'hold' && record.status?.action !== 'skip';
+    // One that was read and still has no status is queuing.
+    return phase !== 'leaving' && !['hold', 'skip'].includes(record.status?.action ?? 'hold');
   }
 
   private async readOne(node: NodeView): Promise<void> {
