@@ -4,7 +4,7 @@ import { SECOND } from '../../shared/basics/time.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import type { Lock } from '../../shared/state/lock.js';
 import type { PoolsLedger } from '../../shared/state/pools.js';
-import { attempt, budgetOf, DONE, type Result } from './apply/attempt.js';
+import { attempt, budgetOf, DONE, mapToTheEnd, type Result } from './apply/attempt.js';
 import { changesNode, tagInstance, writeNode } from './apply/node.js';
 import { type Difference, isSame } from './plan/diff.js';
 import type { GroupPlan, NodeTarget } from './plan/parts.js';
@@ -84,6 +84,6 @@ export async function applyGroup(
     if (!tags || !isRecorded) return DONE;
     return hasTime() ? inAws(() => tagInstance(runtime, target, tags)) : { kind: 'postponed' };
   };
-  const instanceTags = worstOf(await pMap(targets, tag, { concurrency: 4 }));
+  const instanceTags = worstOf(await mapToTheEnd(targets, tag));
   return { nodes, shape: worstOf(shapes), size, instanceTags };
 }

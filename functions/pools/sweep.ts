@@ -1,4 +1,3 @@
-import pMap from 'p-map';
 import { lookUp, sameData } from '../../shared/basics/collections.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import type { MetricValues } from '../../shared/names/metrics.js';
@@ -8,7 +7,7 @@ import type { NextPass } from '../../shared/run/wait.js';
 import { Lock } from '../../shared/state/lock.js';
 import { type PoolsLedger, poolsStore } from '../../shared/state/pools.js';
 import { PodMessenger, publishDecisions, updateClaims } from './announce.js';
-import { budgetOf } from './apply/attempt.js';
+import { budgetOf, mapToTheEnd } from './apply/attempt.js';
 import { applyGroup, type GroupOutcome } from './apply.js';
 import { poolMetrics } from './metrics.js';
 import { nextPass } from './next-pass.js';
@@ -123,7 +122,7 @@ export class PoolSweep implements Job {
       plan.group.id,
       await applyGroup(runtime, lock, plan, errors),
     ];
-    const outcomes = new Map(await pMap(plans, apply, { concurrency: 4 }));
+    const outcomes = new Map(await mapToTheEnd(plans, apply));
     const learnt = [...outcomes].flatMap(([id, outcome]) => {
       const known = lookUp(memory.groups, id);
       return known ? [[id, afterOutcome(known, outcome, runtime.clock.now())] as const] : [];

@@ -45,7 +45,10 @@ function markedSweep(stage) {
   const { world } = stage;
   const reaper = stage.bundle('reaper', { removal: { quietPeriod: 0 } });
   const marked = world.autoScaling.instances().filter((_, index) => index % 10 === 0);
-  const reset = { metadata: { annotations: null, labels: { [LOAD_BALANCER_EXCLUSION_LABEL]: null } }, spec: { unschedulable: null, taints: null } };
+  const reset = {
+    metadata: { annotations: null, labels: { [LOAD_BALANCER_EXCLUSION_LABEL]: null } },
+    spec: { unschedulable: null, taints: null },
+  };
   return async () => {
     await inParallel(marked, ({ nodeName }) => world.taint(nodeName));
     await delay(500);

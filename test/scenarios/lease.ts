@@ -1,6 +1,8 @@
 import { describe, expect } from 'vitest';
+import { PoolSweep } from '../../functions/pools/api.js';
 import { failure, first, loseRequest } from '../../sandbox/wire.js';
 import { DAY, MINUTE, SECOND } from '../../shared/basics/time.js';
+import { poolsStore } from '../../shared/state/pools.js';
 import { apiServerAway, leaveLock, stopwatch, TERMINATE } from '../support/faults.js';
 import { scenario } from './scenario.js';
 
@@ -85,6 +87,25 @@ describe('the lock is a lease', () => {
     expect([world.wire.callsTo('autoscaling:CreateOrUpdateTags').length, medic.metric('PoolSweepSucceeded')]).toEqual([
       1, 1,
     ]);
+  });
+
+  const twoPools = {
+    timed: true as const,
+    config: { pools: ['a', 'b'].map((name) => ({ name, match: { name }, labels: { x: 'y' }, tags: { x: 'y' } })) },
+    groups: [{ name: 'a' }, { name: 'b' }],
+  };
+  scenario('a run that is out of time keeps it until its last write is over', twoPools, async ({ world, medic }) => {
+    const takes = { a: 8 * SECOND, b: 4 * SECOND };
+    const locks = [];
+    const slowly = async ({ input }, perform) => {
+      await world.clock.sleep(takes[input.nodegroupName]);
+      locks.push((await poolsStore(medic.runtime('admin').kube).read()).lock);
+      return perform();
+    };
+    world.wire.intercept('eks:UpdateNodegroupConfig', slowly, 2);
+    const end = await new PoolSweep(medic.runtime('pools'), world.clock.now() + 15 * SECOND, false).run();
+    await world.advance(10 * SECOND);
+    expect([end, locks.map(Boolean)]).toEqual(['unfinished', [true, true]]);
   });
 
   scenario('a longer absence fails the run', quiet(0), async ({ world, medic }) => {

@@ -1,3 +1,4 @@
+import pMap from 'p-map';
 import { messageOf } from '../../../shared/basics/errors.js';
 import { type Clock, SECOND } from '../../../shared/basics/time.js';
 import { RunOverError } from '../../../shared/state/lock.js';
@@ -17,6 +18,15 @@ export async function attempt(write: () => Promise<'busy' | 'raced' | undefined>
     return { kind: 'failed', cause: messageOf(error) };
   }
 }
+
+/** Throws only when all the work has ended, so that no write to AWS is under way when the lock is given back. */
+export const mapToTheEnd = <Item, Mapped>(
+  items: readonly Item[],
+  work: (item: Item) => Promise<Mapped>,
+): Promise<Mapped[]> =>
+  pMap(items, work, { concurrency: 4, stopOnError: false }).catch(({ errors }: AggregateError) =>
+    Promise.reject(errors[0]),
+  );
 
 /** Enough for the calls that are under way, and for saving how far the run got. */
 const CLOSING_TIME = 15 * SECOND;
