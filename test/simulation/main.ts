@@ -19,6 +19,7 @@ const { values } = parseArgs({
   },
 });
 
+/** The workers take no stack traces, which are slow. Replaying a seed gives them. */
 async function simulate(histories) {
   const source = `const { parentPort } = require('node:worker_threads');
     Error.stackTraceLimit = 0;

@@ -55,7 +55,7 @@ export const freed = (target: NodeTarget, now: number): NodeTarget =>
 export function claimed(target: NodeTarget, { id, title, labels, claim }: Workload, now: number): NodeTarget {
   // A claim's idle timeout starts afresh, since it may keep a node that it has no pod for.
   const record = { quietSince: undefined, ...(claim && { emptySince: now }) };
-  return saying(noting(withLabels(taintedFor(target, id), labels), record), 'Claimed', `is claimed for the ${title}.`);
+  return saying(noting(withLabels(taintedFor(target, id), labels), record), 'Claimed', `now belongs to the ${title}.`);
 }
 
 export function released(target: NodeTarget, now: number): NodeTarget {

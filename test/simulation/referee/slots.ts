@@ -13,6 +13,7 @@ interface Removal {
 /** A group's slots are not exceeded. A removal counts from its first disruptive step until it is called off, or a node has come in its place. */
 export class SlotsCheck {
   private readonly underWay = new Map<any, Removal>();
+  private readonly quarantined = new Set();
   private readonly everBegun = new Set();
   /** Machines that keep a slot though none comes in their place, each with a test for whether that is over. */
   private readonly away = new Map();
@@ -28,8 +29,9 @@ export class SlotsCheck {
     const machine = action === 'autoscaling:EnterStandby' && this.view.machine(input.InstanceIds[0]);
     const node = machine?.state === 'InService' && this.view.node(machine.nodeName);
     if (!node || !modeOf(node)) return;
-    if (asksFor(node, 'quarantine')) this.vacate(machine, true);
-    else this.begin(machine);
+    if (!asksFor(node, 'quarantine')) return this.begin(machine);
+    this.vacate(machine, true);
+    this.quarantined.add(machine);
   }
 
   /** A drain is under way even while a budget refuses every eviction. */
@@ -71,6 +73,7 @@ export class SlotsCheck {
   /** Someone has taken a mark off or changed it, so the removal may have been called off. */
   markChanged(machine) {
     this.underWay.delete(machine);
+    if (!modeOf(this.view.node(machine?.nodeName)) && this.quarantined.delete(machine)) this.repay(machine.group);
   }
 
   changedByOthers(group) {
