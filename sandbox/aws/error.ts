@@ -1,12 +1,13 @@
 /** An error as the SDK would throw it. */
 export class AwsError extends Error {
-  $metadata = {};
+  readonly $metadata: { httpStatusCode: number };
   constructor(
     readonly code: string,
     message: string,
     readonly status = 400,
   ) {
     super(message);
+    this.$metadata = { httpStatusCode: status };
     this.name = /^(ScalingActivityInProgress|ResourceContention|ResourceInUse)$/.test(code) ? `${code}Fault` : code;
   }
 }

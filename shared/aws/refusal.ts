@@ -17,11 +17,8 @@ export function refusalOf(error: unknown): Refusal | undefined {
     return 'busy';
   if (error.name === 'ValidationError')
     return VALIDATION_MESSAGES.find(([text]) => text.test(error.message))?.[1] ?? 'denied';
-  return /^(AccessDenied|UnauthorizedOperation|InvalidInstanceID|Incorrect\w*State|UnsupportedOperation)/.test(
-    error.name,
-  )
-    ? 'denied'
-    : undefined;
+  const { httpStatusCode = 0 } = error.$metadata as { httpStatusCode?: number };
+  return httpStatusCode >= 400 && httpStatusCode < 500 ? 'denied' : undefined;
 }
 
 /** Gives the refusal if it is one of those expected, and undefined on success. */

@@ -67,6 +67,10 @@ export const isPastRecovery = (life: Life): boolean => (rebootOf(life) ?? quaran
 /** It is in our Standby or rebooting, or about to be. It then looks empty to an autoscaler. */
 export const looksIdle = (record: StoredRecord): boolean => (record.standbyAskedAt ?? record.reboot) !== undefined;
 
+/** We keep other tools off it, and its removal is not over. */
+export const staysShielded = ({ shields, markedAt }: StoredRecord): boolean =>
+  shields !== undefined && markedAt !== undefined;
+
 /** Its group has lost something by it already: pods were asked to leave, or the machine may not be serving. */
 export const hasBeenDisrupted = (life: Life): boolean =>
   (life.record.podsEvicted ?? life.record.drainingSince ?? rebootOf(life)) !== undefined ||

@@ -17,7 +17,7 @@ const condition = z.object({
   changedAt: z.optional(z.string()),
 });
 
-/** The pods of one controller that come back to the node, by UID: those evicted first, and their successors. */
+/** The pods of one controller that come back to the node, by UID: those that were here first, and their successors. */
 const returning = z.object({ controller: z.string(), first: z.array(z.string()), second: z.array(z.string()) });
 
 const reboot = z.object({

@@ -30,7 +30,7 @@ export const severityOf = ({ ready }: NodeView, mode: Mode): number => (ready ? 
 
 const asTainted = ({ node, record }: Member, mode = record.mode ?? 'wait'): Tainted => ({
   severity: severityOf(node, mode),
-  onlyWaits: waitsForPods(mode) || record.status?.action === 'wait',
+  onlyWaits: waitsForPods(mode) || record.status?.action === 'wait' || record.status?.action === 'hold',
 });
 
 const hasOurTaint = ({ marks, record, urgent }: Member): boolean =>

@@ -58,7 +58,7 @@ export interface Guard<Stops extends Stop> {
   stops: Stops;
   /** Whether a machine that goes whatever we do is drained all the same. */
   urgentPasses: boolean;
-  /** What a node that may not be touched keeps meanwhile: its slot, or its whole record with its deadlines running. */
+  /** What a node that is held before its turn keeps meanwhile: its slot, or its whole record with its deadlines running. */
   keeps?: 'slot' | 'record';
   /** Gives the sentence that says why, if the guard holds the node. */
   check(facts: FactsByStop[Stops]): string | undefined;

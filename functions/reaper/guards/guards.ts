@@ -38,7 +38,7 @@ const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
   { reason: 'Paused', stops: 'everything', urgentPasses: false, check: paused, keeps: 'slot' },
   { reason: 'NotInService', stops: 'everything', urgentPasses: false, check: notInService },
 
-  { reason: 'Outage', stops: 'reports', urgentPasses: true, check: outage },
+  { reason: 'Outage', stops: 'reports', urgentPasses: true, check: outage, keeps: 'slot' },
   { reason: 'TooManyMarks', stops: 'marking', urgentPasses: true, check: tooManyMarks },
 
   { reason: 'RemedyNotAllowed', stops: 'emptying', urgentPasses: true, check: remedyNotAllowed },

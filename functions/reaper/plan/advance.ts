@@ -10,6 +10,7 @@ import type { EvictionRefusal, RemovalRecord } from '../../../shared/lifecycle/r
 import { isStandby } from '../../../shared/machines/machine.js';
 import { LOAD_BALANCER_EXCLUSION_LABEL } from '../../../shared/names/keys.js';
 import { replacesFirst } from '../../../shared/names/modes.js';
+import type { Remedy } from '../../../shared/names/remedies.js';
 import type { Scene } from '../guards/guard.js';
 import { REMEDY_PLANNERS } from '../remedies/remedies.js';
 import type { Ending, Turn } from '../remedies/remedy.js';
@@ -22,6 +23,12 @@ import { FORCE_GRACE_SECONDS, namePods, nameProtectedPods, returningAfter } from
 
 const VOLUME_POLL = 5 * SECOND;
 
+const WHEN_EMPTY: Record<Remedy, string> = {
+  replace: 'The node goes',
+  reboot: 'The node is rebooted',
+  quarantine: 'The node enters quarantine',
+};
+
 /** The evictions that were refused and are still needed. */
 const openRefusals = ({ record, workload, mode }: Candidate): EvictionRefusal[] =>
   mode === 'force'
@@ -32,7 +39,7 @@ const quietUntil = ({ subject }: Candidate, { cordon }: RemovalRecord): number =
   (cordon?.at ?? 0) + subject.policy.quietPeriod;
 
 function draining(candidate: Candidate, record: RemovalRecord, { config, now }: Scene): Decision {
-  const { subject, workload, mode } = candidate;
+  const { subject, workload, mode, asked } = candidate;
   const leaving = [...workload.removable, ...workload.exiting];
   const refused = nameSome(openRefusals(candidate).map(({ pod, cause }) => `${pod} (${cause})`));
   const spared =
@@ -49,7 +56,7 @@ function draining(candidate: Candidate, record: RemovalRecord, { config, now }: 
   const how = mode === 'force' ? `Deleting, with at most ${FORCE_GRACE_SECONDS} s of grace,` : 'Evicting';
   return decide(
     'Draining',
-    `${how} ${count(leaving.length, 'pod')}: ${namePods(leaving)}. The node goes when they have exited.${spared}`,
+    `${how} ${count(leaving.length, 'pod')}: ${namePods(leaving)}. ${WHEN_EMPTY[asked.remedy]} when they have exited.${spared}`,
   );
 }
 
@@ -65,7 +72,7 @@ function drain(candidate: Candidate, known: RemovalRecord, scene: Scene): NodePl
   const keptBy = [...awaited, ...pods.filter((pod) => refusals.some(({ uid }) => uid === pod.uid))];
   return {
     subject,
-    record: withEvictions(record, record.podsEvicted ?? 0, returningAfter(pods, terms)),
+    record: withEvictions(record, record.podsEvicted ?? 0, returningAfter(workload, terms)),
     decision: draining(candidate, record, scene),
     step: pods.length > 0 ? { kind: mode === 'force' ? 'delete' : 'evict', pods } : undefined,
     exiting,

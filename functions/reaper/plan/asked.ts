@@ -29,7 +29,7 @@ export const dueMaintenance = ({ reports }: Case, now: number): Report | undefin
   reports.find((report) => beginsWithin(report, MAINTENANCE_WARNING, now));
 
 /** Only the values of our own key mean anything. */
-const namedByPeople = (subject: Case): MarkValue[] =>
+export const namedByPeople = (subject: Case): MarkValue[] =>
   foreignMarks(subject).flatMap(({ key, value }) => (key === BAD_TAINT ? parseMarkValue(value) : []));
 
 function reportedMode(report: Report, policy: GroupPolicy, health: Config['health'], now: number): Mode {
@@ -56,8 +56,10 @@ export const remedyOfReport = (report: Report, policy: GroupPolicy): Remedy =>
 /** Before any limit or timeout. */
 export function wishedRemedy(subject: OwnCase): Remedy {
   const { reports, policy, record, urgent } = subject;
-  if (foreignMarks(subject).length > 0)
-    return highestRemedy(namedByPeople(subject).flatMap(({ remedy }) => remedy ?? [])) ?? policy.remedy;
+  const named = namedByPeople(subject);
+  if (named.length > 0) return highestRemedy(named.flatMap(({ remedy }) => remedy ?? [])) ?? policy.remedy;
+  // Another tool's taint names no remedy, so it does not change one that has begun.
+  if (foreignMarks(subject).length > 0) return (isPastRecovery(subject) && record.remedy) || policy.remedy;
   if (quarantinedAt(subject) !== undefined) return record.remedy ?? 'replace';
   if (urgent) return 'replace';
   const begun = rebootOf(subject) && record.remedy;

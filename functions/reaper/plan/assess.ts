@@ -81,8 +81,8 @@ export function assess(marked: Marked, { pods }: Snapshot, scene: Scene): NodePl
     return { subject, record: marked.record, decision, isOverdue: isPastDeadline(marked.record, mode, policy, now) };
   }
   const terms = termsOf(subject, marked.record, mode, now);
-  const running = runningPods(observed, terms, now);
-  const empty = running.length === 0;
+  const workload = sortWorkload(observed, terms, now);
+  const empty = workload.running.length === 0;
   if (marked.record.idle) {
     const cause = stillNeeded(subject, empty);
     if (cause) return releaseIdle(subject, now, cause);
@@ -90,8 +90,7 @@ export function assess(marked: Marked, { pods }: Snapshot, scene: Scene): NodePl
     if (phase === 'outcomeUnknown') return outcomeUnknown(subject);
   }
 
-  const record = notingVolumes(marked.record, node, observed, running);
-  const workload = sortWorkload(observed, terms, now);
+  const record = notingVolumes(marked.record, node, observed, workload.running);
   const candidate = { ...marked, record, mode, terms, workload, empty, shrink };
   const onlyWaits = workload.awaited.length > 0 && workload.removable.length === 0;
   const needsReplacement = mode === 'rotate' && !(isInOurStandby(subject) && record.excludedAt !== undefined);

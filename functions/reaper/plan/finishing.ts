@@ -2,7 +2,7 @@
 
 import { plain } from '../../../shared/basics/text.js';
 import type { Taint } from '../../../shared/kube/node.js';
-import { looksIdle } from '../../../shared/lifecycle/life.js';
+import { looksIdle, staysShielded } from '../../../shared/lifecycle/life.js';
 import { withConditions, withShields } from '../../../shared/lifecycle/notes.js';
 import { NO_RECORD } from '../../../shared/lifecycle/record.js';
 import type { Group } from '../../../shared/machines/group.js';
@@ -10,7 +10,7 @@ import { BAD_TAINT, SCALE_DOWN_DISABLED } from '../../../shared/names/keys.js';
 import { parseMarkValue } from '../../../shared/names/mark-value.js';
 import { dueMaintenance } from './asked.js';
 import type { Marked, NodePlan } from './node-plan.js';
-import type { Decision } from './reasons.js';
+import { type Decision, traitsOf } from './reasons.js';
 import { firedConditions } from './signals.js';
 
 function warningsAbout({ key, value = '', effect }: Taint): string[] {
@@ -43,13 +43,18 @@ function withCaveats(plan: NodePlan, departure: string | undefined): NodePlan {
 }
 
 /** The annotations that keep other tools from removing a node that we hold. */
-function shieldsFor({ subject: { node }, record, step }: NodePlan, { provider }: Group): string[] {
+function shieldsFor({ subject, record, step, decision }: NodePlan, { provider }: Group): string[] {
+  // A PreferNoSchedule mark leaves the node open while its jobs are waited for, and a hold meanwhile changes nothing.
+  const isHeld = record.cordon !== undefined || decision.action === 'wait' || staysShielded(record);
   const willLookIdle = step !== undefined && ['enterStandby', 'reboot', 'quarantine'].includes(step.kind);
   return [
-    ...(record.cordon ? provider.shieldsFor(node) : []),
+    ...(isHeld ? provider.shieldsFor(subject.node) : []),
     ...(willLookIdle || looksIdle(record) ? [SCALE_DOWN_DISABLED] : []),
   ];
 }
+
+const stillWaits = (decision: Decision): boolean =>
+  ['wait', 'hold', 'surge'].includes(decision.action) || traitsOf(decision).awaits === 'budget';
 
 export function finishPlan(plan: NodePlan, departure: string | undefined, now: number): NodePlan {
   const { subject, decision } = plan;
@@ -58,6 +63,6 @@ export function finishPlan(plan: NodePlan, departure: string | undefined, now: n
   if (decision.action !== 'release') record = withConditions(record, firedConditions(weighed));
   if (group && record !== NO_RECORD && phase !== 'leaving')
     record = withShields(record, node, subject.record, shieldsFor(plan, group));
-  const isLate = dueMaintenance(subject, now) !== undefined && ['wait', 'hold'].includes(decision.action);
+  const isLate = dueMaintenance(subject, now) !== undefined && stillWaits(decision);
   return withCaveats({ ...plan, record, isOverdue: plan.isOverdue || isLate }, departure);
 }

@@ -7,6 +7,7 @@ import {
 } from '../../../shared/lifecycle/life.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import { withHookClock, withSighting } from '../../../shared/lifecycle/notes.js';
+import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { medicCommand } from '../../../shared/names/commands.js';
 import { countTaint } from '../guards/census.js';
 import type { NodeFacts, Scene } from '../guards/guard.js';
@@ -17,23 +18,27 @@ import { type Case, isHeldAsUnreadable, isOwn, type OwnCase, restsOnReports } fr
 import { asMarked, markedSince } from './marking.js';
 import { type Marked, type NodePlan, stopped } from './node-plan.js';
 import { decide } from './reasons.js';
-import { releaseIfUnwanted } from './release.js';
+import { outcomeUnknown, releaseIfUnwanted } from './release.js';
 import { describeReports } from './signals.js';
 
-function untouched(subject: Case, { decision, keeps }: Hold, now: number, asked?: Asked): NodePlan {
-  if (keeps === 'record') return { subject, decision, record: subject.record };
-  const { marks, group, awaitsDrain } = subject;
-  const markedAt = marks.length > 0 ? markedSince(subject, now) : subject.record.markedAt;
-  // A remedy that has begun stays on record until it can go on.
-  const { mode, remedy } = asked && !isPastRecovery(subject) ? asked : subject.record;
-  const sighting = { group: group?.name ?? subject.record.group, markedAt, mode, remedy };
-  const record = withHookClock(withSighting(subject.record, sighting), awaitsDrain, now);
+/** A hold can last for days, so the slot goes to another node, unless the machine may be out of service already. */
+function held(subject: Case, record: RemovalRecord, { decision, keeps }: Hold): NodePlan {
   const needsSlot =
     keeps === 'slot' ||
     standbyAskedAt(subject) !== undefined ||
     wasAskedToTerminate(subject) ||
     isPastRecovery(subject);
   return stopped(subject, needsSlot ? record : after.giveSlotBack(record), decision);
+}
+
+function untouched(subject: Case, hold: Hold, now: number, asked?: Asked): NodePlan {
+  if (hold.keeps === 'record') return { subject, decision: hold.decision, record: subject.record };
+  const { marks, group, awaitsDrain } = subject;
+  const markedAt = marks.length > 0 ? markedSince(subject, now) : subject.record.markedAt;
+  // A remedy that has begun stays on record until it can go on.
+  const { mode, remedy } = asked && !isPastRecovery(subject) ? asked : subject.record;
+  const sighting = { group: group?.name ?? subject.record.group, markedAt, mode, remedy };
+  return held(subject, withHookClock(withSighting(subject.record, sighting), awaitsDrain, now), hold);
 }
 
 function onItsWayOut(subject: Case): NodePlan | undefined {
@@ -65,17 +70,21 @@ function followRemedy(subject: Case, scene: Scene): NodePlan | undefined {
 
 function triageOwn(facts: NodeFacts): NodePlan | Marked {
   const { subject, config, census, now } = facts;
-  const { node, marks, reports } = subject;
+  const { node, marks, reports, phase } = subject;
   const asked = askedOf(facts);
   const handsOff = firstHold('everything', facts);
   if (handsOff) return untouched(subject, handsOff, now, asked);
 
   const marked = asMarked(subject, asked, now);
+  // The machine may be shutting down, so it can be neither rebooted nor kept yet.
+  if (phase === 'outcomeUnknown' && asked.remedy !== 'replace')
+    return { ...outcomeUnknown(subject), record: marked.record };
+
   const distrust = restsOnReports(subject) && !isPastRecovery(subject) ? firstHold('reports', facts) : undefined;
   const needsOurTaint = marks.length === 0 && reports.length > 0;
   if (!needsOurTaint) {
     const hold = distrust ?? firstHold('emptying', facts);
-    return hold ? stopped(subject, marked.record, hold.decision) : marked;
+    return hold ? held(subject, marked.record, hold) : marked;
   }
 
   const hold = distrust ?? firstHold('marking', facts);

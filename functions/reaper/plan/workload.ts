@@ -27,6 +27,8 @@ export interface Terms {
 }
 
 export interface Workload {
+  /** All that keep the node, also those whose turn has not come. */
+  running: PodView[];
   /** To evict or delete now. */
   removable: PodView[];
   exiting: PodView[];
@@ -95,8 +97,10 @@ function nextInTurn(running: readonly PodView[], terms: Terms): PodView[] {
 }
 
 export function sortWorkload(pods: readonly PodView[], terms: Terms, now: number): Workload {
-  const inTurn = nextInTurn(runningPods(pods, terms, now), terms);
+  const running = runningPods(pods, terms, now);
+  const inTurn = nextInTurn(running, terms);
   const workload: Workload = {
+    running,
     removable: [],
     exiting: [],
     awaited: [],
@@ -112,16 +116,17 @@ export function sortWorkload(pods: readonly PodView[], terms: Terms, now: number
   return workload;
 }
 
-/** What to remember before these pods are evicted, so that none is chased for ever. */
-export function returningAfter(pods: readonly PodView[], terms: Terms): Returning[] | undefined {
+/** What to remember before the removable pods are evicted, so that none is chased for ever. */
+export function returningAfter({ running, removable }: Workload, terms: Terms): Returning[] | undefined {
   const entries = new Map(terms.returning.map((entry) => [entry.controller, entry]));
-  for (const pod of pods) {
+  for (const pod of removable) {
     const { uid, controller = '' } = pod;
     const isSuccessor = generationOf(pod, terms) === 2;
     if (!isSuccessor && !mayComeBack(pod, terms)) continue;
-    const entry = entries.get(controller) ?? { controller, first: [], second: [] };
-    const round = isSuccessor ? 'second' : 'first';
-    entries.set(controller, { ...entry, [round]: [...new Set([...entry[round], uid])] });
+    // Its siblings may leave much later, and must not be taken for successors then.
+    const firsts = running.filter((each) => each.controller === pod.controller && generationOf(each, terms) === 1);
+    const entry = entries.get(controller) ?? { controller, first: firsts.map((each) => each.uid), second: [] };
+    entries.set(controller, isSuccessor ? { ...entry, second: [...new Set([...entry.second, uid])] } : entry);
   }
   return entries.size > 0 ? [...entries.values()] : undefined;
 }

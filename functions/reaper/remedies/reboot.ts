@@ -5,7 +5,7 @@ import { medicCommand } from '../../../shared/names/commands.js';
 import { countingReboot, recentReboots } from '../../../shared/state/reboots.js';
 import { isStanding, type Report, reportsAnnotation } from '../../../shared/state/reports.js';
 import type { NodeFacts } from '../guards/guard.js';
-import { remedyOfReport, wishedRemedy } from '../plan/asked.js';
+import { namedByPeople, remedyOfReport, wishedRemedy } from '../plan/asked.js';
 import { foreignMarks, type OwnCase } from '../plan/case.js';
 import type { NodePlan } from '../plan/node-plan.js';
 import { type Decision, decide } from '../plan/reasons.js';
@@ -14,6 +14,13 @@ import { LEFT_TO_AWS, type RemedyPlanner } from './remedy.js';
 
 const hasTimedOut = ({ subject, now }: NodeFacts): boolean =>
   now - (rebootOf(subject)?.askedAt ?? now) > subject.policy.reboot.timeout;
+
+/** The start of a sentence that says so, if the node is due for one reboot more than a day allows. */
+function pastDailyLimit({ subject, now }: NodeFacts): string | undefined {
+  const { maxPerDay } = subject.policy.reboot;
+  if (rebootOf(subject) || recentReboots(subject.node, now).length < maxPerDay) return undefined;
+  return `It has had its ${count(maxPerDay, 'reboot')} for the day (reboot.maxPerDay)`;
+}
 
 /** What the node still lacks, if anything. It is Ready for a moment after the call, and its GPUs come last. */
 function stillLacks(subject: OwnCase): string | undefined {
@@ -43,27 +50,34 @@ function comeBack({ subject, now }: NodeFacts): NodePlan {
   };
   return release(subject, now, decide('Rebooted', 'It is back from its reboot, and takes pods again.'), {
     dropTaints: marks,
+    // Someone took the mark off meanwhile, which means here what it always does.
+    dismissReports: marks.length === 0,
     annotations,
   });
 }
 
 function givesWay(facts: NodeFacts): string | undefined {
-  const { subject, now } = facts;
+  const { subject } = facts;
   const { reboot, onTimeout } = subject.policy;
   const isByPerson = foreignMarks(subject).length > 0;
   if (hasTimedOut(facts) && (!isByPerson || onTimeout === 'escalate'))
     return `It did not come back within reboot.timeout (${formatDuration(reboot.timeout)}), so it is replaced.`;
-  if (isByPerson || rebootOf(subject) || recentReboots(subject.node, now).length < reboot.maxPerDay) return undefined;
-  return `It has had its ${count(reboot.maxPerDay, 'reboot')} for the day (reboot.maxPerDay), so it is replaced.`;
+  const limit = isByPerson ? undefined : pastDailyLimit(facts);
+  return limit && `${limit}, so it is replaced.`;
 }
 
 export const REBOOT: RemedyPlanner = {
   givesWay,
 
-  refusal({ subject: { node, group, policy }, config }) {
+  refusal(facts) {
+    const { subject, config } = facts;
+    const { node, group, policy } = subject;
     const wayOut = `To replace it instead: ${medicCommand(config, 'mark', node.name, '--remedy', 'replace')}`;
     if (!group.provider.canReboot) return `The nodes of ${group.provider.name} cannot be rebooted. ${wayOut}`;
-    return policy.reboot.enabled ? undefined : `Reboots are off; set removal.reboot.enabled: true. ${wayOut}`;
+    if (!policy.reboot.enabled) return `Reboots are off; set removal.reboot.enabled: true. ${wayOut}`;
+    // Another tool may put its taint back after every reboot.
+    const limit = namedByPeople(subject).length > 0 ? undefined : pastDailyLimit(facts);
+    return limit && `${limit}. ${wayOut}`;
   },
 
   ending({ subject, terms }) {
