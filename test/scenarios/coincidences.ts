@@ -1,5 +1,7 @@
 // Faults that need two things to happen at once.
 import { describe, expect } from 'vitest';
+import { failure } from '../../sandbox/wire.js';
+import { MINUTE } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';
 
 describe('coincidences', () => {
@@ -12,6 +14,33 @@ describe('coincidences', () => {
       await world.killKubelet('web-2');
       await medic.sweepUntil('both are replaced', () => terminated().length === 2, 25);
       expect(terminated()).toEqual(['web-1', 'web-2']);
+    },
+  );
+
+  scenario('a mark that is taken off does not take a Spot warning with it', {}, async ({ world, medic, disrupted }) => {
+    await world.addPod({ name: 'job', node: 'web-1' });
+    await world.taint('web-1');
+    await medic.reap();
+    await world.untaint('web-1');
+    await medic.deliver(world.spotWarning('web-1'));
+    await medic.reap();
+    expect([disrupted(), (await world.node('web-1')).spec.unschedulable]).toEqual([['job'], true]);
+    expect(world.bus.published.map(({ detail }) => detail.reason)).not.toContain('Unmarked');
+  });
+
+  scenario(
+    'a pod that got past a cordon before the Spot warning is evicted at once',
+    {},
+    async ({ world, medic, disrupted }) => {
+      await world.addPod({ name: 'job', node: 'web-1' });
+      await world.taint('web-1');
+      await medic.sweepFor(1);
+      await world.addPod({ name: 'late', node: 'web-1' });
+      await world.advance(MINUTE);
+      await medic.deliver(world.spotWarning('web-1'));
+      world.wire.intercept('list nodes', () => failure(403, 'Forbidden'), 99);
+      await expect(medic.reap(world.bus.published.at(-1))).rejects.toThrow('403');
+      expect(disrupted()).toEqual(['job', 'late']);
     },
   );
 });

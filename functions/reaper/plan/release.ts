@@ -59,7 +59,8 @@ export function releaseIfUnwanted(subject: Case, now: number): NodePlan | undefi
   if (!isMarked && record.idle) return releaseIdle(subject, now, 'The node is no longer idle, so it stays.');
   if (!isMarked && phase === 'releasing' && reports.length === 0)
     return release(subject, now, decide('Unmarked', 'The node is back in service.'));
-  if (!isMarked && wasMarked) {
+  // A Spot warning may have come after the mark went, and nobody can call it off.
+  if (!isMarked && wasMarked && !reports.some(({ signal }) => signal === 'spot')) {
     const message = 'The mark was taken off: the removal is cancelled and the reports so far are dismissed.';
     return release(subject, now, decide('Unmarked', message), { dismissReports: true });
   }

@@ -56,7 +56,8 @@ function mayHaveComeBack(
   const { cordon, returning = [] } = peek(removalAnnotation, node) ?? {};
   const known = returning.find((each) => each.controller === controller);
   if (known) return !known.first.includes(uid);
-  return toleratesCordon ? boundAt >= warning.time : cordon !== undefined && boundAt > cordon.at + SLOW_WRITE;
+  const passedCordon = toleratesCordon || (cordon !== undefined && boundAt > cordon.at + SLOW_WRITE);
+  return passedCordon && boundAt >= warning.time;
 }
 
 /** All at once, protected ones too, since the machine goes anyway. `originals` were there before any eviction. */
