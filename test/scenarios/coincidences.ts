@@ -43,4 +43,20 @@ describe('coincidences', () => {
       expect(disrupted()).toEqual(['job', 'late']);
     },
   );
+
+  scenario(
+    'a stuck drain for a scale-in, which has no slot, lets no empty node past the limit',
+    { config: { health: { drainOnScaleIn: true } }, groups: [{ name: 'web', size: 4, managed: false }] },
+    async ({ world, medic, terminated }) => {
+      const spec = { nodeSelector: { 'kubernetes.io/hostname': 'web-4' } };
+      await world.addApp({ name: 'db', replicas: 1, minAvailable: 1, spec });
+      await medic.reap();
+      world.autoScaling.groups[0].desired = 3;
+      await medic.sweepFor(1);
+      expect(await world.statusOf('web-4')).toMatch(/^EvictionRefused/);
+      for (const name of ['web-1', 'web-2']) await world.taint(name);
+      await medic.reap();
+      expect(terminated()).toEqual(['web-1']);
+    },
+  );
 });

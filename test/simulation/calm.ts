@@ -14,7 +14,7 @@ const OURS = /do-not-(disrupt|repair)$|scale-down-disabled$|load-balancers$|^nod
 const statusOf = ({ metadata }) => metadata.annotations?.['node-medic/status'] ?? '';
 
 /** What is still amiss. */
-async function leftovers({ world, medic, userCordons }) {
+async function leftovers({ world, medic, referee, userCordons }) {
   const { groups } = await medic.ledger();
   const nodes = world.cluster.list('nodes');
   return [
@@ -35,6 +35,7 @@ async function leftovers({ world, medic, userCordons }) {
       .list('pods')
       .filter(needsPool)
       .map(({ metadata }) => `${metadata.name} has not run`),
+    ...referee.history().flatMap(({ id, unconfirmed }) => (unconfirmed ? `the record ${id} is unconfirmed` : [])),
     ...Object.values<any>(groups).flatMap(({ slots }) => slots.map(({ instanceId }) => `${instanceId} has a slot`)),
   ];
 }

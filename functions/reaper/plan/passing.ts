@@ -16,7 +16,8 @@ const isAny: MayPass = () => true;
 
 /** Which removals may pass the one of this plan. */
 function whoMayPass({ subject, record, decision }: NodePlan, ledger: Ledger): MayPass | undefined {
-  if (!holdsSlot(record)) return undefined;
+  // A drain for our hook has no slot to lend.
+  if (!holdsSlot(record) || subject.awaitsDrain) return undefined;
   if (hasLastingSetback(ledger, subject)) return isAny;
   if (record.mode === 'rotate' && decision.action === 'wait' && record.emptiedAt === undefined) return isNoRotation;
   return ['budget', 'person'].includes(traitsOf(decision).awaits) ? isQuick : undefined;

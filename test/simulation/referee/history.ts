@@ -18,9 +18,10 @@ export class HistoryCheck {
 
   over() {
     const { view } = this;
-    const stored = view.world.cluster.get('configmaps', 'history', 'node-medic');
-    const { entries = [] } = JSON.parse(Object.values<string>(stored?.data ?? {})[0] ?? '{}');
-    const recorded = entries.filter(({ outcome }) => outcome === 'terminated').map(({ instanceId }) => instanceId);
+    const recorded = view
+      .history()
+      .filter(({ outcome }) => outcome === 'terminated')
+      .map(({ instanceId }) => instanceId);
     for (const [id, at] of this.terminatedAt) {
       const count = recorded.filter((each) => each === id).length;
       // Window: a record is written up to a lease before its call, and goes with the ConfigMap.

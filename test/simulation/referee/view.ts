@@ -52,6 +52,11 @@ export class View {
     return this.world.cluster.podsOn(name).filter((pod) => !isFinished(pod) && !isDaemon(pod) && !isOver(pod));
   }
 
+  history() {
+    const stored = this.world.cluster.get('configmaps', 'history', 'node-medic');
+    return stored ? JSON.parse(Object.values<string>(stored.data)[0]).entries : [];
+  }
+
   noteLook({ sender }, node) {
     if (!this.looks.has(sender)) this.looks.set(sender, new Map());
     this.looks.get(sender).set(node.metadata.name, { node, at: this.now() });
