@@ -20,6 +20,7 @@ import {
   STATUS_ANNOTATION,
   WORKLOAD_TAINT,
 } from '../names/keys.js';
+import type { Standby } from '../state/ledger.js';
 import { poolAnnotation } from '../state/pools.js';
 import { peek } from '../state/stored.js';
 import type { Services, Undo } from './undo.js';
@@ -83,26 +84,44 @@ function standbyUndo({ autoScaling, clock }: Services, group: Group, machine: Ma
   return { description: `take it out of Standby, which makes group ${group.name} one larger`, run };
 }
 
-export function nodeUndos(services: Services, node: NodeView, group: Group | undefined): Undo[] {
+/** A machine with no Node would serve nothing if it came back, and uninstalling never ends one. */
+export function strayUndo({ id }: Machine): Undo {
+  const command = shellCommand(
+    'aws',
+    'autoscaling',
+    'terminate-instance-in-auto-scaling-group',
+    '--instance-id',
+    id,
+    '--no-should-decrement-desired-capacity',
+  );
+  return {
+    description: `instance ${id}: leave it in Standby, because its Node is gone (to end it: ${command})`,
+    run: async () => undefined,
+  };
+}
+
+export function nodeUndos(services: Services, node: NodeView, group: Group | undefined, note?: Standby): Undo[] {
   const { kube, ec2, clock } = services;
-  const life = lifeOf(node, group, clock.now());
-  const stays = STAYS_CORDONED[life.phase];
+  const life = lifeOf(node, group, clock.now(), note);
+  // An earlier try may have taken the record off already.
+  const wasQuarantined = note?.keptUntil !== undefined && !(REMOVAL_ANNOTATION in node.annotations);
+  const stays = STAYS_CORDONED[wasQuarantined ? 'quarantined' : life.phase];
   const edit = releaseEdit(node, stays !== undefined);
-  if (!edit || mayBeGoing(life)) return [];
+  if (!(edit || isInOurStandby(life)) || mayBeGoing(life)) return [];
   const standby =
     group && life.machine && isInOurStandby(life) && !stays ? standbyUndo(services, group, life.machine) : undefined;
   const { workloadLabels = [], tagKeys = [] } = peek(poolAnnotation, node) ?? {};
   const parts = [
     stays,
     standby?.description,
-    edit.cordoned === false && 'uncordon it',
-    edit.taints?.length !== node.taints.length && 'remove our taints',
+    edit?.cordoned === false && 'uncordon it',
+    edit && edit.taints?.length !== node.taints.length && 'remove our taints',
     workloadLabels.length > 0 && "remove its workload's labels",
     tagKeys.length > 0 && "remove its claim's tags from the instance",
-    'remove our annotations',
+    edit && 'remove our annotations',
   ];
   const run = async (): Promise<void> => {
-    // The record goes last: it is the only sign that the Standby is ours.
+    // The record goes last: it may be the only sign that the Standby is ours.
     await standby?.run();
     if (tagKeys.length > 0 && node.instanceId) await ec2.changeTags(node.instanceId, {}, tagKeys);
     await updateNode(kube, node, (fresh) => releaseEdit(fresh, stays !== undefined));

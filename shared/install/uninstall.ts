@@ -2,9 +2,12 @@ import pMap from 'p-map';
 import { messageOf } from '../basics/errors.js';
 import { listNodes } from '../kube/api.js';
 import { type Group, groupFinder } from '../machines/group.js';
+import { isStandby } from '../machines/machine.js';
 import { TEMPLATE_TAG_PREFIX, WORKLOAD_TAINT } from '../names/keys.js';
+import { ledgerStore, type Standby } from '../state/ledger.js';
+import { UnreadableError } from '../state/stored.js';
 import { claimsManifest, everyManifest, type Manifest, manifestPath, namespaceManifest } from './manifests.js';
-import { nodeUndos } from './node-undos.js';
+import { nodeUndos, strayUndo } from './node-undos.js';
 import type { Services, Undo } from './undo.js';
 
 const CLAIM_TAG = `${TEMPLATE_TAG_PREFIX}taint/${WORKLOAD_TAINT}`;
@@ -45,14 +48,30 @@ async function objectUndos({ kube }: Services, objects: readonly Manifest[]): Pr
   }));
 }
 
+/** The machines that we put in Standby, by id. A damaged ledger must not make the stack undeletable. */
+async function readStandbyNotes({ kube }: Services): Promise<Map<string | undefined, Standby>> {
+  try {
+    const { groups } = await ledgerStore(kube).read();
+    return new Map(Object.values(groups).flatMap(({ standby = [] }) => standby.map((note) => [note.instanceId, note])));
+  } catch (error) {
+    if (error instanceof UnreadableError) return new Map();
+    throw error;
+  }
+}
+
 async function clusterUndos(services: Services): Promise<Undo[]> {
   const [{ items: nodes }, bare] = await Promise.all([listNodes(services.kube), services.autoScaling.clusterGroups()]);
   const groups = await pMap(bare, (group) => services.nodegroups.describe(group), { concurrency: 4 });
   const groupOf = groupFinder(groups);
+  const notes = await readStandbyNotes(services);
+  const strays = groups
+    .flatMap(({ machines }) => [...machines.values()].filter(isStandby))
+    .filter(({ id }) => notes.has(id) && !nodes.some(({ instanceId }) => instanceId === id));
   return [
     ...groups.flatMap((group) => claimUndos(services, group)),
     ...(await hookUndos(services, groups)),
-    ...nodes.flatMap((node) => nodeUndos(services, node, groupOf(node))),
+    ...nodes.flatMap((node) => nodeUndos(services, node, groupOf(node), notes.get(node.instanceId))),
+    ...strays.map(strayUndo),
   ];
 }
 

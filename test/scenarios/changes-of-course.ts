@@ -2,8 +2,9 @@
 
 import { describe, expect } from 'vitest';
 import { AwsError } from '../../sandbox/aws/error.js';
+import { pathOf } from '../../sandbox/cluster/objects.js';
 import { loseRequest } from '../../sandbox/wire.js';
-import { HOUR, SECOND } from '../../shared/basics/time.js';
+import { HOUR, MINUTE, SECOND } from '../../shared/basics/time.js';
 import { TERMINATE } from '../support/faults.js';
 import { retirement } from './real-aws.js';
 import { scenario } from './scenario.js';
@@ -133,4 +134,52 @@ scenario("a surge that still has no replacement 30 minutes before AWS's date ala
   await medic.deliver(retirement(world, 'web-1', HOUR / 2));
   await medic.sweepFor(2);
   expect(medic.metric('OverdueNodes')).toBe(1);
+});
+
+scenario(
+  'a protected node takes no place in quarantine from another',
+  removal({ quarantine: { max: 1 } }),
+  async (stage) => {
+    const { world, medic } = stage;
+    await world.patchNode('web-1', { metadata: { annotations: { 'node-medic/protect': 'true' } } });
+    await world.taint('web-1', mark('quarantine'));
+    await medic.sweepFor(1);
+    await world.taint('web-2', mark('quarantine'));
+    await medic.sweepFor(2);
+    expect(await world.statusOf('web-2')).toMatch(/^Quarantined/);
+  },
+);
+
+describe('uninstall finds an instance in Standby', () => {
+  const surging = async ({ world, medic }) => {
+    await world.taint('web-1', mark('surge'));
+    await medic.reap();
+    await world.advance(2 * MINUTE);
+  };
+
+  scenario('whose record was deleted, and returns it', {}, async (stage) => {
+    const { world, command } = stage;
+    await surging(stage);
+    await world.patchNode('web-1', { metadata: { annotations: { 'node-medic/removal': null } } });
+    await command('uninstall');
+    expect(world.instanceOf('web-1').state).not.toMatch(/Standby/);
+  });
+
+  scenario('whose record was deleted in quarantine, and leaves it', {}, async ({ world, medic, command }) => {
+    await world.taint('web-1', mark('quarantine'));
+    await medic.sweepFor(3);
+    await world.patchNode('web-1', { metadata: { annotations: { 'node-medic/removal': null } } });
+    await command('uninstall');
+    expect(world.instanceOf('web-1').state).toBe('Standby');
+  });
+
+  scenario('whose Node was deleted, and says how to end it', {}, async (stage) => {
+    const { world, command } = stage;
+    await surging(stage);
+    const { id } = world.instanceOf('web-1');
+    await world.call('DELETE', pathOf('nodes', undefined, 'web-1'));
+    expect((await command('uninstall -o json')).json.changes).toContainEqual(
+      expect.stringMatching(`${id}: leave it in Standby.*terminate-instance`),
+    );
+  });
 });

@@ -11,13 +11,14 @@ import { remedyOfReport, wishedRemedy } from '../plan/asked.js';
 import type { Case, OwnCase } from '../plan/case.js';
 import { cordon } from '../plan/marking.js';
 import { type Decision, decide } from '../plan/reasons.js';
-import { LEFT_TO_AWS, type RemedyPlanner } from './remedy.js';
+import { commandToReplace, LEFT_TO_AWS, type RemedyPlanner } from './remedy.js';
 
 /** The nodes that ask for quarantine past their group's limit. Those that have a place keep it; then the oldest mark. */
 export function pastQuarantineLimit(oldestFirst: readonly OwnCase[]): Set<Case> {
   const hasPlace = (subject: OwnCase): boolean => quarantinedAt(subject) !== undefined;
   const asking = oldestFirst
     .filter((subject) => subject.marks.length > 0 && !isGoing(subject) && wishedRemedy(subject) === 'quarantine')
+    .filter((subject) => hasPlace(subject) || !protectedBy(subject.node))
     .sort(
       (a, b) => Number(hasPlace(b)) - Number(hasPlace(a)) || Number(holdsSlot(b.record)) - Number(holdsSlot(a.record)),
     );
@@ -32,15 +33,11 @@ export function pastQuarantineLimit(oldestFirst: readonly OwnCase[]): Set<Case> 
 export const keptUntil = (subject: OwnCase, now: number): number =>
   (quarantinedAt(subject) ?? now) + subject.policy.quarantine.for;
 
-function kept({ subject, config }: NodeFacts, until: string): Decision {
-  const { node } = subject;
-  const [end, cancel] = [
-    medicCommand(config, 'mark', node.name, '--remedy', 'replace'),
-    medicCommand(config, 'unmark', node.name),
-  ];
+function kept(facts: NodeFacts, until: string): Decision {
+  const cancel = medicCommand(facts.config, 'unmark', facts.subject.node.name);
   return decide(
     'Quarantined',
-    `Kept cordoned in Standby ${until}, and then terminated. To end it now: ${end}. To put it back in service: ${cancel}`,
+    `Kept cordoned in Standby ${until}, and then terminated. To end it now: ${commandToReplace(facts)}. To put it back in service: ${cancel}`,
   );
 }
 
@@ -57,9 +54,10 @@ function givesWay({ subject, overQuarantineLimit, now }: NodeFacts): string | un
 export const QUARANTINE: RemedyPlanner = {
   givesWay,
 
-  refusal({ subject, overQuarantineLimit, config }) {
-    const { node, group, policy } = subject;
-    const wayOut = `To replace it instead: ${medicCommand(config, 'mark', node.name, '--remedy', 'replace')}`;
+  refusal(facts) {
+    const { subject, overQuarantineLimit } = facts;
+    const { group, policy } = subject;
+    const wayOut = `To replace it instead: ${commandToReplace(facts)}`;
     if (!group.provider.hasStandby) return `${group.provider.name} has no Standby to keep a machine in. ${wayOut}`;
     if (!overQuarantineLimit.has(subject)) return undefined;
     return `Group ${group.name} already keeps its ${count(policy.quarantine.max, 'machine')} (quarantine.max). ${wayOut}`;

@@ -1,7 +1,6 @@
 import { count } from '../../../shared/basics/text.js';
 import { formatDuration } from '../../../shared/basics/time.js';
 import { rebootOf } from '../../../shared/lifecycle/life.js';
-import { medicCommand } from '../../../shared/names/commands.js';
 import { countingReboot, recentReboots } from '../../../shared/state/reboots.js';
 import { isStanding, type Report, reportsAnnotation } from '../../../shared/state/reports.js';
 import type { NodeFacts } from '../guards/guard.js';
@@ -10,7 +9,7 @@ import { foreignMarks, type OwnCase } from '../plan/case.js';
 import type { NodePlan } from '../plan/node-plan.js';
 import { type Decision, decide } from '../plan/reasons.js';
 import { release } from '../plan/release.js';
-import { LEFT_TO_AWS, type RemedyPlanner } from './remedy.js';
+import { commandToReplace, LEFT_TO_AWS, type RemedyPlanner } from './remedy.js';
 
 const hasTimedOut = ({ subject, now }: NodeFacts): boolean =>
   now - (rebootOf(subject)?.askedAt ?? now) > subject.policy.reboot.timeout;
@@ -70,9 +69,9 @@ export const REBOOT: RemedyPlanner = {
   givesWay,
 
   refusal(facts) {
-    const { subject, config } = facts;
-    const { node, group, policy } = subject;
-    const wayOut = `To replace it instead: ${medicCommand(config, 'mark', node.name, '--remedy', 'replace')}`;
+    const { subject } = facts;
+    const { group, policy } = subject;
+    const wayOut = `To replace it instead: ${commandToReplace(facts)}`;
     if (!group.provider.canReboot) return `The nodes of ${group.provider.name} cannot be rebooted. ${wayOut}`;
     if (!policy.reboot.enabled) return `Reboots are off; set removal.reboot.enabled: true. ${wayOut}`;
     // Another tool may put its taint back after every reboot.
@@ -89,8 +88,8 @@ export const REBOOT: RemedyPlanner = {
   },
 
   follow(facts) {
-    const { subject, config } = facts;
-    const { node, record, marks, policy } = subject;
+    const { subject } = facts;
+    const { record, marks, policy } = subject;
     // A report that comes meanwhile may be about the reboot itself, so only a person or AWS cuts it short.
     const isOverruled = foreignMarks(subject).length > 0 ? wishedRemedy(subject) !== 'reboot' : subject.urgent;
     if (isOverruled || subject.awaitsDrain) return undefined;
@@ -99,8 +98,7 @@ export const REBOOT: RemedyPlanner = {
     // Even with its mark off it stays cordoned, because the machine may be about to go down.
     if (!hasTimedOut(facts)) return { subject, record, decision: rebooting(subject) };
     if (marks.length === 0 || givesWay(facts)) return undefined;
-    const command = medicCommand(config, 'mark', node.name, '--remedy', 'replace');
-    const message = `Past reboot.timeout (${formatDuration(policy.reboot.timeout)}): ${lack}. To replace it: ${command}`;
+    const message = `Past reboot.timeout (${formatDuration(policy.reboot.timeout)}): ${lack}. To replace it: ${commandToReplace(facts)}`;
     return { subject, record, decision: decide('RebootTimeout', message) };
   },
 };

@@ -1,3 +1,4 @@
+import { medicCommand } from '../../../shared/names/commands.js';
 import type { Slot } from '../../../shared/state/ledger.js';
 import type { NodeFacts } from '../guards/guard.js';
 import type { Candidate, NodePlan, Step } from '../plan/node-plan.js';
@@ -34,3 +35,6 @@ export interface RemedyPlanner {
 export const LEFT_TO_AWS: Ending = {
   soon: decide('Terminating', 'No pod runs here, and AWS is about to end the machine.'),
 };
+
+export const commandToReplace = ({ subject, config }: NodeFacts): string =>
+  medicCommand(config, 'mark', subject.node.name, '--remedy', 'replace');
