@@ -104,7 +104,7 @@ export const GUARDS: Record<string, Guard> = {
   },
   'the shield against Karpenter': {
     file: `${REAPER}/plan/finishing.ts`,
-    edit: ['record.cordon ? provider.shieldsFor(node) : []', '[]'],
+    edit: ['provider.shieldsFor(subject.node)', '[]'],
     needs: ['karpenter'],
     breaks: /Karpenter consolidated/,
   },

@@ -92,8 +92,8 @@ export function bindLate(stage, machine, before, after) {
   const [was, is] = [before, after].map((node) => taintOf(node, WORKLOAD)?.value);
   const tolerated = ({ spec }) => spec.tolerations.some(({ value }) => value === was);
   const model = was && was !== 'unclaimed' && is === 'unclaimed' && world.cluster.list('pods').find(tolerated);
-  const wasCordoned = machine.group.name !== 'pool' && after.spec.unschedulable && !before.spec.unschedulable;
-  if (!(model || wasCordoned) || !random.chance(model ? 0.6 : 0.3)) return;
+  const wasCordoned = machine.group.name !== 'pool' && after.spec.unschedulable;
+  if (before.spec.unschedulable || !(model || wasCordoned) || !random.chance(model ? 0.6 : 0.3)) return;
   world.after(random.between(1, 2000), async () => {
     const { labels, namespace } = model?.metadata ?? {};
     referee.tell('boundLate', machine);
