@@ -7,7 +7,6 @@ const ON_BOTH_CLUSTERS = [
   'commands',
   'conditions',
   'draining',
-  'fleet',
   'installing',
   'outcomes',
   'pod-rules',
