@@ -67,6 +67,10 @@ export class RealCluster implements Cluster {
       }
     }
     await this.admin({ method: 'DELETE', path: pathOf('configmaps', 'node-medic') });
+    // After an uninstall these take some seconds to go, and until then nothing can be made in them.
+    for (const resource of ['namespaces', 'customresourcedefinitions'])
+      while ((await this.list(resource)).some(({ metadata }) => metadata.deletionTimestamp))
+        await this.clock.standStill(delay(100));
   }
 
   private async send(transport: Transport, request: KubeRequest): Promise<Reply> {
