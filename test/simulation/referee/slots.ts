@@ -21,6 +21,7 @@ export class SlotsCheck {
   private readonly owed = new Map();
   private readonly unsureUntil = new Map();
   private readonly changedAt = new Map();
+  private readonly spareJoinedAt = new Map();
   private readonly passedAt = new Map();
 
   constructor(private readonly view: View) {}
@@ -63,6 +64,7 @@ export class SlotsCheck {
   }
 
   joined({ group }) {
+    if (!this.owed.get(group)) this.spareJoinedAt.set(group, this.view.now());
     this.repay(group);
   }
 
@@ -115,8 +117,12 @@ export class SlotsCheck {
   private vacate(machine, isReplaced) {
     this.begin(machine);
     this.underWay.delete(machine);
-    if (isReplaced && !this.view.spotWarned.has(machine))
-      this.owed.set(machine.group, (this.owed.get(machine.group) ?? 0) + 1);
+    if (!isReplaced || this.view.spotWarned.has(machine)) return;
+    const { group } = machine;
+    // Window: a node that turns Ready between the last look and this call is taken for the replacement.
+    const isAnswered = this.view.now() - this.spareJoinedAt.get(group) < MINUTE / 2;
+    this.spareJoinedAt.delete(group);
+    if (!isAnswered) this.owed.set(group, (this.owed.get(group) ?? 0) + 1);
   }
 
   private repay(group) {
