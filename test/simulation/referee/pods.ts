@@ -7,6 +7,8 @@ import { evicts, modeOf, type View } from './view.js';
 export class PodsCheck {
   /** By node, then by controller: how often its pod was evicted in this removal. */
   private readonly evictions = new Map<string, Map<string, number>>();
+  /** The controllers whose pod has ever been evicted and could come back. */
+  private readonly returning = new Set<string>();
   private readonly takenDownAt = new Map();
 
   constructor(private readonly view: View) {}
@@ -15,12 +17,13 @@ export class PodsCheck {
     const { app } = pod.metadata.labels ?? {};
     const { nodeName } = pod.spec;
     if (!isAccepted || pod.metadata.deletionTimestamp || !tolerates(pod, CORDON)) return;
+    this.returning.add(app);
     const counts = this.evictions.get(nodeName) ?? new Map();
     this.evictions.set(nodeName, counts.set(app, (counts.get(app) ?? 0) + 1));
     this.view.require(counts.get(app) <= 2, `the pod of ${app} was evicted ${counts.get(app)} times from ${nodeName}`);
   }
 
-  /** A new mark is a new removal. */
+  /** A new mark may start a new removal, or go on with the old one. */
   markChanged(machine) {
     this.evictions.delete(machine?.nodeName);
   }
@@ -54,6 +57,6 @@ export class PodsCheck {
     if (!tolerates(pod, CORDON)) return false;
     // Window: a pod that tolerates the cordon can land after the last look, and one that keeps coming back is left.
     const mayEvict = pod.metadata.labels.last || this.view.authorises(call, nodeName, (node) => evicts(modeOf(node)));
-    return age < MINUTE / 2 || (mayEvict && this.evictions.get(nodeName)?.has(pod.metadata.labels.app));
+    return age < MINUTE / 2 || (mayEvict && this.returning.has(pod.metadata.labels.app));
   }
 }
