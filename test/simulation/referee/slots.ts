@@ -39,6 +39,8 @@ export class SlotsCheck {
   disrupted({ metadata: { uid, labels }, spec: { nodeName } }, { isAccepted }) {
     const [machine, mode] = [this.view.world.instanceOf(nodeName), modeOf(this.view.node(nodeName))];
     if (!machine || isEnding(machine) || !(labels?.last ? mode : evicts(mode))) return;
+    // A stale Describe can hide a quarantine, whose machine is already accounted for.
+    if (this.quarantined.has(machine) && machine.state !== 'InService') return;
     this.begin(machine);
     this.underWay.get(machine)?.refused[isAccepted ? 'delete' : 'add'](uid);
     this.lookForStuckDrains();
