@@ -6,14 +6,13 @@ import { pathOf } from '../../sandbox/cluster/objects.js';
 import { loseRequest } from '../../sandbox/wire.js';
 import { HOUR, MINUTE, SECOND } from '../../shared/basics/time.js';
 import { TERMINATE } from '../support/faults.js';
+import { mark, removal } from '../support/marks.js';
 import { retirement } from './real-aws.js';
 import { scenario } from './scenario.js';
 
 const REBOOT = 'ec2:RebootInstances';
 const CHECKER_TAINT = 'acme.example/broken';
 const PROTECTED = { 'karpenter.sh/do-not-disrupt': 'true' };
-const mark = (value, effect = 'NoSchedule') => `node-medic/bad=${value}:${effect}`;
-const removal = (keys, more = {}) => ({ config: { removal: keys }, ...more });
 const rebooting = (keys = {}) => removal({ reboot: { enabled: true }, ...keys });
 const reboots = (world) => world.wire.callsTo(REBOOT).length;
 const isBack = async (world) => !(await world.node('web-1')).spec.unschedulable;

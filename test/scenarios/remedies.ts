@@ -2,30 +2,17 @@ import { describe, expect } from 'vitest';
 import { AwsError } from '../../sandbox/aws/error.js';
 import { isReady } from '../../sandbox/cluster/matching.js';
 import { pathOf } from '../../sandbox/cluster/objects.js';
-import { failure, loseReply } from '../../sandbox/wire.js';
+import { loseReply } from '../../sandbox/wire.js';
 import { HOUR, MINUTE } from '../../shared/basics/time.js';
+import { annotationsOf, mark, removal, traces } from '../support/marks.js';
 import { scenario } from './scenario.js';
 
 const REBOOT = 'ec2:RebootInstances';
 const NO_SCALE_DOWN = 'cluster-autoscaler.kubernetes.io/scale-down-disabled';
 const GPU = { cpu: '4', memory: '16Gi', pods: '110', 'nvidia.com/gpu': '1' };
-const mark = (value, effect = 'NoSchedule') => `node-medic/bad=${value}:${effect}`;
-const removal = (keys, more = {}) => ({ config: { removal: keys }, ...more });
 const rebooting = (keys = {}, group = {}) =>
   removal({ reboot: { enabled: true }, ...keys }, { groups: [{ name: 'web', size: 3, allocatable: GPU, ...group }] });
 const reboots = (world) => world.wire.callsTo(REBOOT).length;
-const annotationsOf = async (world, name) => (await world.node(name)).metadata.annotations ?? {};
-
-/** What a removal could have left on a node. */
-async function traces(world, name) {
-  const { metadata, spec } = await world.node(name);
-  const keys = [
-    ...Object.keys({ ...metadata.labels, ...metadata.annotations }),
-    ...(spec.taints ?? []).map(({ key }) => key),
-  ];
-  const ours = /node-medic\/(bad|removal|status)|exclude-from|scale-down-disabled|karpenter.sh\/do-not/;
-  return [...keys.filter((key) => ours.test(key)), ...(spec.unschedulable ? ['cordon'] : [])];
-}
 
 describe("a mark's value", () => {
   scenario('false is held with a warning', {}, async ({ world, medic, terminated }) => {
@@ -284,112 +271,20 @@ describe('quarantine', () => {
   });
 });
 
-describe("Karpenter's nodes", () => {
-  const karpenter = (keys = {}, pool = {}) =>
-    removal({ karpenter: true, ...keys }, { groups: [], nodePools: [{ name: 'kp', size: 3, ...pool }] });
-
-  for (const autoMode of [false, true]) {
-    scenario(
-      `finish their jobs before the NodeClaim is deleted${autoMode ? ', in Auto Mode' : ''}`,
-      karpenter({}, { autoMode }),
-      async (stage) => {
-        const { world, medic, terminated, disrupted, endedByOthers } = stage;
-        await world.addPod({ name: 'job', node: 'kp-1' });
-        await world.taint('kp-1');
-        await medic.sweepFor(5);
-        expect([terminated(), endedByOthers()]).toEqual([[], []]);
-        const { metadata } = await world.call('GET', pathOf('nodeclaims', undefined, 'claim-kp-1'));
-        await world.finishPod('job');
-        await medic.sweepFor(3);
-        expect([terminated(), disrupted(), (await medic.ledger()).groups['karpenter/kp']?.slots ?? []]).toEqual([
-          ['kp-1'],
-          [],
-          [],
-        ]);
-        expect(world.wire.callsTo('delete nodeclaims').map(({ input }) => input.preconditions)).toEqual([
-          { uid: metadata.uid },
-        ]);
-      },
-    );
+describe('release 0.1 holds a node whose record has a version above 1', () => {
+  for (const [value, version] of Object.entries({ wait: 1, surge: 1, rotate: 2, reboot: 2, quarantine: 2 })) {
+    scenario(`so a node marked ${value} has version ${version} at every step`, rebooting(), async (stage) => {
+      const { world, medic } = stage;
+      const seen = new Set();
+      await world.addPod({ name: 'job', node: 'web-1' });
+      await world.taint('web-1', mark(value));
+      world.after(3 * MINUTE, () => world.call('DELETE', pathOf('pods', 'default', 'job')));
+      for (let minute = 0; minute < 8; minute++) {
+        await medic.sweepFor(1);
+        const record = (await world.node('web-1'))?.metadata.annotations?.['node-medic/removal'];
+        if (record) seen.add(JSON.parse(record).version);
+      }
+      expect([...seen]).toEqual([version]);
+    });
   }
-
-  scenario('are skipped unless removal.karpenter is on', karpenter({ karpenter: false }), async ({ world, medic }) => {
-    await world.taint('kp-1');
-    await medic.reap();
-    expect(await world.statusOf('kp-1')).toMatch(/^OtherManager: .*removal.karpenter/);
-  });
-
-  scenario('lose only our own shields when they are released', karpenter(), async ({ world, medic, command }) => {
-    await world.patchNode('kp-1', { metadata: { annotations: { 'karpenter.sh/do-not-disrupt': 'true' } } });
-    for (const node of ['kp-1', 'kp-2']) {
-      await world.addPod({ name: `on-${node}`, node });
-      await world.taint(node);
-    }
-    await medic.reap();
-    expect(await traces(world, 'kp-2')).toEqual(
-      expect.arrayContaining(['karpenter.sh/do-not-disrupt', 'karpenter.sh/do-not-repair']),
-    );
-    await world.untaint('kp-1');
-    await medic.reap();
-    await command('uninstall');
-    expect([await traces(world, 'kp-1'), await traces(world, 'kp-2')]).toEqual([
-      ['karpenter.sh/do-not-disrupt'],
-      ['node-medic/bad'],
-    ]);
-  });
-
-  const small = { allocatable: { cpu: '1', memory: '16Gi', pods: '110' }, limit: 0 };
-  scenario('keep their slot while an evicted pod has no room, and then fail', karpenter({}, small), async (stage) => {
-    const { world, medic, terminated } = stage;
-    await world.addApp({ name: 'shop', replicas: 3, requests: { cpu: '1' } });
-    for (const name of ['kp-1', 'kp-2']) await world.taint(name, mark('drain', 'PreferNoSchedule'));
-    await medic.sweepUntil('the pool pauses', () => medic.metric('PausedGroups') === 1, 35);
-    expect(terminated()).toEqual(['kp-1']);
-  });
-
-  scenario('that Karpenter is deleting take a slot', karpenter({}, { shutdownTime: 5 * MINUTE }), async (stage) => {
-    const { world, medic, terminated } = stage;
-    await world.call('DELETE', pathOf('nodeclaims', undefined, 'claim-kp-1'));
-    for (const name of ['kp-1', 'kp-2']) await world.taint(name);
-    await medic.sweepFor(3);
-    expect([await world.statusOf('kp-1'), await world.statusOf('kp-2')]).toEqual([
-      expect.stringMatching(/^Terminating/),
-      expect.stringMatching(/^MaxInFlight/),
-    ]);
-    await medic.sweepFor(4);
-    expect([terminated(), world.wire.callsTo('delete nodeclaims').length]).toEqual([['kp-1', 'kp-2'], 1]);
-  });
-
-  scenario(
-    'have no Standby and no reboot, and their Spot warnings are not ours',
-    karpenter({ reboot: { enabled: true } }, { size: 5 }),
-    async (stage) => {
-      const { world, medic, disrupted } = stage;
-      const values = ['surge', 'drain-reboot', 'drain-quarantine', 'rotate'];
-      for (const node of await world.nodeNames()) await world.addPod({ name: `on-${node}`, node });
-      for (const [index, value] of values.entries()) await world.taint(`kp-${index + 1}`, mark(value));
-      await medic.deliver(world.spotWarning('kp-5'));
-      await medic.sweepFor(2);
-      expect([disrupted(), ...(await Promise.all((await world.nodeNames()).map(world.statusOf)))]).toEqual([
-        [],
-        ...Array(3).fill(expect.stringMatching(/^RemedyNotAllowed/)),
-        expect.stringMatching(/^PodsRunning: .*rotate/),
-        undefined,
-      ]);
-    },
-  );
-
-  scenario(
-    'are held, and keep their slots, while NodeClaims cannot be listed',
-    karpenter({}, { shutdownTime: 5 * MINUTE }),
-    async (stage) => {
-      const { world, medic, terminated } = stage;
-      for (const name of ['kp-1', 'kp-2']) await world.taint(name);
-      await medic.reap();
-      world.wire.intercept('list nodeclaims', () => failure(403, 'Forbidden'));
-      await expect(medic.reap()).rejects.toThrow(/403/);
-      await medic.reap();
-      expect(terminated()).toEqual(['kp-1']);
-    },
-  );
 });

@@ -8,6 +8,7 @@ const ON_BOTH_CLUSTERS = [
   'conditions',
   'draining',
   'installing',
+  'karpenter',
   'outcomes',
   'pod-rules',
   'pools',

@@ -2,14 +2,13 @@ import { describe, expect } from 'vitest';
 import { aPod } from '../../sandbox/cluster/objects.js';
 import { failure, first } from '../../sandbox/wire.js';
 import { HOUR, MINUTE, SECOND } from '../../shared/basics/time.js';
+import { mark, removal } from '../support/marks.js';
 import { PROTECTED } from './draining.js';
 import { scenario } from './scenario.js';
 
 const EVICT = 'create pods/eviction';
 const TERMINATE = 'autoscaling:TerminateInstanceInAutoScalingGroup';
 const EXCLUDED = 'node.kubernetes.io/exclude-from-external-load-balancers';
-const mark = (value, effect = 'NoSchedule') => `node-medic/bad=${value}:${effect}`;
-const removal = (keys, more = {}) => ({ config: { removal: keys }, ...more });
 const pinnedTo = (node) => ({ nodeSelector: { 'kubernetes.io/hostname': node } });
 const endings = ({ wire }) =>
   wire.calls.filter(({ who, action }) => who === 'reaper' && [EVICT, 'delete pods'].includes(action));

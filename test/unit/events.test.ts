@@ -85,7 +85,7 @@ describe('an event', () => {
   it.each([
     [checker({}), 'detail.instanceId: is missing; detail needs node or instanceId'],
     [checker({ node: '../secrets' }), 'detail.node: must be the name of a Kubernetes node'],
-    [checker({ instanceId: ID, mode: 'nuke' }), 'detail.mode: must be one of wait, surge, drain, force'],
+    [checker({ instanceId: ID, mode: 'nuke' }), 'detail.mode: must be one of wait, rotate, surge, drain, force'],
     [checker('{'), 'detail: is text that is not JSON'],
     [{ ...checker({ instanceId: ID }), time: 'yesterday' }, 'time: must be a time'],
     [spot({}), 'detail.instance-id: must be an EC2 instance id'],
