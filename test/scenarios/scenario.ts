@@ -67,6 +67,22 @@ function helpersFor(world) {
   };
 }
 
+/** Gives a function that adds the world's new calls to `callsMade`. Each counts under the configuration that it was made with. */
+function callNoter(world) {
+  let noted = 0;
+  const note = () => {
+    for (const { who, action } of world.wire.calls.slice(noted))
+      callsMade[world.config.dryRun ? 'dryRun' : 'live'].add(`${who} ${action}`);
+    noted = world.wire.calls.length;
+  };
+  const reconfigure = world.reconfigure.bind(world);
+  world.reconfigure = (input) => {
+    note();
+    return reconfigure(input);
+  };
+  return note;
+}
+
 function commandsFor(world, config, { awsUrl, kubeUrl }) {
   const cli = (text, options) => world.timeline.standStill(runCli(text, options));
   return {
@@ -92,6 +108,7 @@ export function scenario(
   it(name, async () => {
     const world = new World(config, { plane: timed ? undefined : plane, realTime });
     const endpoints = await serve(world);
+    const noteCalls = callNoter(world);
     let stopTicking;
     try {
       await world.cluster.clear?.();
@@ -117,8 +134,7 @@ export function scenario(
       endpoints.close();
       for (const event of world.bus.published)
         if (event['detail-type'].endsWith('Decision')) decisionsMade.push(event.detail);
-      for (const { who, action } of world.wire.calls)
-        callsMade[world.config.dryRun ? 'dryRun' : 'live'].add(`${who} ${action}`);
+      noteCalls();
     }
   });
 }

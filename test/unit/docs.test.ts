@@ -7,6 +7,7 @@ import { CHECKS } from '../../cli/doctor/checks.js';
 import { POOL_REASONS } from '../../functions/pools/plan/reasons.js';
 import { NODE_REASONS } from '../../functions/reaper/plan/reasons.js';
 import { configFor } from '../../sandbox/clockwork.js';
+import { groupBy } from '../../shared/basics/collections.js';
 import { listClaims } from '../../shared/claims/claim.js';
 import { refusalOf } from '../../shared/claims/refusals.js';
 import { accessOf, CLUSTER_FUNCTIONS, installerActions } from '../../shared/install/access.js';
@@ -71,10 +72,10 @@ describe('the examples', () => {
   it('use only commands and flags that exist', async () => {
     const lines = examples('sh').flatMap(([, text]) => [...text.matchAll(/(?:^|\| )node-medic (\w+)([^#|\n]*)/gm)]);
     expect(lines.length).toBeGreaterThan(10);
-    for (const [, name, rest] of lines) {
+    for (const [name, uses] of groupBy(lines, ([, name]) => name)) {
       const { stdout } = await cli(`${name} --help`);
       expect(stdout).toContain(`Usage: node-medic ${name}`);
-      for (const flag of rest.match(/--[\w-]+/g) ?? []) expect(stdout).toContain(flag);
+      for (const flag of uses.flatMap(([, , rest]) => rest.match(/--[\w-]+/g) ?? [])) expect(stdout).toContain(flag);
     }
   });
 });
