@@ -1,6 +1,7 @@
 import { defineConfig } from 'vitest/config';
 import { hasLayer } from './scripts/layers.mjs';
 import { LayerReporter } from './test/layer-reporter.js';
+import { LongestFirst } from './test/longest-first.js';
 
 const layer = (name: string, include: string[], env = {}) => ({
   test: { name, include, env, setupFiles: ['sandbox/loopback.ts'], testTimeout: 300_000, hookTimeout: 120_000 },
@@ -10,6 +11,7 @@ export default defineConfig({
   test: {
     reporters: ['default', new LayerReporter()],
     maxWorkers: 2,
+    sequence: { sequencer: LongestFirst },
     projects: [
       layer('embedded', ['test/{unit,scenarios,simulation,compatibility}/**/*.test.ts']),
       ...(hasLayer('kubernetes')

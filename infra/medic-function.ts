@@ -28,7 +28,7 @@ export type FunctionName = keyof typeof TIMEOUT_SECONDS;
 // The package finds itself by name, so this holds in a checkout and wherever the build puts this file.
 const BUNDLES = join(dirname(createRequire(import.meta.url).resolve('eks-node-medic/package.json')), 'dist/functions');
 
-/** More than twice the peak at 5,000 nodes (docs/performance.md), for the functions that list them. */
+/** Well above the peak at 5,000 nodes (docs/performance.md), for the functions that list them. */
 const MEMORY_MB: Record<FunctionName, number> = {
   intake: 512,
   reaper: 512,

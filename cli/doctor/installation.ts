@@ -3,7 +3,7 @@ import { formatDuration } from '../../shared/basics/time.js';
 import { hasPoolsFunction } from '../../shared/config/policy.js';
 import { CLUSTER_FUNCTIONS, deployedFunctions, subjectOf } from '../../shared/install/access.js';
 import { STALE_SWEEP } from '../../shared/names/metrics.js';
-import type { Lockable } from '../../shared/state/lock.js';
+import { isLocked, type Lockable } from '../../shared/state/lock.js';
 import { type Installed, nameOf } from '../drift.js';
 import type { Inspection } from '../ledgers.js';
 import { APPLY_MANIFESTS } from '../repair/objects.js';
@@ -18,10 +18,15 @@ const hasEntries = async ({ cluster }: Facts): Promise<boolean> =>
 const isDeployed = async (facts: Facts): Promise<boolean> =>
   (await hasEntries(facts)) && (await facts.admittedGroups).includes(subjectOf('reaper'));
 
-function sweepProblems(name: string, { value: { lastSweep }, fault }: Inspection<Lockable>, now: number): Problem[] {
+function sweepProblems(name: string, { value, fault }: Inspection<Lockable>, now: number): Problem[] {
+  const { lastSweep } = value;
   // The check of the ledgers tells that, and it is the cause.
   if (fault) return [];
   const fix = `Read the ${name} function's log, and check that its schedule is enabled.`;
+  if (!lastSweep && isLocked(value, now))
+    return [
+      warning(`The ${name} function is in its first sweep.`, 'Wait. With watch on, a sweep lasts up to 3 minutes.'),
+    ];
   if (!lastSweep)
     return [
       error(`The ${name} function has never finished a sweep.`, `If you have just deployed, wait a minute. ${fix}`),

@@ -17,9 +17,8 @@ function rollOf(
 ): GroupStatus['roll'] {
   const rolled = plans.flatMap(({ subject }) => {
     const mark = subject.marks.find((taint) => !isOwnTaint(taint, subject.record));
-    return mark && quarantinedAt(subject) === undefined
-      ? { subject, since: timeOf(mark.timeAdded) ?? subject.record.markedAt ?? now }
-      : [];
+    const bringsNewNode = subject.record.remedy !== 'reboot' && quarantinedAt(subject) === undefined;
+    return mark && bringsNewNode ? { subject, since: timeOf(mark.timeAdded) ?? subject.record.markedAt ?? now } : [];
   });
   const since = Math.min(...rolled.map((each) => each.since));
   const marked = new Set(plans.map(({ subject }) => subject.node.name));

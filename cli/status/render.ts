@@ -71,7 +71,8 @@ function poolLines({ lastPoolSweep, pools }: StatusReport, context: Context): st
     const wrapped = wrap(`${name}${group && group !== name ? ` (group ${group})` : ''}: ${reason}. ${message}`, '  ');
     return action === 'hold' ? painted('yellow', wrapped) : wrapped;
   });
-  return [...(lastPoolSweep.at ? ['', ...sweepLines('Last pool sweep', lastPoolSweep, context)] : []), ...lines];
+  const isDeployed = lastPoolSweep.at || lastPoolSweep.running || lines.length > 0;
+  return [...(isDeployed ? ['', ...sweepLines('Last pool sweep', lastPoolSweep, context)] : []), ...lines];
 }
 
 export function statusLines(report: StatusReport, { aim, clock }: Session): string[] {

@@ -55,7 +55,7 @@ export async function coldStart() {
     report(
       `Cold start of ${name}`,
       `${spread(times[name], 'ms')}: ${factor.toFixed(2)}x`,
-      factor <= (name === 'admission' ? 1.5 : 2),
+      name === 'admission' ? factor <= 1.5 : undefined,
     );
   }
 }

@@ -69,6 +69,22 @@ describe('the deployed configuration', () => {
     });
   });
 
+  const inRealTime = { config: { pools }, realTime: true };
+  scenario(
+    'lets doctor and status tell a first sweep that still runs from one that never ran',
+    inRealTime,
+    async (stage) => {
+      const { world, medic, command } = stage;
+      await medic.sweep();
+      const lock = { holder: 'first', until: Date.now() + MINUTE };
+      for (const name of ['ledger', 'pools'])
+        await editLedger(world, ({ lastSweep, ...rest }) => ({ ...rest, lock }), name);
+      const running = { level: 'warning', message: expect.stringContaining('first sweep') };
+      expect(await command('doctor -o json')).toMatchObject({ code: 0, json: { findings: [running, running] } });
+      expect((await command('status')).stdout).toMatch(/\nLast pool sweep: running for the first time.\n +web: InSync/);
+    },
+  );
+
   scenario('is not needed by someone who may only read and patch nodes', {}, async ({ world, kubeCommand }) => {
     world.wire.intercept('get configmaps', () => failure(403, 'Forbidden'), 99);
     expect(await kubeCommand('mark web-1 web-2 --yes')).toMatchObject({
