@@ -1,5 +1,6 @@
 import { describe, expect } from 'vitest';
 import { anEvent, pathOf } from '../../sandbox/cluster/objects.js';
+import { ZONES } from '../../sandbox/loopback.js';
 import { HOUR, MINUTE } from '../../shared/basics/time.js';
 import { addGuardedPod, PROTECTED } from './draining.js';
 import { scenario } from './scenario.js';
@@ -185,5 +186,17 @@ describe("AWS's maintenance", () => {
     expect(disrupted()).toEqual([]);
     await medic.sweepFor(3);
     expect(disrupted()).toEqual(['shop']);
+  });
+});
+
+describe('a group that someone is scaling in', () => {
+  const setting = { config: { removal: { shrink: true } }, groups: [{ name: 'web', size: 4, zones: [ZONES[0]] }] };
+  scenario('is not shrunk further, though the Describe is older than the scale-in', setting, async (stage) => {
+    const { world, medic, group, terminations } = stage;
+    await world.taint('web-1');
+    group.desired = 3;
+    world.autoScaling.freezeDescribe(2 * MINUTE);
+    await medic.sweep();
+    expect([terminations().map((call) => call.ShouldDecrementDesiredCapacity), group.desired]).toEqual([[false], 3]);
   });
 });

@@ -38,10 +38,17 @@ export class Shrinking {
     return wouldUnbalance(group, staying, machine.zone);
   }
 
+  /** Someone has lowered its size, and AWS may have chosen this very machine. A decrement would then cost another. */
+  private isScalingIn({ group }: OwnCase): boolean {
+    const staying = [...group.machines.values()].filter((each) => isMember(each) && !this.ending.has(each));
+    return !group.weighted && staying.length > group.desired;
+  }
+
   /** As the end of a sentence about the group. */
   obstacleFor(subject: OwnCase): string | undefined {
-    if (this.isAtMinimum(subject)) return 'is at its minimum size';
-    return this.unbalancesZones(subject) ? 'would be left with uneven zones' : undefined;
+    if (this.isScalingIn(subject)) return 'is already scaling in, so its size is not lowered again';
+    if (this.isAtMinimum(subject)) return 'is at its minimum size, so it is replaced instead';
+    return this.unbalancesZones(subject) ? 'would be left with uneven zones, so it is replaced instead' : undefined;
   }
 
   /** Drains end in any order, so for the zones a machine counts only from its terminate call. */

@@ -14,7 +14,7 @@ function capacityEffect(
   if (!shrink) return [false, `group ${name} replaces it`];
   if (mayHaveShrunk(subject) && !record.idle)
     return [false, `group ${name} is not shrunk again, because an earlier call may have done it`];
-  if (cannotShrink) return [false, `group ${name} ${cannotShrink}, so it is replaced instead`];
+  if (cannotShrink) return [false, `group ${name} ${cannotShrink}`];
   return [true, `group ${name} shrinks by one`];
 }
 
