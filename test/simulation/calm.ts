@@ -41,7 +41,7 @@ async function leftovers({ world, medic, referee, userCordons }) {
 }
 
 /** People do what the alarms and the nodes' statuses ask. */
-async function answerAlarms({ world, medic, referee, run }) {
+async function answerAlarms({ world, medic, referee, run }, round) {
   const held = world.cluster.list('nodes').filter((node) => statusOf(node).startsWith('Outage'));
   const withdrawals = held.flatMap(({ metadata }) =>
     ['a', 'b'].map((source) => world.report(metadata.name, {}, 'Node Healthy', source)),
@@ -53,7 +53,10 @@ async function answerAlarms({ world, medic, referee, run }) {
   for (const node of world.cluster.list('nodes')) {
     const machine = world.instanceOf(node.metadata.name);
     if (statusOf(node).startsWith('GroupAtMaximum')) machine.group.max += machine.weight ?? 1;
-    if (!/^RemedyNotAllowed|^RebootTimeout|^ZoneBalance.*mark the node again/.test(statusOf(node))) continue;
+    // The guard rightly holds for as long as most of a group is dead, and tells people to mark the nodes that really are bad.
+    const isTrueOutage = round >= 12 && held.includes(node) && [...world.kubelet.dead].includes(node.metadata.name);
+    const asksForMark = /^RemedyNotAllowed|^RebootTimeout|^ZoneBalance.*mark the node again/.test(statusOf(node));
+    if (!isTrueOutage && !asksForMark) continue;
     await world.untaint(machine.nodeName);
     await world.taint(machine.nodeName, `${BAD}=drain:NoSchedule`);
     referee.tell('markChanged', machine);
@@ -74,7 +77,7 @@ export async function calmDown(stage) {
     for (const claim of CLAIMS) await applyClaim(world, claim, { count: 1, max: 2, start: 'OnDemand' });
   let amiss = [];
   for (let round = 0; round < MOST_ROUNDS && !referee.violation; round++) {
-    await answerAlarms(stage);
+    await answerAlarms(stage, round);
     const errors = [];
     for (const name of has('pool') ? ['pools', 'reaper'] : ['reaper'])
       await run(name, {}).catch((error) => errors.push(error.stack));
