@@ -54,7 +54,8 @@ async function answerAlarms({ world, medic, referee, run }, round) {
     const machine = world.instanceOf(node.metadata.name);
     if (statusOf(node).startsWith('GroupAtMaximum')) machine.group.max += machine.weight ?? 1;
     // The guard rightly holds for as long as most of a group is dead, and tells people to mark the nodes that really are bad.
-    const isTrueOutage = round >= 12 && held.includes(node) && [...world.kubelet.dead].includes(node.metadata.name);
+    const isTrueOutage =
+      round >= 12 && statusOf(node).startsWith('Outage') && world.kubelet.dead.has(node.metadata.name);
     const asksForMark = /^RemedyNotAllowed|^RebootTimeout|^ZoneBalance.*mark the node again/.test(statusOf(node));
     if (!isTrueOutage && !asksForMark) continue;
     await world.untaint(machine.nodeName);
