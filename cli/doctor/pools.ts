@@ -1,6 +1,6 @@
 import { nameSome } from '../../shared/basics/text.js';
 import { listClaims } from '../../shared/claims/claim.js';
-import { refusalOf } from '../../shared/claims/refusals.js';
+import { claimRefusal } from '../../shared/claims/refusals.js';
 import { hasClaims, poolOf } from '../../shared/config/policy.js';
 import { type Check, warning } from './check.js';
 import { selectorClashes } from './selector-clash.js';
@@ -35,7 +35,7 @@ export const POOL_CHECKS: Check[] = [
       const claims = hasClaims(config) || hasClaims(planned) ? await listClaims(kube) : [];
       return (claims ?? []).flatMap((claim) => {
         const { namespace, name, status } = claim;
-        const refusal = refusalOf(claim, planned.pools)?.message ?? (status?.state === 'Invalid' && status.message);
+        const refusal = claimRefusal(claim, planned.pools)?.message ?? (status?.state === 'Invalid' && status.message);
         return refusal
           ? warning(
               `PoolClaim ${namespace}/${name} gets no nodes. ${refusal}`,

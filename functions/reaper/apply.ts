@@ -9,13 +9,14 @@ import type { Evictor } from './apply/evictor.js';
 import type { Gate } from './apply/gate.js';
 import { MachineApplier } from './apply/machine-applier.js';
 import { NodeApplier } from './apply/node-applier.js';
+import { NODES_AT_ONCE } from './apply/node-writer.js';
 import type { NodePlan } from './plan/node-plan.js';
 import { type NodeResult, untried } from './plan/outcome.js';
 import { traitsOf } from './plan/reasons.js';
+import type { Plan } from './plan.js';
 import type { Planned } from './planner.js';
 import type { Snapshot } from './snapshot.js';
 
-const NODES_AT_ONCE = 32;
 /** A pass waits this long for one node. Work that takes longer, perhaps behind a hung webhook, goes on beside later passes. */
 const NODE_BUDGET = 2 * SECOND;
 
@@ -73,6 +74,11 @@ export class Applier {
     const all = [...results, ...late];
     this.briskUntil = all.some(({ progressed }) => progressed) ? this.runtime.clock.now() + BRISK : briskUntil;
     return all;
+  }
+
+  /** The plan without the nodes that an earlier pass is still working on. What it says of those is out of date. */
+  withoutStragglers(plan: Plan): Plan {
+    return { ...plan, nodes: plan.nodes.filter(({ subject }) => !this.stragglers.has(subject.node.uid)) };
   }
 
   /** Waits for the work that outlasted its pass. */

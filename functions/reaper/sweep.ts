@@ -112,7 +112,7 @@ export class Sweep implements Job {
   private async carryOut(planned: Planned): Promise<NodeResult[]> {
     const latest = new Map<string, NodeResult>();
     for (let next: Planned | undefined = planned; next; ) {
-      await this.memory.save(next.plan, next.snapshot);
+      await this.memory.save(this.applier.withoutStragglers(next.plan), next.snapshot);
       const results: NodeResult[] = await this.applier.apply(next);
       for (const result of results) {
         latest.set(result.outcome.plan.subject.node.uid, result);

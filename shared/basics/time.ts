@@ -28,6 +28,7 @@ export const timestamp = (time: number): string => new Date(wholeSecond(time)).t
 export const DURATION_UNITS = { d: DAY, h: HOUR, m: MINUTE, s: SECOND } as const;
 
 export const DURATION_PATTERN = '^(0|([0-9]{1,9}([.][0-9]+)?(ms|[dhms]))+)$';
+export const DURATION_HINT = 'must be a duration with a unit, such as 10s, 15m or 1h30m';
 
 /** The milliseconds in a text that fits DURATION_PATTERN, such as `1h30m`. */
 export function parseDuration(text: string): number {

@@ -1,5 +1,5 @@
 // The PoolClaim resource, as the API server is told about it.
-import { DURATION_PATTERN } from '../basics/time.js';
+import { DURATION_HINT, DURATION_PATTERN } from '../basics/time.js';
 import { KEY_PATTERN, LABEL_VALUE_PATTERN } from '../kube/names.js';
 
 export const CLAIMS_GROUP = 'pools.node-medic';
@@ -43,7 +43,7 @@ const spec = {
       type: 'string',
       maxLength: 32,
       description: "How long an empty node is kept. Default: the pool's.",
-      ...rules([`self.matches(r'${DURATION_PATTERN}')`, 'must be a duration with a unit, such as 10s, 15m or 1h30m']),
+      ...rules([`self.matches(r'${DURATION_PATTERN}')`, DURATION_HINT]),
     },
     start: {
       type: 'string',

@@ -54,7 +54,7 @@ function poolRefusal(namespace: string, spec: ClaimSpec, pool: Pool): ClaimRefus
 }
 
 /** Why the configuration rules a claim out, if it does. Checked on every sweep, since the pools can change. */
-export function refusalOf(
+export function claimRefusal(
   { id, namespace, spec, malformedAt }: Claim,
   pools: readonly Pool[],
 ): ClaimRefusal | undefined {

@@ -1,9 +1,7 @@
 import * as z from 'zod';
-import { DURATION_PATTERN, parseDuration } from '../basics/time.js';
+import { DURATION_HINT, DURATION_PATTERN, parseDuration } from '../basics/time.js';
 import { KEY_PATTERN, LABEL_VALUE_PATTERN } from '../kube/names.js';
 import { MODES } from '../names/modes.js';
-
-const DURATION_HINT = 'must be a duration with a unit, such as 10s, 15m or 1h30m';
 
 /** Text such as `15m`, read as milliseconds. */
 export const duration = z

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { ConfigMap } from 'kubernetes-types/core/v1.js';
 import type { StringMap } from '../basics/collections.js';
 import type { Config } from '../config/schema.js';
+import { OUR_CONFIG_MAPS } from '../kube/api.js';
 import type { KubeClient } from '../kube/client.js';
 import { DEPLOYED_CONFIG, NAMESPACE } from '../names/keys.js';
 import { UnreadableError } from '../state/stored.js';
@@ -16,7 +17,7 @@ export function deployedConfigData(config: Config): StringMap {
 
 /** The schema reads only what people write, so a digest stands in for it: what was valid when deployed still is. */
 export async function readDeployedConfig(kube: KubeClient, defaults: Config): Promise<Config | undefined> {
-  const configMap = await kube.get<ConfigMap>(`/api/v1/namespaces/${NAMESPACE}/configmaps/${DEPLOYED_CONFIG}`);
+  const configMap = await kube.get<ConfigMap>(`${OUR_CONFIG_MAPS}/${DEPLOYED_CONFIG}`);
   if (!configMap) return undefined;
   const { 'config.json': json = '', sha256 } = configMap.data ?? {};
   if (digestOf(json) !== sha256)

@@ -2,6 +2,7 @@ import { CLAIMS_DEFINITION, claimsDefinition } from '../claims/definition.js';
 import { CLAIM_ROLES } from '../claims/roles.js';
 import { hasClaims, hasWebhook } from '../config/policy.js';
 import type { Config } from '../config/schema.js';
+import { OUR_CONFIG_MAPS } from '../kube/api.js';
 import { DEPLOYED_CONFIG, NAMESPACE, PRODUCT } from '../names/keys.js';
 import { accessOf, CLUSTER_FUNCTIONS, type ClusterFunction, deployedFunctions, subjectOf } from './access.js';
 import { deployedConfigData } from './deployed-config.js';
@@ -12,7 +13,7 @@ const RBAC = 'rbac.authorization.k8s.io';
 
 const KINDS = {
   Namespace: { apiVersion: 'v1', path: '/api/v1/namespaces' },
-  ConfigMap: { apiVersion: 'v1', path: `/api/v1/namespaces/${NAMESPACE}/configmaps` },
+  ConfigMap: { apiVersion: 'v1', path: OUR_CONFIG_MAPS },
   ClusterRole: { apiVersion: `${RBAC}/v1`, path: `/apis/${RBAC}/v1/clusterroles` },
   ClusterRoleBinding: { apiVersion: `${RBAC}/v1`, path: `/apis/${RBAC}/v1/clusterrolebindings` },
   Role: { apiVersion: `${RBAC}/v1`, path: `/apis/${RBAC}/v1/namespaces/${NAMESPACE}/roles` },

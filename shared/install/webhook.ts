@@ -2,15 +2,13 @@ import type { MutatingWebhook } from 'kubernetes-types/admissionregistration/v1.
 import type { LabelSelector } from 'kubernetes-types/meta/v1.js';
 import type { Config, PodRule } from '../config/schema.js';
 import { TIMEOUT_SECONDS } from '../names/functions.js';
-import { CLAIM_LABEL, POOL_KEY } from '../names/keys.js';
+import { CLAIM_LABEL, NAMESPACE_NAME_LABEL, POOL_KEY } from '../names/keys.js';
 import { UNTOUCHED_NAMESPACE } from '../pods/admit.js';
 import { inOrder } from '../pods/rule-order.js';
 
 /** The API server does the matching, so the path after the secret is all that says what to apply. */
 export const JOIN_PATH = 'join';
 export const rulePath = ({ name }: PodRule): string => `rules/${name}`;
-
-export const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';
 
 const NEW_PODS = {
   apiGroups: [''],

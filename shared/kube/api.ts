@@ -1,10 +1,12 @@
 import type { DaemonSet } from 'kubernetes-types/apps/v1.js';
 import type { Node, Pod } from 'kubernetes-types/core/v1.js';
 import { SECOND } from '../basics/time.js';
+import { NAMESPACE } from '../names/keys.js';
 import { type KubeClient, type Listing, type Selectors, unlessStatus } from './client.js';
 import { type NodeEdit, type NodeView, viewNode } from './node.js';
 
 export const NODES = '/api/v1/nodes';
+export const OUR_CONFIG_MAPS = `/api/v1/namespaces/${NAMESPACE}/configmaps`;
 
 const nodePath = (name: string): string => `${NODES}/${encodeURIComponent(name)}`;
 

@@ -3,7 +3,7 @@ import { timestamp } from '../basics/time.js';
 import { PRODUCT } from '../names/keys.js';
 import { type KubeClient, unlessStatus } from './client.js';
 
-export interface Notice {
+export interface EventText {
   about: { kind: 'Node' | 'Pod'; name: string; uid: string; namespace?: string };
   reason: string;
   message: string;
@@ -13,9 +13,9 @@ export interface Notice {
 }
 
 /** Gives false if the same Event is already there. */
-export async function postEvent(kube: KubeClient, notice: Notice, now: number): Promise<boolean> {
-  const { about, reason, message } = notice;
-  const digest = createHash('sha256').update([about.uid, reason, message, notice.occasion].join('\n')).digest('hex');
+export async function postEvent(kube: KubeClient, text: EventText, now: number): Promise<boolean> {
+  const { about, reason, message } = text;
+  const digest = createHash('sha256').update([about.uid, reason, message, text.occasion].join('\n')).digest('hex');
   // Events about nodes live in "default", where kubectl describe looks for them.
   const namespace = about.namespace ?? 'default';
   const event = {
@@ -23,7 +23,7 @@ export async function postEvent(kube: KubeClient, notice: Notice, now: number): 
     kind: 'Event',
     metadata: { name: `${PRODUCT}.${digest.slice(0, 24)}`, namespace },
     involvedObject: { apiVersion: 'v1', ...about },
-    type: notice.warning ? 'Warning' : 'Normal',
+    type: text.warning ? 'Warning' : 'Normal',
     reason,
     message,
     source: { component: PRODUCT },

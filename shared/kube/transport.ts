@@ -1,6 +1,5 @@
 import * as http from 'node:http';
 import * as https from 'node:https';
-
 import { gunzipSync } from 'node:zlib';
 import { SECOND, timeOf } from '../basics/time.js';
 

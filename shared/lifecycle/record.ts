@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import type { Taint } from '../kube/node.js';
+import { NODE_ACTIONS } from '../names/events.js';
 import { BAD_TAINT, REMOVAL_ANNOTATION } from '../names/keys.js';
 import { MODES } from '../names/modes.js';
 import { REMEDIES } from '../names/remedies.js';
@@ -65,24 +66,7 @@ const removalRecord = z.object({
   hookSeenAt: time,
   hookCompletedAt: time,
   /** The decision last published. */
-  status: z.optional(
-    z.object({
-      action: z.enum([
-        'terminate',
-        'reboot',
-        'quarantine',
-        'drain',
-        'surge',
-        'wait',
-        'hold',
-        'skip',
-        'mark',
-        'release',
-      ]),
-      reason: z.string(),
-      message: z.string(),
-    }),
-  ),
+  status: z.optional(z.object({ action: z.enum(NODE_ACTIONS), reason: z.string(), message: z.string() })),
 });
 
 /** What the reaper has seen of one node and done to it. Only this folder uses the whole of it. */

@@ -1,7 +1,7 @@
 import type { StringMap } from '../basics/collections.js';
 import { MINUTE } from '../basics/time.js';
 import type { NodeView, Taint } from '../kube/node.js';
-import type { Machine } from './machine.js';
+import { isMember, type Machine } from './machine.js';
 import type { ProviderTraits } from './provider.js';
 
 /** How long a Describe call may still show the state from before a write. AWS publishes no bound. */
@@ -76,6 +76,9 @@ export const groupOfMachines = (
   zones: [],
   launchSource: '',
 });
+
+/** The machines that count towards its desired size. */
+export const membersOf = ({ machines }: Group): Machine[] => [...machines.values()].filter(isMember);
 
 export const machineOf = (group: Group | undefined, { instanceId }: NodeView): Machine | undefined =>
   instanceId === undefined ? undefined : group?.machines.get(instanceId);

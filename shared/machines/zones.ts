@@ -1,6 +1,6 @@
 import { hasTaint, type NodeView } from '../kube/node.js';
-import type { Group } from './group.js';
-import { isMember, type Machine } from './machine.js';
+import { type Group, membersOf } from './group.js';
+import type { Machine } from './machine.js';
 
 /** EKS puts it on every node of a zone under a zonal shift, and cordons them. */
 const ZONAL_SHIFT_TAINT = 'eks-arc-zonal-shift/impaired-zone';
@@ -12,17 +12,28 @@ export const shiftedZones = (nodes: readonly NodeView[]): string[] => [
 const countIn = (machines: readonly Machine[], zone: string | undefined): number =>
   machines.filter((machine) => machine.zone === zone).length;
 
-/** Whether taking a machine out of `zone` would leave the group so uneven that it ends one in another zone. */
-export const wouldUnbalance = (
+/**
+ * Whether taking a machine out of `zone` would leave the group so uneven that it ends one in another zone. `launches`
+ * are due but not shown yet. Each goes to a smallest zone, and at worst to another than this one.
+ */
+export function wouldUnbalance(
   { rebalancesZones, zones }: Group,
   staying: readonly Machine[],
   zone: string | undefined,
-): boolean =>
-  rebalancesZones && zone !== undefined && zones.some((other) => countIn(staying, other) > countIn(staying, zone));
+  launches: number,
+): boolean {
+  if (!rebalancesZones || zone === undefined) return false;
+  const own = countIn(staying, zone);
+  const others = zones.filter((other) => other !== zone).map((other) => countIn(staying, other));
+  if (others.some((size) => size > own)) return true;
+  const launchesToLevel = others.reduce((sum, size) => sum + own - size, 0);
+  return others.length > 0 && launches > launchesToLevel;
+}
 
 /** Whether one more machine in `zone` would make the group so uneven that it ends one there. */
-export function wouldOverfill({ rebalancesZones, zones, machines }: Group, zone: string | undefined): boolean {
-  const members = [...machines.values()].filter(isMember);
+export function wouldOverfill(group: Group, zone: string | undefined): boolean {
+  const { rebalancesZones, zones } = group;
+  const members = membersOf(group);
   return (
     rebalancesZones && zone !== undefined && zones.some((other) => countIn(members, other) < countIn(members, zone))
   );

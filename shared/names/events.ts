@@ -27,8 +27,19 @@ export interface NodeHealthEvent {
   detail: NodeHealthDetail;
 }
 
-export type NodeAction =
-  'terminate' | 'reboot' | 'quarantine' | 'drain' | 'surge' | 'wait' | 'hold' | 'skip' | 'mark' | 'release';
+export const NODE_ACTIONS = [
+  'terminate',
+  'reboot',
+  'quarantine',
+  'drain',
+  'surge',
+  'wait',
+  'hold',
+  'skip',
+  'mark',
+  'release',
+] as const;
+export type NodeAction = (typeof NODE_ACTIONS)[number];
 export type PoolAction = 'none' | 'update' | 'scale' | 'claim' | 'idle' | 'release' | 'hold';
 
 export interface Decision<Action> {

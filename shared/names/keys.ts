@@ -31,6 +31,7 @@ export const NODE_POOL_LABEL = 'karpenter.sh/nodepool';
 export const LOAD_BALANCER_EXCLUSION_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
 export const ZONE_LABEL = 'topology.kubernetes.io/zone';
 export const INSTANCE_TYPE_LABEL = 'node.kubernetes.io/instance-type';
+export const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
 export const TEMPLATE_TAG_PREFIX = 'k8s.io/cluster-autoscaler/node-template/';
 

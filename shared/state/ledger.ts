@@ -13,7 +13,7 @@ const slot = z.object({
   startedAt: z.number(),
   /** Its replacement, if any, says nothing about the group's health. */
   uncounted: z.optional(z.boolean()),
-  /** Past the limit: an empty node that passes a stuck drain. */
+  /** Past the limit: it passes a removal that cannot go on. */
   passing: z.optional(z.boolean()),
   /** A node that an earlier, cancelled surge left over serves as its replacement. */
   usesSurplus: z.optional(z.boolean()),

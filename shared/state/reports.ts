@@ -53,8 +53,9 @@ export const NO_REPORTS: ReportLog = { reports: [] };
 /** There is always room for a Spot warning besides. */
 export const MAX_SOURCES = 32;
 
-export const isStanding = (log: ReportLog, { healthy, dismissed, time }: Report): boolean =>
-  !healthy && !dismissed && time >= (log.dismissedAt ?? 0);
+/** A dismissal also covers the reports that were on their way, but for those whose machine goes anyway. */
+export const isStanding = (log: ReportLog, given: Report): boolean =>
+  !given.healthy && !given.dismissed && (given.time >= (log.dismissedAt ?? 0) || isUrgent(given));
 
 /** Event times have whole seconds, so ties happen. A withdrawal wins them, because it harms nothing. */
 const supersedes = (next: Report, known: Report): boolean =>

@@ -1,11 +1,11 @@
 import type { ConfigMap } from 'kubernetes-types/core/v1.js';
 import type { $ZodType } from 'zod/v4/core';
 import { sameData } from '../basics/collections.js';
+import { OUR_CONFIG_MAPS } from '../kube/api.js';
 import { hasStatus, type KubeClient, unlessStatus } from '../kube/client.js';
 import { NAMESPACE } from '../names/keys.js';
 import { decode, encode } from './stored.js';
 
-const CONFIG_MAPS = `/api/v1/namespaces/${NAMESPACE}/configmaps`;
 const DATA_KEY = 'ledger.json';
 const ATTEMPTS = 10;
 
@@ -48,15 +48,15 @@ export class Store<Value extends object> {
 
   /** Puts `value` in place of one that is damaged. Gives the name of a ConfigMap that keeps the damaged one. */
   async replaceDamaged(value: Value): Promise<string> {
-    const { metadata, data } = (await this.kube.get<ConfigMap>(`${CONFIG_MAPS}/${this.name}`)) ?? {};
+    const { metadata, data } = (await this.kube.get<ConfigMap>(`${OUR_CONFIG_MAPS}/${this.name}`)) ?? {};
     const name = `${this.name}-damaged-${metadata?.resourceVersion}`;
-    await unlessStatus(this.kube.create(CONFIG_MAPS, { metadata: { name, namespace: NAMESPACE }, data }), 409);
+    await unlessStatus(this.kube.create(OUR_CONFIG_MAPS, { metadata: { name, namespace: NAMESPACE }, data }), 409);
     if (await this.write(value, metadata)) return name;
     throw new Error(`ConfigMap ${NAMESPACE}/${this.name} changed while it was being replaced; try again`);
   }
 
   private async fetch(): Promise<Revision<Value>> {
-    const configMap = await this.kube.get<ConfigMap>(`${CONFIG_MAPS}/${this.name}`);
+    const configMap = await this.kube.get<ConfigMap>(`${OUR_CONFIG_MAPS}/${this.name}`);
     const text = configMap?.data?.[DATA_KEY];
     const value = text === undefined ? this.blank : decode(this.schema, text, `ConfigMap ${NAMESPACE}/${this.name}`);
     this.known = { value, metadata: configMap?.metadata };
@@ -67,8 +67,12 @@ export class Store<Value extends object> {
     const metadata = { ...existing, name: this.name, namespace: NAMESPACE, managedFields: undefined };
     const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { [DATA_KEY]: encode(value) } };
     if (existing)
-      return unlessStatus(this.kube.request({ method: 'PUT', path: `${CONFIG_MAPS}/${this.name}`, body }), 404, 409);
-    return unlessStatus(this.kube.create<ConfigMap>(CONFIG_MAPS, body), 409).catch((error: unknown) => {
+      return unlessStatus(
+        this.kube.request({ method: 'PUT', path: `${OUR_CONFIG_MAPS}/${this.name}`, body }),
+        404,
+        409,
+      );
+    return unlessStatus(this.kube.create<ConfigMap>(OUR_CONFIG_MAPS, body), 409).catch((error: unknown) => {
       if (!hasStatus(error, 404)) throw error;
       throw new Error(`the namespace ${NAMESPACE} is missing. To restore it: node-medic repair`, {
         cause: error,

@@ -52,6 +52,7 @@ export const decode = <Value>(schema: $ZodType<Value>, text: string, what: strin
   validate(schema, parseVersioned(text, what), what);
 
 export interface NodeAnnotation<Value> {
+  key: string;
   /** Throws an UnreadableError. */
   read(node: NodeView): Value | undefined;
   /** The annotations of a NodeEdit that store the value, or remove it. */
@@ -69,6 +70,7 @@ export function nodeAnnotation<Value extends object>(
   // Each pass asks several times about one view of a node.
   const parsed = new WeakMap<NodeView, Value>();
   return {
+    key,
     read(node) {
       const text = node.annotations[key];
       if (text === undefined || parsed.has(node)) return parsed.get(node);

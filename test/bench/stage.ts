@@ -9,7 +9,7 @@ import { World } from '../../sandbox/world.js';
 export const inParallel = (items, work) => pMap(items, work, { concurrency: 16 });
 
 /** A Node of about 9 KB as the API server returns it, most of that its list of images, as on EKS. */
-export function aLargeNode({ id, nodeName, labels }) {
+function aLargeNode({ id, nodeName, labels }) {
   const conditions = ['MemoryPressure', 'DiskPressure', 'PIDPressure', 'Ready'].map((type) =>
     aCondition(type, type === 'Ready' ? 'True' : 'False', Date.now()),
   );

@@ -54,10 +54,12 @@ async function answerAlarms({ world, medic, referee, run }, round) {
     const machine = world.instanceOf(node.metadata.name);
     if (statusOf(node).startsWith('GroupAtMaximum')) machine.group.max += machine.weight ?? 1;
     // The guard rightly holds for as long as most of a group is dead, and tells people to mark the nodes that really are bad.
-    const isTrueOutage =
-      round >= 12 && statusOf(node).startsWith('Outage') && world.kubelet.dead.has(node.metadata.name);
+    const isLongDead = round >= 12 && world.kubelet.dead.has(node.metadata.name);
+    const isTrueOutage = isLongDead && statusOf(node).startsWith('Outage');
+    // A dead node never idles away, so whoever has called off its removal has to think again.
+    const wasSpared = isLongDead && machine.group.name === 'pool' && !modeOf(node);
     const asksForMark = /^RemedyNotAllowed|^RebootTimeout|^ZoneBalance.*mark the node again/.test(statusOf(node));
-    if (!isTrueOutage && !asksForMark) continue;
+    if (!isTrueOutage && !wasSpared && !asksForMark) continue;
     await world.untaint(machine.nodeName);
     await world.taint(machine.nodeName, `${BAD}=drain:NoSchedule`);
     referee.tell('markChanged', machine);

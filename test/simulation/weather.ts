@@ -63,6 +63,7 @@ export class Weather {
     if (random.chance(risk / 3)) {
       const stall = random.between(1, 9) * SECOND;
       this.delay(call, `stalls for ${stall / SECOND}s`, world.clock.now() + stall);
+      referee.noteStall(call);
       await world.clock.sleep(stall);
     }
 

@@ -9,7 +9,7 @@ import { NODE_REASONS } from '../../functions/reaper/plan/reasons.js';
 import { configFor } from '../../sandbox/clockwork.js';
 import { groupBy } from '../../shared/basics/collections.js';
 import { listClaims } from '../../shared/claims/claim.js';
-import { refusalOf } from '../../shared/claims/refusals.js';
+import { claimRefusal } from '../../shared/claims/refusals.js';
 import { accessOf, CLUSTER_FUNCTIONS, installerActions } from '../../shared/install/access.js';
 import { cli, folderWith, outputOf } from '../support/cli.js';
 import { EVERYTHING, synth } from '../support/stack.js';
@@ -60,7 +60,7 @@ describe('the examples', () => {
   it.each(examples('yaml claim'))('%s is a claim that its page allows', async (_, text) => {
     const { pools } = configFor(parse(examples('yaml').find(([place]) => place.startsWith('docs/claims.md'))[1]));
     const kube: any = { list: async (_path, _selectors, project) => ({ items: [project(parse(text))] }) };
-    expect((await listClaims(kube)).map((claim) => refusalOf(claim, pools))).toEqual([undefined]);
+    expect((await listClaims(kube)).map((claim) => claimRefusal(claim, pools))).toEqual([undefined]);
   });
 
   it.each(examples('ts'))('%s synthesizes', async (_, text) => {

@@ -1,7 +1,7 @@
 // Which pool serves each waiting pod and each claim, or why none does.
 import { nameSome } from '../../../shared/basics/text.js';
 import type { Claim } from '../../../shared/claims/claim.js';
-import { refusalOf } from '../../../shared/claims/refusals.js';
+import { claimRefusal } from '../../../shared/claims/refusals.js';
 import type { Pool } from '../../../shared/config/schema.js';
 import { CLAIM_LABEL } from '../../../shared/names/keys.js';
 import { admits, isClaimOf } from '../../../shared/pods/asking.js';
@@ -23,7 +23,7 @@ export const claimsUnreadable = (cause: string): Finding => ({
 export const routeClaim = (claim: Claim, pools: readonly Pool[]): Routed<Claim> => ({
   item: claim,
   pool: pools.find(({ name, claims }) => claims && name === claim.spec?.pool),
-  refusal: refusalOf(claim, pools),
+  refusal: claimRefusal(claim, pools),
 });
 
 /** Gives a function that routes a batch. */

@@ -5,7 +5,7 @@ import { fitsPattern } from '../../../shared/basics/text.js';
 import { formatDuration, SECOND } from '../../../shared/basics/time.js';
 import { allMarkKeys, policyOf } from '../../../shared/config/policy.js';
 import type { Config, Pool } from '../../../shared/config/schema.js';
-import { isMember } from '../../../shared/machines/machine.js';
+import { membersOf } from '../../../shared/machines/group.js';
 import type { Template } from '../../../shared/state/pools.js';
 import type { GroupView, PoolsSnapshot } from '../snapshot.js';
 import type { LiveRoom, Room } from './fit.js';
@@ -98,7 +98,7 @@ function stockOf(
     ? { reason: 'CannotLaunch', message: `Group ${group.name} cannot launch: ${trouble}` }
     : undefined;
   const closed = hold ?? failure;
-  const members = [...group.machines.values()].filter(isMember).length;
+  const members = membersOf(group).length;
   const size = trouble || group.weighted ? members : group.desired;
   const isOverdue = now - (memory.booting?.since ?? now) > joinTimeout;
   const booting = trouble && isOverdue ? 0 : Math.max(0, (memory.booting?.count ?? 0) - (group.desired - size));

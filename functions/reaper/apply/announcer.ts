@@ -4,10 +4,9 @@ import { NODE_DECISION, type NodeDecisionEvent } from '../../../shared/names/eve
 import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
 import type { NodePlan } from '../plan/node-plan.js';
 import { type Decision, traitsOf } from '../plan/reasons.js';
+import { NODES_AT_ONCE } from './node-writer.js';
 import { tellPods } from './tell-pods.js';
 
-/** As many as nodes are written at once, so that Events keep up with a long pass. */
-const EVENTS_AT_ONCE = 32;
 const LONGEST_QUEUE = 200;
 
 const isWarning = (decision: Decision, { subject }: NodePlan): boolean =>
@@ -40,7 +39,7 @@ export class Announcer {
   }
 
   private async send(batch: readonly Announcement[]): Promise<void> {
-    const details = await pMap(batch, (announcement) => this.post(announcement), { concurrency: EVENTS_AT_ONCE });
+    const details = await pMap(batch, (announcement) => this.post(announcement), { concurrency: NODES_AT_ONCE });
     const events = details.flatMap((detail) => (detail ? [{ 'detail-type': NODE_DECISION, detail } as const] : []));
     await bestEffort(this.runtime.log, 'publish decisions', this.runtime.bus.publish(events));
   }

@@ -114,12 +114,14 @@ export class NodeApplier {
     const tries = (this.rests.get(uid)?.tries ?? 0) + 1;
     const mayRetry = tries < TRIES;
     const raced: Outcome = { plan, decision: plan.decision, result: 'raced' };
+    // A cordon may have landed only now, so its quiet period is waited out here.
+    const calmAt = writer.mayShowEarlyStart ? now + (plan.subject.policy?.quietPeriod ?? 0) : now;
     if (error instanceof NodeChangedError) {
-      this.rests.set(uid, { tries, until: mayRetry ? now : now + SECOND });
+      this.rests.set(uid, { tries, until: Math.max(calmAt, mayRetry ? now : now + SECOND) });
       return mayRetry ? { outcome: raced, hasChanged: true, retryAt: now } : { outcome: raced };
     }
     if (mayRetry && (refusalOf(error) === 'busy' || isUnavailable(error))) {
-      const until = now + tries * SECOND;
+      const until = Math.max(calmAt, now + tries * SECOND);
       this.rests.set(uid, { tries, until });
       return { outcome: raced, retryAt: until };
     }

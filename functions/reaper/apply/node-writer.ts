@@ -10,6 +10,9 @@ import { dismissAll, reportsAnnotation } from '../../../shared/state/reports.js'
 import type { NodePlan } from '../plan/node-plan.js';
 import { type Decision, traitsOf } from '../plan/reasons.js';
 
+/** How many nodes are written at once. */
+export const NODES_AT_ONCE = 32;
+
 /** The node is no longer as the plan saw it, so the plan is void. */
 export class NodeChangedError extends Error {
   override readonly name = 'NodeChangedError';
@@ -19,6 +22,8 @@ export class NodeChangedError extends Error {
 export class NodeWriter {
   node: NodeView;
   record: RemovalRecord | undefined;
+  /** A write that starts a wait was slow, and the node may still show the time at which it was sent. */
+  mayShowEarlyStart = false;
   private isFirstWrite = true;
   private waitsFrom?: number;
 
@@ -36,19 +41,23 @@ export class NodeWriter {
   async write(next: RemovalRecord, decision?: Decision): Promise<boolean> {
     const before = this.plan.subject.record;
     this.waitsFrom ??= this.clock.now();
-    const stamped = withNewWaitsFrom(next, before, this.waitsFrom);
+    const { waitsFrom } = this;
+    const stamped = withNewWaitsFrom(next, before, waitsFrom);
     const record = next === NO_RECORD ? undefined : { ...stamped, status: decision ?? this.record?.status };
     const startsWait = this.isFirstWrite && !sameData(stamped, withNewWaitsFrom(next, before, 0));
     const edit = this.withExtras(removalEdit(this.node, this.record, record));
     if (isEmpty(edit)) return false;
-    const edited = await editNode(this.kube, this.node, edit);
+    const edited = await editNode(this.kube, this.node, edit).finally(() => {
+      this.mayShowEarlyStart ||= startsWait && this.clock.now() - waitsFrom > SLOW_WRITE;
+    });
     if (!edited) throw new NodeChangedError();
     this.node = edited;
     this.record = record;
     this.isFirstWrite = false;
-    if (startsWait && this.clock.now() - this.waitsFrom > SLOW_WRITE) {
+    if (startsWait && this.mayShowEarlyStart) {
       this.waitsFrom = undefined;
       await this.write(next, decision);
+      this.mayShowEarlyStart = false;
     }
     return true;
   }

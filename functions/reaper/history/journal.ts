@@ -1,5 +1,6 @@
 // An act is written down as unconfirmed before it is done, and settled afterwards. So a crash at any point leaves
 // an entry that the next sweep can settle from what it finds.
+import { groupBy } from '../../../shared/basics/collections.js';
 import { HOUR, MINUTE } from '../../../shared/basics/time.js';
 import type { NodeView } from '../../../shared/kube/node.js';
 import {
@@ -41,14 +42,18 @@ export function verdictOf({ outcome }: HistoryEntry, node: NodeView, life: Life)
   }
 }
 
-export function verdictFrom({ nodes, groups, now }: Snapshot, entry: HistoryEntry): Verdict {
-  const { instanceId, outcome } = entry;
-  const node = nodes.find((each) => each.instanceId === instanceId);
-  const group = groups.find(({ machines }) => machines.has(instanceId));
-  if (node) return verdictOf(entry, node, lifeOf(node, group, now));
-  if (outcome !== 'terminated' && outcome !== 'interrupted') return 'didNotHappen';
-  // A Node can be deleted while its machine runs on.
-  return group && !isLeaving(group.machines.get(instanceId)) ? 'unknown' : 'happened';
+/** Gives a way to ask what the snapshot says about an entry. */
+export function verdictsFrom({ nodes, groups, now }: Snapshot): (entry: HistoryEntry) => Verdict {
+  const byInstance = groupBy(nodes, ({ instanceId }) => instanceId);
+  return (entry) => {
+    const { instanceId, outcome } = entry;
+    const [node] = byInstance.get(instanceId) ?? [];
+    const group = groups.find(({ machines }) => machines.has(instanceId));
+    if (node) return verdictOf(entry, node, lifeOf(node, group, now));
+    if (outcome !== 'terminated' && outcome !== 'interrupted') return 'didNotHappen';
+    // A Node can be deleted while its machine runs on.
+    return group && !isLeaving(group.machines.get(instanceId)) ? 'unknown' : 'happened';
+  };
 }
 
 export function settled({ entries }: History, judge: (entry: HistoryEntry) => Verdict): HistoryEntry[] {

@@ -12,7 +12,7 @@ import type { Outcome } from '../plan/outcome.js';
 import type { Plan } from '../plan.js';
 import type { Snapshot } from '../snapshot.js';
 import { entryFor, entryForMachine } from './entry.js';
-import { newlyConfirmed, settled, type Verdict, verdictFrom, verdictOf, withIntentions } from './journal.js';
+import { newlyConfirmed, settled, type Verdict, verdictOf, verdictsFrom, withIntentions } from './journal.js';
 
 interface Intention {
   entry: HistoryEntry;
@@ -55,8 +55,9 @@ export class Recorder {
       if (entry) this.open.set(entry.id, { entry, subject: plan.subject });
       return entry ?? [];
     });
+    const verdictOn = verdictsFrom(snapshot);
     const judge = (entry: HistoryEntry): Verdict => {
-      const verdict = verdictFrom(snapshot, entry);
+      const verdict = verdictOn(entry);
       // A slow step of an earlier pass may still be about to do it.
       return verdict === 'didNotHappen' && this.open.has(entry.id) ? 'unknown' : verdict;
     };

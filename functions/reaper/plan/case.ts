@@ -9,7 +9,7 @@ import type { Machine } from '../../../shared/machines/machine.js';
 import { BAD_TAINT, IDLE_TAINT, REMOVAL_ANNOTATION } from '../../../shared/names/keys.js';
 import type { Controls } from '../../../shared/state/controls.js';
 import { isUrgent, NO_REPORTS, type Report, type ReportLog, reportsAnnotation } from '../../../shared/state/reports.js';
-import { peek, tryRead, UnreadableError } from '../../../shared/state/stored.js';
+import { type NodeAnnotation, peek, tryRead, UnreadableError } from '../../../shared/state/stored.js';
 import type { ObservedGroup, Snapshot } from '../snapshot.js';
 import { flapFinder } from './flaps.js';
 import { hearingOf, hookReport, standingReports, type Weighed, weighReports } from './signals.js';
@@ -18,8 +18,8 @@ import { hearingOf, hookReport, standingReports, type Weighed, weighReports } fr
 export interface Case extends Life {
   node: NodeView;
   log: ReportLog;
-  /** Why `record` or `log` could not be read. */
-  unreadable?: string;
+  /** Which of `record` and `log` could not be read, and why. */
+  unreadable?: { annotation: string; cause: string };
   group?: ObservedGroup;
   pool?: Pool;
   /** Undefined if it has no group, or its group's pool cannot be told. */
@@ -87,6 +87,11 @@ function isOurConcern({ report, condition }: Weighed, node: NodeView, { phase }:
   return report.signal !== 'spot' || nodePoolOf(node) === undefined;
 }
 
+function faultIn<Value>(annotation: NodeAnnotation<Value>, node: NodeView): Case['unreadable'] {
+  const value = tryRead(annotation, node);
+  return value instanceof UnreadableError ? { annotation: annotation.key, cause: value.message } : undefined;
+}
+
 export function openCases({ nodes, groups, ledger, controls, history, now }: Snapshot, config: Config): Case[] {
   const hearing = hearingOf(config, controls, now);
   const flappingSince = flapFinder(history, now);
@@ -96,7 +101,6 @@ export function openCases({ nodes, groups, ledger, controls, history, now }: Sna
   const claims = groupBy(nodes, ({ instanceId }) => instanceId);
 
   return nodes.map((node): Case => {
-    const stored = [tryRead(removalAnnotation, node), tryRead(reportsAnnotation, node)];
     const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
     const group = groupOf(node);
     const standby =
@@ -112,7 +116,7 @@ export function openCases({ nodes, groups, ledger, controls, history, now }: Sna
       ...life,
       node,
       log,
-      unreadable: stored.find((each) => each instanceof UnreadableError)?.message,
+      unreadable: faultIn(removalAnnotation, node) ?? faultIn(reportsAnnotation, node),
       group,
       pool,
       policy,

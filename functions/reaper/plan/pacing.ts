@@ -14,13 +14,14 @@ import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import type { Scene, TurnFacts } from '../guards/guard.js';
 import { firstHold } from '../guards/guards.js';
 import { advance } from './advance.js';
+import { isInGroup } from './case.js';
 import { awaitingRoomFor } from './evicted.js';
 import { type Candidate, type NodePlan, stopped } from './node-plan.js';
 import { hasLastingSetback } from './outcome.js';
 import { Passing } from './passing.js';
 import { releaseIdle } from './release.js';
 import { Shrinking } from './shrinking.js';
-import type { GroupCase } from './slots.js';
+import { type GroupCase, isUnreadyReplacement } from './slots.js';
 import { Surplus } from './surplus.js';
 
 /** Keeps the ledger small whatever the limits say. */
@@ -34,6 +35,8 @@ const turnOrder = (a: Candidate, b: Candidate): number =>
   byText(a.subject.node.name, b.subject.node.name);
 
 const hasRoom = (used: number, limit: number, mayPass: boolean): boolean => used < limit || (mayPass && used === limit);
+
+const ALWAYS_ROOM = { groupHasRoom: () => true, clusterHasRoom: true };
 
 /** Removals that the provider began by itself, where those take slots too. */
 function othersRemovals({ group, entry }: GroupCase): number {
@@ -73,7 +76,9 @@ export class Pacer {
   /** Tells the pacer about a plan that is made. */
   notice(plan: NodePlan): void {
     this.passing.notice(plan);
-    if (plan.step?.kind === 'exitStandby' && plan.subject.group) this.surplus.add(plan.subject.group);
+    if (plan.step?.kind !== 'exitStandby' || !isInGroup(plan.subject)) return;
+    this.surplus.add(plan.subject.group);
+    this.shrinking.noteReturn(plan.subject.machine);
   }
 
   planAll(candidates: readonly Candidate[]): NodePlan[] {
@@ -111,7 +116,8 @@ export class Pacer {
     }
 
     const held = this.heldSlot(candidate);
-    const facts = this.factsFor(candidate);
+    const isSlotless = !held && this.isFailedReplacement(candidate);
+    const facts = { ...this.factsFor(candidate), ...(isSlotless && ALWAYS_ROOM) };
     let hold = firstHold('progress', facts);
     if (!held) hold ??= firstHold('starting', facts);
     if (hold && held && !record.idle) return stopped(subject, after.takeSlot(record, held.startedAt), hold.decision);
@@ -120,16 +126,23 @@ export class Pacer {
       return stopped(subject, after.giveSlotBack(record), hold.decision);
     }
 
-    const turn = {
-      slot: held ?? this.open(candidate),
-      cannotShrink: shrink ? shrinking.obstacleFor(subject) : undefined,
-    };
-    const plan = advance(candidate, turn, scene);
-    if (shrink && !turn.cannotShrink && !isInOurStandby(subject)) shrinking.note(subject, plan);
+    const slot = isSlotless ? undefined : (held ?? this.open(candidate));
+    const cannotShrink = shrink ? shrinking.obstacleFor(subject) : undefined;
+    // A failed replacement runs no pod, so no other has to come first.
+    const plan = advance(isSlotless ? { ...candidate, mode: 'wait' } : candidate, { slot, cannotShrink }, scene);
+    if (shrink && !cannotShrink && !isInOurStandby(subject)) shrinking.note(subject, plan);
     const getsNoMachine = shrink || !subject.group.provider.keepsSize;
-    if (getsNoMachine && !subject.urgent && plan.step && 'pods' in plan.step)
-      this.changeSlot(candidate, awaitingRoomFor(turn.slot, plan.step.pods));
+    if (slot && getsNoMachine && !subject.urgent && plan.step && 'pods' in plan.step)
+      this.changeSlot(candidate, awaitingRoomFor(slot, plan.step.pods));
     return plan;
+  }
+
+  /**
+   * It goes within the slot that waits for it. If it needed its own, each would wait for the other. And with its own it
+   * would count as present, so the old node would be emptied with nothing in its place.
+   */
+  private isFailedReplacement(candidate: Candidate): boolean {
+    return candidate.empty && isUnreadyReplacement(this.groupCaseOf(candidate), candidate.subject);
   }
 
   private changeSlot(candidate: Candidate, changed: Slot): void {

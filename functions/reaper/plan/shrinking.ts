@@ -1,6 +1,6 @@
 import { isGoing, mayBeGoing, mayHaveShrunk } from '../../../shared/lifecycle/life.js';
-import type { Group } from '../../../shared/machines/group.js';
-import { isMember, type Machine } from '../../../shared/machines/machine.js';
+import { type Group, membersOf } from '../../../shared/machines/group.js';
+import type { Machine } from '../../../shared/machines/machine.js';
 import { wouldUnbalance } from '../../../shared/machines/zones.js';
 import type { OwnCase } from './case.js';
 import type { NodePlan } from './node-plan.js';
@@ -11,6 +11,8 @@ export class Shrinking {
   private readonly planned = new Map<Group, number>();
   /** Machines that a Describe may still show as serving, though they are going. */
   private readonly ending = new Set<Machine>();
+  /** Those that this plan takes out of Standby. */
+  private readonly returning = new Set<Machine>();
 
   constructor(groupCases: readonly GroupCase[]) {
     for (const { group, members } of groupCases) {
@@ -31,17 +33,19 @@ export class Shrinking {
     return subject.group.desired - (this.planned.get(subject.group) ?? 0) <= this.minimumOf(subject);
   }
 
-  unbalancesZones({ group, machine }: OwnCase): boolean {
-    const staying = [...group.machines.values()].filter(
-      (each) => isMember(each) && (each === machine || !this.ending.has(each)),
-    );
-    return wouldUnbalance(group, staying, machine.zone);
+  unbalancesZones({ group, machine, idle }: OwnCase): boolean {
+    const members = membersOf(group);
+    const staying = members.filter((each) => each === machine || !this.ending.has(each));
+    const returning = [...this.returning].filter(({ id }) => group.machines.has(id));
+    // Launches can fail for days, and an idle node would be kept all that time.
+    const launches = idle ? 0 : group.desired - members.length;
+    return wouldUnbalance(group, [...staying, ...returning], machine.zone, launches);
   }
 
   /** Someone has lowered its size, and AWS may have chosen this very machine. A decrement would then cost another. */
   private isScalingIn({ group }: OwnCase): boolean {
-    const staying = [...group.machines.values()].filter((each) => isMember(each) && !this.ending.has(each));
-    return !group.weighted && staying.length > group.desired;
+    // Machines that we have ended count too: a Describe that still shows them has the size from before.
+    return !group.weighted && membersOf(group).length > group.desired;
   }
 
   /** As the end of a sentence about the group. */
@@ -49,6 +53,10 @@ export class Shrinking {
     if (this.isScalingIn(subject)) return 'is already scaling in, so its size is not lowered again';
     if (this.isAtMinimum(subject)) return 'is at its minimum size, so it is replaced instead';
     return this.unbalancesZones(subject) ? 'would be left with uneven zones, so it is replaced instead' : undefined;
+  }
+
+  noteReturn(machine: Machine): void {
+    this.returning.add(machine);
   }
 
   /** Drains end in any order, so for the zones a machine counts only from its terminate call. */

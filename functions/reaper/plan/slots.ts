@@ -1,4 +1,4 @@
-import { HOUR } from '../../../shared/basics/time.js';
+import { HOUR, wholeSecond } from '../../../shared/basics/time.js';
 import type { GroupPolicy } from '../../../shared/config/schema.js';
 import {
   holdsSlot,
@@ -118,6 +118,20 @@ function lacksOnlyOldNodes(groupCase: GroupCase, { startedAt }: Slot): boolean {
     (member) => serves(member) && !member.node.ready && member.node.createdAt < startedAt,
   );
   return lacking(groupCase) <= oldAndUnready.length;
+}
+
+/**
+ * Whether the node joined for a slot that still waits, because the node is not Ready. If the group has more such nodes
+ * than slots that wait, nobody can tell which are replacements.
+ */
+export function isUnreadyReplacement({ entry, members }: GroupCase, subject: OwnCase): boolean {
+  const waiting = subject.node.ready ? [] : entry.slots.filter(({ waitingSince }) => waitingSince !== undefined);
+  if (waiting.length === 0) return false;
+  const since = wholeSecond(Math.min(...waiting.map(({ startedAt }) => startedAt)));
+  const newcomers = [...members.values()].filter(
+    (member) => serves(member) && !member.node.ready && member.node.createdAt >= since,
+  );
+  return newcomers.includes(subject) && newcomers.length <= waiting.length;
 }
 
 /** What went wrong for a slot that has waited `joinTimeout`, if it counts against the group. */

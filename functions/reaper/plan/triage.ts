@@ -96,9 +96,10 @@ function triageOwn(facts: NodeFacts): NodePlan | Marked {
 
 /** Everything that can be decided without looking at the node's pods. */
 export function triage(subject: Case, scene: Scene): NodePlan | Marked {
+  const { node, unreadable } = subject;
   const { now } = scene;
-  if (isHeldAsUnreadable(subject)) {
-    const message = `Cannot go on: ${subject.unreadable}. Removing the annotation starts afresh.`;
+  if (unreadable && isHeldAsUnreadable(subject)) {
+    const message = `Cannot go on: ${unreadable.cause}. To start afresh: kubectl annotate node ${node.name} ${unreadable.annotation}-`;
     return { subject, record: subject.record, decision: decide('UnreadableRecord', message) };
   }
   const settled =

@@ -9,11 +9,10 @@ import { viewPod } from '../../../shared/kube/pod.js';
 import { patiently } from '../../../shared/run/patience.js';
 import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
 import type { Evictor } from '../apply/evictor.js';
-import { NodeChangedError } from '../apply/node-writer.js';
+import { NODES_AT_ONCE, NodeChangedError } from '../apply/node-writer.js';
 import { Clearance } from './clearance.js';
 import { cordonEdit, countEdit, podsToEvict, spotWarningOf } from './plan.js';
 
-const NODES_AT_ONCE = 32;
 /** A node whose first round takes longer no longer holds up other nodes, or the sweep. */
 const HEAD_START = 2 * SECOND;
 const ROUND_PAUSE = 2 * SECOND;

@@ -1,5 +1,5 @@
 import { taintOf } from '../../../sandbox/cluster/matching.js';
-import { BAD, evicts, isEnding, isProtected, modeOf, type View } from './view.js';
+import { BAD, evicts, IDLE, isEnding, isProtected, modeOf, type View } from './view.js';
 
 /** Nothing is disrupted without a mark, an idle timeout or AWS's own notice, and never harder than the mode says. */
 export class MarksCheck {
@@ -20,7 +20,7 @@ export class MarksCheck {
   }
 
   terminated({ nodeName }, call) {
-    const isMarked = (node) => taintOf(node, BAD) || taintOf(node, 'node-medic/idle');
+    const isMarked = (node) => taintOf(node, BAD) || taintOf(node, IDLE);
     this.view.require(this.view.authorises(call, nodeName, isMarked), `${nodeName} was terminated with no mark`);
   }
 

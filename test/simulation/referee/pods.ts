@@ -55,8 +55,10 @@ export class PodsCheck {
     if (deletionTimestamp && !isReady(this.view.node(nodeName))) return true;
     if (scriptOf(pod).failsWith) return age >= 5 * MINUTE;
     if (!tolerates(pod, CORDON)) return false;
-    // Window: a pod that tolerates the cordon can land after the last look, and one that keeps coming back is left.
-    const mayEvict = pod.metadata.labels.last || this.view.authorises(call, nodeName, (node) => evicts(modeOf(node)));
-    return age < MINUTE / 2 || (mayEvict && this.returning.has(pod.metadata.labels.app));
+    const isWarned = this.view.spotWarned.has(this.view.world.instanceOf(nodeName));
+    const mayEvict =
+      pod.metadata.labels.last || isWarned || this.view.authorises(call, nodeName, (node) => evicts(modeOf(node)));
+    // One that keeps coming back is left.
+    return this.view.hasJustPassedCordon(pod) || (mayEvict && this.returning.has(pod.metadata.labels.app));
   }
 }

@@ -1,6 +1,6 @@
 import { taintOf } from '../../../sandbox/cluster/matching.js';
 import { SECOND } from '../../../shared/basics/time.js';
-import { isEnding, modeOf, needsPool, type View, WORKLOAD } from './view.js';
+import { IDLE, isEnding, modeOf, needsPool, type View, WORKLOAD } from './view.js';
 
 /** Two to judge the pod, one to see the idle timeout pass, and one for a claim's node to be freed. */
 const SWEEPS_TO_IDLE = 4;
@@ -18,10 +18,11 @@ export class PoolsCheck {
     for (const machine of this.machines()) {
       const { nodeName } = machine;
       const teams = new Set(view.runningOn(nodeName).flatMap(({ metadata }) => metadata.labels?.team ?? []));
-      if (teams.size > 0) this.busyAt.set(nodeName, view.now());
+      const node = view.node(nodeName);
+      // Window: a pod that is bound late to an idle node can end before anyone has seen it.
+      if (teams.size > 0 && !taintOf(node, IDLE)) this.busyAt.set(nodeName, view.now());
       view.require(teams.size <= 1, `two exclusive workloads share ${nodeName}`);
       // A node that is on its way out no longer counts, or its claim would get no replacement.
-      const node = view.node(nodeName);
       if (!isEnding(machine) && !modeOf(node)) owners.push(taintOf(node, WORKLOAD)?.value);
     }
     const caps = view.world.config.pools[0]?.claims;
@@ -53,7 +54,8 @@ export class PoolsCheck {
     const isNeeded = view.world.cluster.list('pods').some(needsPool);
     for (const { nodeName } of this.machines()) {
       const node = view.node(nodeName);
-      const isKept = node && !isNeeded && !modeOf(node) && !taintOf(node, 'node-medic/idle');
+      // A node whose reboot was called off stays cordoned until it is back, or until reboot.timeout.
+      const isKept = node && !isNeeded && !modeOf(node) && !taintOf(node, IDLE) && !node.spec.unschedulable;
       this.sweepsEmpty.set(nodeName, isKept ? (this.sweepsEmpty.get(nodeName) ?? 0) + 1 : 0);
       view.require(
         this.sweepsEmpty.get(nodeName) <= SWEEPS_TO_IDLE,

@@ -1,5 +1,6 @@
 import { isReady } from '../../../sandbox/cluster/matching.js';
 import { MINUTE } from '../../../shared/basics/time.js';
+import { START } from '../setting.js';
 import { asksFor, evicts, isEnding, isProtected, modeOf, NEVER, type View } from './view.js';
 
 interface Removal {
@@ -7,14 +8,15 @@ interface Removal {
   /** The UIDs of the pods whose last eviction was not accepted. */
   refused: Set<string>;
   isStuck: boolean;
-  stuckUntil: number;
 }
 
 /** A group's slots are not exceeded. A removal counts from its first disruptive step until it is called off, or a node has come in its place. */
 export class SlotsCheck {
   private readonly underWay = new Map<any, Removal>();
   private readonly quarantined = new Set();
+  private readonly everQuarantined = new Set();
   private readonly everBegun = new Set();
+  private readonly leavingStandby = new Set<any>();
   /** Machines that keep a slot though none comes in their place, each with a test for whether that is over. */
   private readonly away = new Map();
   /** By group. */
@@ -23,16 +25,18 @@ export class SlotsCheck {
   private readonly changedAt = new Map();
   private readonly spareJoinedAt = new Map();
   private readonly passedAt = new Map();
+  private readonly stuckAt = new Map();
 
   constructor(private readonly view: View) {}
 
   calling({ action, input }) {
+    if (action === 'autoscaling:ExitStandby') this.leavingStandby.add(this.view.machine(input.InstanceIds[0]));
     const machine = action === 'autoscaling:EnterStandby' && this.view.machine(input.InstanceIds[0]);
     const node = machine?.state === 'InService' && this.view.node(machine.nodeName);
     if (!node || !modeOf(node)) return;
     if (!asksFor(node, 'quarantine')) return this.begin(machine);
     this.vacate(machine, true);
-    this.quarantined.add(machine);
+    this.quarantine(machine);
   }
 
   /** A drain is under way even while a budget refuses every eviction. */
@@ -46,8 +50,10 @@ export class SlotsCheck {
     this.lookForStuckDrains();
   }
 
-  /** To the product, an eviction with no answer was not accepted either. */
+  /** To the product, an eviction with no answer was not accepted, and a removal whose call has none has begun. */
   failed(call) {
+    const machine = this.view.machine(call.input?.InstanceId ?? call.input?.InstanceIds?.[0]);
+    if (machine && this.mayPass(machine)) this.everBegun.add(machine);
     const pod = call.action === 'create pods/eviction' && this.view.pod(call);
     if (pod) this.underWay.get(this.view.world.instanceOf(pod.spec.nodeName))?.refused.add(pod.metadata.uid);
   }
@@ -60,18 +66,18 @@ export class SlotsCheck {
   }
 
   rebooted(machine) {
+    if (this.costsNothing(machine)) return;
     const backAt = this.view.now() + machine.group.rebootTime;
     this.vacate(machine, false);
     this.away.set(machine, () => this.view.now() >= backAt || isEnding(machine) || this.view.spotWarned.has(machine));
   }
 
   joined({ group }) {
-    if (!this.owed.get(group)) this.spareJoinedAt.set(group, this.view.now());
-    this.repay(group);
+    this.lacksOneLess(group);
   }
 
   scaledIn(group) {
-    this.repay(group);
+    this.lacksOneLess(group);
   }
 
   /** Someone has taken a mark off or changed it, so the removal may have been called off. */
@@ -91,11 +97,16 @@ export class SlotsCheck {
   }
 
   ticked() {
+    for (const machine of this.leavingStandby)
+      if (machine?.state === 'InService' && this.leavingStandby.delete(machine)) this.lacksOneLess(machine.group);
     for (const group of this.owed.keys()) this.owedTo(group);
     for (const machine of this.underWay.keys()) {
       const node = this.view.node(machine.nodeName);
       const goesOn = modeOf(node) && isReady(node) && !isEnding(machine) && !this.view.spotWarned.has(machine);
-      if (!goesOn) this.underWay.delete(machine);
+      // A machine that a surge has put in Standby enters quarantine with no further call.
+      const isKept = machine.state !== 'InService' && asksFor(node, 'quarantine') && this.isEmpty(machine);
+      if (isKept) this.quarantine(machine);
+      if (!goesOn || isKept) this.underWay.delete(machine);
     }
     this.lookForStuckDrains();
   }
@@ -103,10 +114,10 @@ export class SlotsCheck {
   /** A pod that is only slow to exit does not make a drain stuck. Window: one that was stuck at the last sweep counts. */
   private lookForStuckDrains() {
     const now = this.view.now();
-    for (const [{ nodeName }, removal] of this.underWay) {
+    for (const [{ nodeName, group }, removal] of this.underWay) {
       const isOverdue = now - removal.since > this.view.world.config.removal.drainTimeout - MINUTE;
       const holds = (pod) => isProtected(pod) || removal.refused.has(pod.metadata.uid);
-      if (removal.isStuck) removal.stuckUntil = now + MINUTE;
+      if (removal.isStuck) this.stuckAt.set(group, now);
       removal.isStuck = isOverdue || this.view.runningOn(nodeName).some(holds);
     }
   }
@@ -116,12 +127,51 @@ export class SlotsCheck {
     this.unsureUntil.set(group, this.view.now() + 10 * MINUTE);
   }
 
+  private quarantine(machine) {
+    this.quarantined.add(machine);
+    this.everQuarantined.add(machine);
+  }
+
+  private isEmpty({ nodeName }) {
+    return this.view.runningOn(nodeName).every((pod) => this.view.hasJustPassedCordon(pod));
+  }
+
+  private othersOf(machine) {
+    return [...this.underWay].filter(([other]) => other !== machine && other.group === machine.group);
+  }
+
+  /** Its group has been given another for it already, or it is a replacement that has failed and is still waited for. */
+  private costsNothing(machine) {
+    const { group, nodeName, state } = machine;
+    if (state !== 'InService') return this.everQuarantined.has(machine);
+    const isAwaited = this.owed.get(group) > 0 || group.instances.some((other) => other.state.endsWith('Standby'));
+    return isAwaited && this.isNew(machine) && !isReady(this.view.node(nodeName)) && this.isEmpty(machine);
+  }
+
+  private isNew({ nodeName }) {
+    return Date.parse(this.view.node(nodeName)?.metadata.creationTimestamp) > START;
+  }
+
+  private mayPass(machine) {
+    const isRotating = ({ nodeName }) => modeOf(this.view.node(nodeName)) === 'rotate';
+    const others = this.othersOf(machine);
+    const wasStuck = this.view.now() - (this.stuckAt.get(machine.group) ?? NEVER) < MINUTE;
+    const passesRotation = !isRotating(machine) && others.some(([other]) => isRotating(other));
+    return passesRotation || ((wasStuck || others.some(([, { isStuck }]) => isStuck)) && this.isEmpty(machine));
+  }
+
+  private lacksOneLess(group) {
+    if (!this.owed.get(group)) this.spareJoinedAt.set(group, this.view.now());
+    this.repay(group);
+  }
+
   private vacate(machine, isReplaced) {
+    if (this.costsNothing(machine)) return;
     this.begin(machine);
     this.underWay.delete(machine);
     if (!isReplaced || this.view.spotWarned.has(machine)) return;
     const { group } = machine;
-    // Window: a node that turns Ready between the last look and this call is taken for the replacement.
+    // Window: a node that turns Ready, or a scale-in, between the last look and this call is taken for the replacement.
     const isAnswered = this.view.now() - this.spareJoinedAt.get(group) < MINUTE / 2;
     this.spareJoinedAt.delete(group);
     if (!isAnswered) this.owed.set(group, (this.owed.get(group) ?? 0) + 1);
@@ -145,13 +195,11 @@ export class SlotsCheck {
     const { group, nodeName } = machine;
     if (this.underWay.has(machine) || view.spotWarned.has(machine)) return;
     const now = view.now();
-    const others = [...this.underWay].filter(([other]) => other.group === group);
-    const away = [...this.away].filter(([other, isOver]) => other !== machine && other.group === group && !isOver());
-    const inFlight = others.length + away.length + this.owedTo(group) + 1;
-    const isAnyStuck = others.some(([, { isStuck, stuckUntil }]) => isStuck || now < stuckUntil);
-    const isRotating = (each) => modeOf(view.node(each.nodeName)) === 'rotate';
-    const passesRotation = !isRotating(machine) && others.some(([other]) => isRotating(other));
-    const passes = passesRotation || (isAnyStuck && view.runningOn(nodeName).length === 0);
+    const away = [...this.away].filter(
+      ([other, isOver]) => other !== machine && other.group === group && !this.underWay.has(other) && !isOver(),
+    );
+    const inFlight = this.othersOf(machine).length + away.length + this.owedTo(group) + 1;
+    const passes = this.mayPass(machine);
     // Window: a drain whose mark was swapped between two sweeps goes on in its slot, and may have been passed meanwhile.
     const goesOn = this.everBegun.has(machine);
     // Within one pass, the empty node's call can come before the first call of a removal that has a slot.
@@ -164,6 +212,6 @@ export class SlotsCheck {
     view.require(inFlight <= limit || isExcused, `${nodeName} makes ${inFlight} removals at once in ${group.name}`);
     if (passes) this.passedAt.set(group, now);
     this.everBegun.add(machine);
-    this.underWay.set(machine, { since: now, refused: new Set(), isStuck: false, stuckUntil: NEVER });
+    this.underWay.set(machine, { since: now, refused: new Set(), isStuck: false });
   }
 }

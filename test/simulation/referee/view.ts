@@ -1,7 +1,8 @@
-import { isDaemon, isFinished, taintOf } from '../../../sandbox/cluster/matching.js';
+import { CORDON, isDaemon, isFinished, taintOf, tolerates } from '../../../sandbox/cluster/matching.js';
 import { MINUTE, SECOND } from '../../../shared/basics/time.js';
 
 export const BAD = 'node-medic/bad';
+export const IDLE = 'node-medic/idle';
 export const WORKLOAD = 'node-medic/workload';
 export const NEVER = Number.NEGATIVE_INFINITY;
 
@@ -34,6 +35,8 @@ export class View {
   staleUntil = NEVER;
   /** By Lambda instance, then by node. */
   private readonly looks = new Map();
+  /** By call that has stalled, then by node. */
+  private readonly looksAtSending = new Map();
 
   constructor(readonly world) {}
 
@@ -52,6 +55,11 @@ export class View {
     return this.world.cluster.podsOn(name).filter((pod) => !isFinished(pod) && !isDaemon(pod) && !isOver(pod));
   }
 
+  /** Window: a pod that tolerates the cordon can land after the last look. */
+  hasJustPassedCordon(pod) {
+    return tolerates(pod, CORDON) && this.now() - Date.parse(pod.metadata.creationTimestamp) < OLDEST_LOOK;
+  }
+
   history() {
     const stored = this.world.cluster.get('configmaps', 'history', 'node-medic');
     return stored ? JSON.parse(Object.values<string>(stored.data)[0]).entries : [];
@@ -62,9 +70,14 @@ export class View {
     this.looks.get(sender).set(node.metadata.name, { node, at: this.now() });
   }
 
+  /** Nothing that its sender sees from now on can call it back. */
+  noteStall(call) {
+    this.looksAtSending.set(call, new Map(this.looks.get(call.sender)));
+  }
+
   /** Window: the node can change between a run's last look at it and its next call. */
-  authorises({ sender }, name, test) {
-    const look = this.looks.get(sender)?.get(name);
+  authorises(call, name, test) {
+    const look = (this.looksAtSending.get(call) ?? this.looks.get(call.sender))?.get(name);
     return [this.node(name), this.now() - look?.at < OLDEST_LOOK && look.node].some((node) => node && test(node));
   }
 }
