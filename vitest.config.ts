@@ -3,19 +3,22 @@ import { hasLayer } from './scripts/layers.mjs';
 import { LayerReporter } from './test/layer-reporter.js';
 import { LongestFirst } from './test/longest-first.js';
 
-const layer = (name: string, include: string[], env = {}) => ({
-  test: { name, include, env, setupFiles: ['sandbox/loopback.ts'], testTimeout: 300_000, hookTimeout: 120_000 },
+const layer = (name: string, include: string[], options = {}) => ({
+  test: { name, include, setupFiles: ['sandbox/loopback.ts'], testTimeout: 300_000, hookTimeout: 120_000, ...options },
 });
 
 export default defineConfig({
   test: {
     reporters: ['default', new LayerReporter()],
     maxWorkers: 2,
+    // The stand-ins make much short-lived garbage.
+    execArgv: ['--max-semi-space-size=64'],
     sequence: { sequencer: LongestFirst },
     projects: [
-      layer('embedded', ['test/{unit,scenarios,simulation,compatibility}/**/*.test.ts']),
+      // Its files share their workers, because the CDK takes seconds to load.
+      layer('embedded', ['test/{unit,scenarios,simulation,compatibility}/**/*.test.ts'], { isolate: false }),
       ...(hasLayer('kubernetes')
-        ? [layer('control-plane', ['test/{scenarios,control-plane}/*.test.ts'], { TEST_CLUSTER: 'real' })]
+        ? [layer('control-plane', ['test/{scenarios,control-plane}/*.test.ts'], { env: { TEST_CLUSTER: 'real' } })]
         : []),
       ...(hasLayer('aws') ? [layer('moto', ['test/aws/*.test.ts'])] : []),
       ...(hasLayer('aws') && hasLayer('alertmanager') ? [layer('alertmanager', ['test/alertmanager/*.test.ts'])] : []),

@@ -1,4 +1,4 @@
-// Builds dist/: a bundle for each function, the command line, the construct and the configuration's JSON Schema.
+// Builds dist/: a bundle for each function, the command line, the CDK app, the construct and the configuration's JSON Schema.
 import { execSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
@@ -6,7 +6,7 @@ import { build } from 'esbuild';
 import * as z from 'zod';
 import { configSchema } from '../shared/config/schema.js';
 import { TIMEOUT_SECONDS } from '../shared/names/functions.js';
-import { cliBundle, functionBundle, libraryBundle } from './bundles.js';
+import { appBundle, cliBundle, functionBundle, libraryBundle } from './bundles.js';
 
 /** An unchanged file is left alone, because `cdk synth` builds while other programs may be reading it. */
 function save(path: string, text: string): void {
@@ -15,7 +15,7 @@ function save(path: string, text: string): void {
   writeFileSync(path, text, { mode: text.startsWith('#!') ? 0o755 : 0o644 });
 }
 
-const bundles = [...Object.keys(TIMEOUT_SECONDS).map(functionBundle), cliBundle, libraryBundle];
+const bundles = [...Object.keys(TIMEOUT_SECONDS).map(functionBundle), cliBundle, appBundle, libraryBundle];
 const files = (await Promise.all(bundles.map(build))).flatMap(({ outputFiles = [] }) => outputFiles);
 for (const { path, text } of files) save(path, text);
 

@@ -15,6 +15,7 @@ const program = {
   ...common,
   // What is imported late goes into a file of its own, so that a cold start does not even parse it.
   splitting: true,
+  minify: true,
   outExtension: { '.js': '.mjs' },
   // Some dependencies still call require.
   banner: { js: "import{createRequire as __cr}from'node:module';const require=__cr(import.meta.url);" },
@@ -24,7 +25,6 @@ const PEERS = ['aws-cdk-lib', 'constructs'];
 
 export const functionBundle = (name: string): BuildOptions => ({
   ...program,
-  minify: true,
   entryPoints: [`functions/${name}/index.ts`],
   outdir: `dist/functions/${name}`,
 });
@@ -34,6 +34,16 @@ export const cliBundle: BuildOptions = {
   entryPoints: { cli: 'cli/main.ts' },
   outdir: 'dist',
   chunkNames: 'cli/[name]-[hash]',
+  external: PEERS,
+};
+
+/** What `cdk deploy` runs in a checkout. */
+export const appBundle: BuildOptions = {
+  ...program,
+  entryPoints: ['infra/app.ts'],
+  outdir: 'dist',
+  // The CDK names constructs' classes in its errors.
+  minify: false,
   external: PEERS,
 };
 

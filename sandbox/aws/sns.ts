@@ -17,6 +17,7 @@ export interface Notification {
 /** SNS. */
 export class SnsModel {
   published: Notification[] = [];
+  onPublish = (_notification: Notification): unknown => undefined;
 
   Publish(notification: Notification): { MessageId: string } {
     const { Subject, Message } = notification;
@@ -24,6 +25,7 @@ export class SnsModel {
       throw new AwsError('InvalidParameter', 'Invalid parameter: Subject');
     if (!Message || Buffer.byteLength(Message) > 256 * 1024)
       throw new AwsError('InvalidParameter', 'Invalid parameter: Message');
+    this.onPublish(notification);
     return { MessageId: String(this.published.push(notification)) };
   }
 }

@@ -11,6 +11,7 @@ import { SECOND, timestamp } from '../../shared/basics/time.js';
 import { loadConfig } from '../../shared/config/load.js';
 import { hasWebhook } from '../../shared/config/policy.js';
 import { type ClusterFunction, deployedFunctions } from '../../shared/install/access.js';
+import type { Notification } from '../aws/sns.js';
 import { Bundle, environmentFor, serveAdmission } from '../bundles.js';
 import { DEVELOPER } from '../cluster/authenticator.js';
 import { kubeconfigFor, startControlPlane } from '../cluster/control-plane.js';
@@ -56,6 +57,12 @@ function showLog(name: string, line: string): void {
       ? `${detail.name}  ${detail.reason}: ${detail.message}`
       : `${name}: ${message} ${detail.error ?? detail.ignored ?? detail.node ?? ''}`,
   );
+}
+
+/** In place of a chat. */
+function showNotice({ Message }: Notification): void {
+  const { title, description } = JSON.parse(Message).content;
+  say(`notice: ${title}\n${description.replace(/^/gm, '            ')}`);
 }
 
 function runFunctions(world: World, awsUrl: string): void {
@@ -114,6 +121,7 @@ async function main(): Promise<void> {
   const { awsUrl } = await serve(world, plane.server);
   await populate(world);
   world.kubelet.onJoin = (name) => say(`${name} is Ready`);
+  world.sns.onPublish = showNotice;
   const stopTicking = world.keepTicking(250);
 
   const folder = resolve('.sandbox');

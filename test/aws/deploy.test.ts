@@ -8,17 +8,18 @@ import { EVERYTHING, synth } from '../support/stack.js';
 import { deployPlain, QUICK, runStack, writeTemplate } from './deployed.js';
 import { startMoto } from './moto.js';
 
-const cdk = (runner, folder, args, env = {}) =>
+const cdk = (runner, folder, args, options = {}) =>
   runner(
     `${ROOT}/node_modules/.bin/cdk`,
     [...args, '--no-notices', '-c', `cluster=${CLUSTER}`, '-c', `config=${folder}/config`, '-o', `${folder}/out`],
-    { env },
+    options,
   );
 
 async function deployWithCdk(moto) {
   const folder = folderWith({ config: { ...QUICK, pods: EVERYTHING.pods } });
-  await cdk(outputOf, folder, ['bootstrap', `aws://${ACCOUNT}/${REGION}`], moto.env);
-  await cdk(outputOf, folder, ['deploy', '--require-approval', 'never'], moto.env);
+  // Away from cdk.json, so that it does not synthesize the app first.
+  await cdk(outputOf, folder, ['bootstrap', `aws://${ACCOUNT}/${REGION}`], { env: moto.env, cwd: folder });
+  await cdk(outputOf, folder, ['deploy', '--require-approval', 'never'], { env: moto.env });
   expect(moto.crashes()).toEqual([]);
   return {
     template: JSON.parse(readFileSync(`${folder}/out/node-medic-${CLUSTER}.template.json`, 'utf8')),

@@ -1,7 +1,11 @@
 // Faults that need two things to happen at once.
 import { describe, expect } from 'vitest';
-import { failure } from '../../sandbox/wire.js';
-import { MINUTE } from '../../shared/basics/time.js';
+import { ZONES } from '../../sandbox/loopback.js';
+import { failure, loseReply, loseRequest } from '../../sandbox/wire.js';
+import { MINUTE, SECOND } from '../../shared/basics/time.js';
+import { historyStore } from '../../shared/state/history.js';
+import { stopwatch, TERMINATE } from '../support/faults.js';
+import { mark, removal } from '../support/marks.js';
 import { scenario } from './scenario.js';
 
 describe('coincidences', () => {
@@ -14,6 +18,115 @@ describe('coincidences', () => {
       await world.killKubelet('web-2');
       await medic.sweepUntil('both are replaced', () => terminated().length === 2, 25);
       expect(terminated()).toEqual(['web-1', 'web-2']);
+    },
+  );
+
+  for (const maxInFlight of [1, 2])
+    scenario(
+      `a replacement that never turns Ready goes in the surge's slot, with maxInFlight ${maxInFlight}`,
+      removal({ maxInFlight }),
+      async ({ world, medic, group, terminated, disrupted }) => {
+        await world.addPod({ name: 'shop', node: 'web-1' });
+        group.turnsReady = false;
+        await world.taint('web-1', mark('surge'));
+        await medic.sweepUntil('the replacement registers', () => world.node('web-4'));
+        group.turnsReady = true;
+        await world.taint('web-4', mark('surge'));
+        await medic.reap();
+        expect([terminated(), disrupted()]).toEqual([['web-4'], []]);
+        await medic.sweepUntil('the old node goes', () => terminated().includes('web-1'), 10);
+        expect(await world.readyNodes()).toContain('web-5');
+      },
+    );
+
+  scenario('a Spot warning that was on its way when the mark went still counts', {}, async (stage) => {
+    const { world, medic, disrupted } = stage;
+    await world.addPod({ name: 'job', node: 'web-1' });
+    await world.taint('web-1');
+    await medic.reap();
+    const warning = world.spotWarning('web-1');
+    await world.advance(5 * SECOND);
+    await world.untaint('web-1');
+    await medic.reap();
+    await medic.deliver(warning);
+    await medic.reap();
+    expect(disrupted()).toEqual(['job']);
+  });
+
+  scenario(
+    'a cordon that lands late, with its reply lost, gets its whole quiet period',
+    { timed: true },
+    async (stage) => {
+      const { world, medic } = stage;
+      await world.taint('web-1');
+      const timesOf = stopwatch(world);
+      world.wire.intercept('patch nodes', async (call, perform) => {
+        await world.clock.sleep(4 * SECOND);
+        return loseReply(call, perform);
+      });
+      await medic.reap();
+      expect(timesOf(TERMINATE)[0]).toBeGreaterThan(4 * SECOND + world.config.removal.quietPeriod);
+    },
+  );
+
+  scenario(
+    'a slow terminate step keeps its record while later passes plan otherwise',
+    { timed: true },
+    async (stage) => {
+      const { world, medic, terminated } = stage;
+      const recordsTheCall = ({ action, input }) =>
+        action === 'patch nodes' && /terminateAskedAt/.test(JSON.stringify(input));
+      world.wire.intercept(recordsTheCall, async (_call, perform) => {
+        await world.addPod({ name: 'agent', node: 'web-1', toleratesAll: true });
+        await world.clock.sleep(6 * SECOND);
+        return perform();
+      });
+      await medic.deliver(world.spotWarning('web-1'));
+      await medic.sweepFor(2);
+      const { entries } = await historyStore(medic.runtime('admin').kube).read();
+      expect([terminated(), entries.map(({ outcome }) => outcome)]).toEqual([['web-1'], ['terminated']]);
+    },
+  );
+
+  scenario(
+    'a group is not shrunk if a launch that is due may leave its zones uneven',
+    removal({ shrink: true }),
+    async ({ world, medic, group, endedByOthers, terminated }) => {
+      group.desired = 4;
+      world.autoScaling.freezeDescribe(2 * MINUTE);
+      await world.taint('web-2');
+      await medic.sweepFor(10);
+      expect([terminated(), endedByOthers()]).toEqual([['web-2'], []]);
+    },
+  );
+
+  scenario(
+    'a group that is scaling in is not shrunk, though a call for another of its nodes had no answer',
+    removal({ shrink: true, maxInFlight: 2 }, { groups: [{ name: 'web', size: 5, zones: [ZONES[0]] }] }),
+    async ({ world, medic, group }) => {
+      world.wire.intercept(TERMINATE, loseRequest);
+      await world.taint('web-1');
+      await expect(medic.reap()).rejects.toThrow();
+      await world.taint('web-5');
+      group.desired = 4;
+      world.autoScaling.freezeDescribe(2 * MINUTE);
+      await medic.sweep();
+      expect(group.desired).toBe(4);
+    },
+  );
+
+  scenario(
+    'a node that returns from Standby is not the replacement for one in another zone',
+    removal({ maxInFlight: 2 }),
+    async ({ world, medic, terminated, endedByOthers }) => {
+      await world.addBudget('shop', 'shop', 1);
+      await world.addPod({ name: 'shop', node: 'web-1', labels: { app: 'shop' } });
+      await world.taint('web-1', mark('surge'));
+      await medic.sweepFor(5);
+      await world.untaint('web-1');
+      await world.taint('web-3', mark('surge'));
+      await medic.sweepFor(10);
+      expect([terminated(), endedByOthers()]).toEqual([['web-3'], []]);
     },
   );
 

@@ -22,7 +22,8 @@ const ON_BOTH_CLUSTERS = [
 
 const files = import.meta.glob(['./*.ts', '!./scenario.ts', '!./privileges.ts', '!./*.test.ts']);
 for (const [file, load] of Object.entries(files)) if (!isReal || ON_BOTH_CLUSTERS.includes(file)) await load();
+await import('./advice/reason-advice.js');
 if (!isReal) {
-  await import('./advice/advice.js');
+  await import('./advice/alarm-advice.js');
   await import('./privileges.js');
 }

@@ -117,7 +117,7 @@ export const ALARM_CASES: AlarmCase[] = [
       await medic.sweep();
     },
     async helped({ world, medic }, output) {
-      const [, node, annotation] = /(\S+) .*UnreadableRecord[\s\S]*?annotation\s+(\S+)\s+is\s+damaged/.exec(output);
+      const [, node, annotation] = /^\s*kubectl annotate node (\S+) (\S+)-$/m.exec(output);
       await world.patchNode(node, { metadata: { annotations: { [annotation]: null } } });
       await medic.sweepUntil('the alarm clears', () => medic.metric('FaultyRecords') === 0, 2);
     },

@@ -98,6 +98,15 @@ export const CASES: Case[] = [
     helped: waitsForItsJob('web-1'),
   },
   {
+    reason: 'UnreadableRecord',
+    offer: 'kubectl annotate',
+    async provoke(stage) {
+      await stage.world.patchNode('web-1', { metadata: { annotations: { 'node-medic/removal': '{' } } });
+      await busy('wait')(stage);
+    },
+    helped: waitsForItsJob('web-1'),
+  },
+  {
     reason: 'ReplacementsFailing',
     offer: 'node-medic resume',
     groups: [{ name: 'web', size: 5 }],

@@ -1,6 +1,7 @@
 import { chmodSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect } from 'vitest';
+import { splitOffers } from '../../../cli/offers.js';
 import { kubeconfigFor } from '../../../sandbox/cluster/control-plane.js';
 import { findProgram } from '../../../scripts/layers.mjs';
 import { shellCommand } from '../../../shared/names/commands.js';
@@ -8,6 +9,18 @@ import { CLI, folderWith, run } from '../../support/cli.js';
 
 const commandsIn = (output: string): string[] =>
   output.split('\n').filter((line) => /^\s*(node-medic|kubectl) /.test(line));
+
+export const offersOf = (sentence: string): string[] => splitOffers(sentence).filter((_, index) => index % 2 === 1);
+
+/** Starts a job elsewhere. Gives a check that it still runs, and that only the pods of `exceptOn` were touched. */
+export async function watchJobs({ world, disrupted }, exceptOn?) {
+  await world.addPod({ name: 'bystander', node: (await world.nodeNames()).findLast((name) => name.startsWith('web')) });
+  return async () => {
+    const isMeant = (name) => exceptOn !== undefined && (name === `job-on-${exceptOn}` || name.startsWith('db'));
+    expect(disrupted().filter((name) => !isMeant(name))).toEqual([]);
+    expect((await world.pod('bystander')).status.phase).toBe('Running');
+  };
+}
 
 /** A shell with AWS access and no configuration file, as someone who was just paged has it. */
 export function terminalFor({ world, awsUrl, plane }, files = {}) {
