@@ -6,7 +6,7 @@ import type { NodeStatus } from './shape.js';
 const INDENT = '      ';
 
 export const age = (time: string | undefined, now: number): string =>
-  time ? formatDuration(now - Date.parse(time)) : '?';
+  time ? formatDuration(now - Date.parse(time)) : '-';
 
 const explanation = ({ message, note, reports, recorded }: NodeStatus, now: number): string[] => [
   ...reports.flatMap((report) =>

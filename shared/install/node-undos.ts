@@ -72,7 +72,7 @@ function standbyUndo({ autoScaling, clock }: Services, group: Group, machine: Ma
   const obstacle = standbyObstacle(group, machine);
   if (obstacle)
     return {
-      description: `leave it in Standby, because group ${group.name} ${obstacle.words} (later: ${command})`,
+      description: `leave it in Standby, because group ${group.name} ${obstacle.words}. To take it out later: ${command}`,
       run: async () => undefined,
     };
 
@@ -95,7 +95,7 @@ export function strayUndo({ id }: Machine): Undo {
     '--no-should-decrement-desired-capacity',
   );
   return {
-    description: `instance ${id}: leave it in Standby, because its Node is gone (to end it: ${command})`,
+    description: `instance ${id}: leave it in Standby, because its Node is gone. To end it: ${command}`,
     run: async () => undefined,
   };
 }
@@ -113,12 +113,13 @@ export function nodeUndos(services: Services, node: NodeView, group: Group | und
   const { workloadLabels = [], tagKeys = [] } = peek(poolAnnotation, node) ?? {};
   const parts = [
     stays,
-    standby?.description,
     edit?.cordoned === false && 'uncordon it',
     edit && edit.taints?.length !== node.taints.length && 'remove our taints',
     workloadLabels.length > 0 && "remove its workload's labels",
     tagKeys.length > 0 && "remove its claim's tags from the instance",
     edit && 'remove our annotations',
+    // Last, because it may end with a command.
+    standby?.description,
   ];
   const run = async (): Promise<void> => {
     // The record goes last: it may be the only sign that the Standby is ours.

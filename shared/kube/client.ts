@@ -30,6 +30,8 @@ export class KubeError extends Error {
   readonly details: Status;
   readonly isTransient: boolean;
   readonly retryAfter: number;
+  /** An earlier attempt at the same request may have had its effect. */
+  followsDoubt = false;
 
   constructor(request: KubeRequest, reply: KubeReply) {
     const { status, body, retryAfterSeconds = 0 } = reply;
@@ -50,6 +52,9 @@ export function isUnavailable(error: unknown): boolean {
 
 export const hasStatus = (error: unknown, ...statuses: number[]): error is KubeError =>
   error instanceof KubeError && statuses.includes(error.status);
+
+/** The request was turned away at the door, so it is certain that nothing has happened. */
+export const wasTurnedAway = (error: unknown): boolean => hasStatus(error, 401, 403, 429) && !error.followsDoubt;
 
 /** Gives undefined for a call that is answered with one of `statuses`. */
 export const unlessStatus = <Result>(call: Promise<Result>, ...statuses: number[]): Promise<Result | undefined> =>
@@ -89,10 +94,13 @@ export class KubeClient {
   ) {}
 
   async request<Result>(request: KubeRequest): Promise<Result> {
+    let isInDoubt = false;
     for (let attempt = 1; ; attempt++) {
       const sentAt = this.clock.now();
       const outcome = await this.attempt(request);
       if (!(outcome instanceof Error)) return outcome.body as Result;
+      if (outcome instanceof KubeError) outcome.followsDoubt = isInDoubt;
+      isInDoubt = !wasTurnedAway(outcome);
       // A write that failed slowly may sit behind a hung webhook, and the checks that allowed it have grown old.
       const isStale = request.method !== 'GET' && this.clock.now() - sentAt >= SLOW_FAILURE;
       if (attempt === ATTEMPTS || isStale || !isUnavailable(outcome)) throw outcome;

@@ -8,6 +8,9 @@ import { stopwatch, TERMINATE } from '../support/faults.js';
 import { mark, removal } from '../support/marks.js';
 import { scenario } from './scenario.js';
 
+const outcomesIn = async (medic) =>
+  (await historyStore(medic.runtime('admin').kube).read()).entries.map(({ outcome }) => outcome);
+
 describe('coincidences', () => {
   scenario(
     'an old node that dies during a surge does not keep it waiting for ever',
@@ -83,8 +86,7 @@ describe('coincidences', () => {
       });
       await medic.deliver(world.spotWarning('web-1'));
       await medic.sweepFor(2);
-      const { entries } = await historyStore(medic.runtime('admin').kube).read();
-      expect([terminated(), entries.map(({ outcome }) => outcome)]).toEqual([['web-1'], ['terminated']]);
+      expect([terminated(), await outcomesIn(medic)]).toEqual([['web-1'], ['terminated']]);
     },
   );
 
@@ -127,6 +129,57 @@ describe('coincidences', () => {
       await world.taint('web-3', mark('surge'));
       await medic.sweepFor(10);
       expect([terminated(), endedByOthers()]).toEqual([['web-3'], []]);
+    },
+  );
+
+  scenario(
+    'a NodeClaim whose deletion lost its reply, and was then refused, has its record',
+    removal({ karpenter: true }, { timed: true, nodePools: [{ name: 'kp', size: 2 }] }),
+    async ({ world, medic }) => {
+      world.wire.intercept('delete nodeclaims', loseReply);
+      world.wire.intercept('delete nodeclaims', () => failure(401, 'Unauthorized'));
+      await world.taint('kp-1');
+      await expect(medic.reap()).rejects.toThrow('401');
+      await medic.sweepFor(3);
+      expect(await outcomesIn(medic)).toEqual(['terminated']);
+    },
+  );
+
+  scenario(
+    'a rebooting machine keeps its slot though its mark is changed to wait',
+    removal({ reboot: { enabled: true } }),
+    async ({ world, medic, terminated }) => {
+      await world.taint('web-1', mark('reboot'));
+      await medic.reap();
+      await world.addPod({ name: 'agent', node: 'web-1', toleratesAll: true });
+      await world.untaint('web-1');
+      for (const name of ['web-1', 'web-2']) await world.taint(name);
+      await medic.reap();
+      expect(terminated()).toEqual([]);
+      await medic.sweepUntil('the next node goes once it is back', () => terminated().includes('web-2'), 10);
+    },
+  );
+
+  const pool = { name: 'gpu', match: { name: 'gpu' }, onDemand: { max: 2, idleTimeout: '10m' } };
+  scenario(
+    "a job on a marked node restarts the node's idle timeout",
+    {
+      config: { pools: [pool] },
+      groups: [
+        { name: 'web', size: 1 },
+        { name: 'gpu', size: 1 },
+      ],
+    },
+    async ({ world, medic, terminated }) => {
+      await medic.sweep();
+      await world.addPod({ name: 'job', node: 'gpu-1' });
+      await world.taint('gpu-1', mark('wait', 'PreferNoSchedule'));
+      await medic.sweepFor(11);
+      await world.untaint('gpu-1');
+      await world.kubelet.removePod(await world.pod('job'));
+      await medic.sweepFor(9);
+      expect(terminated()).toEqual([]);
+      await medic.sweepUntil('it idles away', () => terminated().length > 0, 4);
     },
   );
 

@@ -53,7 +53,8 @@ describe('the examples', () => {
 
   it.each(examples('yaml pod'))('%s joins the example pool', async (_, text) => {
     const files = { 'node-medic.yaml': read('docs/examples/gpu-pool.yaml') };
-    const { spec } = (await cli('admit - -o json', { input: text, files })).json;
+    const { apiVersion, spec } = (await cli('admit - -o json', { input: text, files })).json;
+    expect(apiVersion, 'kubectl needs it').toBe('v1');
     expect(spec.tolerations.map(({ key }) => key)).toEqual(['node-medic/pool', 'node-medic/workload']);
   });
 

@@ -14,7 +14,7 @@ import { type Finding, traitsOf } from './reasons.js';
 import { afterFailure, isResting, type Reviewed, review } from './setbacks.js';
 import { planSizes, type Sizing } from './sizing.js';
 import { type Stock, stocksOf } from './stock.js';
-import { trackEmptiness } from './tenancy.js';
+import { trackEmptiness, trackUse } from './tenancy.js';
 import { type Workload, workloadsOf } from './workloads.js';
 
 export interface PoolPlan {
@@ -116,7 +116,9 @@ export function planCapacity(
     groups: [...sizes].map(([stock, sizing]) => ({
       ...stock.shaped,
       memory: groupMemory(stock, sizing, workloads, now),
-      targets: stock.shaped.targets.map((target) => targets.get(target.node.name) ?? target),
+      targets: stock.shaped.targets.map(
+        (target) => targets.get(target.node.name) ?? trackUse(target, stock.group, now),
+      ),
       resize: sizing.resize,
       findings: [...stock.shaped.findings, ...(sizing.finding ? [sizing.finding] : [])],
     })),

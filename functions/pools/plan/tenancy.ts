@@ -1,7 +1,9 @@
 // How one node passes from workload to workload, and in the end goes idle. Each step gives the node's next target.
 import { formatDuration, wholeSecond } from '../../../shared/basics/time.js';
+import { isUnfinishedWorkload } from '../../../shared/kube/pod.js';
 import { IDLE_TAINT, UNCLAIMED, WORKLOAD_TAINT } from '../../../shared/names/keys.js';
 import type { PoolRecord } from '../../../shared/state/pools.js';
+import type { GroupView } from '../snapshot.js';
 import type { LiveRoom } from './fit.js';
 import type { NodeTarget } from './parts.js';
 import type { PoolReason } from './reasons.js';
@@ -39,6 +41,12 @@ export function trackEmptiness(
   // The last sweep saw a pod, so an earlier end is not the last: a later pod was deleted, at an unknown time.
   const firstSeen = lastEnd >= wholeSecond(lastSweepAt ?? now) ? lastEnd : now;
   return noting(tracked, { emptySince: Math.max(emptySince ?? firstSeen, lastEnd) });
+}
+
+/** A node that is marked or cordoned is no room, but its pods still show that it is not idle. */
+export function trackUse(target: NodeTarget, { pods }: GroupView, now: number): NodeTarget {
+  const isUsed = pods.get(target.node.name)?.some((pod) => isUnfinishedWorkload(pod, now));
+  return isUsed ? noting(target, { emptySince: undefined }) : target;
 }
 
 /** The scheduler can still bind a pod of the last workload for a moment after its taint is gone. */

@@ -1,6 +1,6 @@
 import { expectingRefusal, refusalOf } from '../../../shared/aws/refusal.js';
 import { podsOn } from '../../../shared/kube/api.js';
-import { hasStatus } from '../../../shared/kube/client.js';
+import { wasTurnedAway } from '../../../shared/kube/client.js';
 import { viewPod } from '../../../shared/kube/pod.js';
 import { readStartFailures } from '../../../shared/kube/start-failures.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
@@ -42,7 +42,7 @@ async function recording<Result>(
     gate.assertTimeLeft();
     return await call();
   } catch (error) {
-    if (refusalOf(error) || hasStatus(error, 401, 403, 429) || error instanceof RunOverError)
+    if (refusalOf(error) || wasTurnedAway(error) || error instanceof RunOverError)
       await writer.writeOutcome(plan.record);
     throw error;
   }

@@ -25,7 +25,7 @@ export function noticeOfEntry(entry: HistoryEntry): Notice {
     thread: entry.thread ?? entry.id,
     title: what,
     lines: [
-      `${where} was marked${mode ? ` for ${mode}` : ''} ${formatDuration(endedAt - markedAt)} before. ${count(podsEvicted, 'pod')} evicted.`,
+      `${where} had been marked for ${formatDuration(endedAt - markedAt)}${mode ? `, in mode ${mode}` : ''}. ${count(podsEvicted, 'pod')} evicted.`,
       ...causes.map(describeCause),
       ...(note ? [`Note: ${quoted(note)}`] : []),
     ],

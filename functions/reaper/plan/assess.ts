@@ -6,6 +6,7 @@ import { after } from '../../../shared/lifecycle/lifecycle.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { atMost, type Mode, waitsForPods } from '../../../shared/names/modes.js';
 import type { Scene } from '../guards/guard.js';
+import { mayBeDown } from '../remedies/reboot.js';
 import type { Snapshot } from '../snapshot.js';
 import { isOwn, type OwnCase } from './case.js';
 import type { Candidate, Marked, NodePlan } from './node-plan.js';
@@ -97,6 +98,7 @@ export function assess(marked: Marked, { pods }: Snapshot, scene: Scene): NodePl
   const isDraining = !waitsForPods(mode) && holdsSlot(record);
   if (!onlyWaits || needsReplacement || (isDraining && workload.exiting.length > 0)) return candidate;
 
-  const keepsSlot = isDraining || isInOurStandby(subject) || phase === 'outcomeUnknown';
+  const keepsSlot =
+    isDraining || isInOurStandby(subject) || phase === 'outcomeUnknown' || mayBeDown({ ...scene, subject });
   return waitForPods(candidate, keepsSlot ? record : after.giveSlotBack(record), scene);
 }

@@ -24,7 +24,7 @@ const STANDBY_HOLDS = { launchSuspended: 'GroupBusy', maximum: 'GroupAtMaximum',
 function cannotLeaveStandby(group: Group, machine: Machine): Decision | undefined {
   const obstacle = standbyObstacle(group, machine);
   if (!obstacle) return undefined;
-  const message = `The node takes pods again, but its instance stays in Standby, because group ${group.name} ${obstacle.words}. Change that, or mark the node again.`;
+  const message = `The node takes pods again, but its instance stays in Standby, because group ${group.name} ${obstacle.words}. ${obstacle.cure}, or mark the node again.`;
   return decide(STANDBY_HOLDS[obstacle.kind], message);
 }
 

@@ -32,6 +32,10 @@ function stillLacks(subject: OwnCase): string | undefined {
   return missing && `it lacks ${missing}`;
 }
 
+/** Our reboot may still have the machine down, whatever its mark says by now. */
+export const mayBeDown = (facts: NodeFacts): boolean =>
+  rebootOf(facts.subject) !== undefined && stillLacks(facts.subject) !== undefined && !hasTimedOut(facts);
+
 const rebooting = ({ machine, policy }: OwnCase): Decision =>
   decide(
     'Rebooting',

@@ -3,6 +3,9 @@ import { MINUTE } from '../../../shared/basics/time.js';
 import { START } from '../setting.js';
 import { asksFor, evicts, isEnding, isProtected, modeOf, NEVER, type View } from './view.js';
 
+/** Calls that have been failing for this long let any node pass. */
+const LASTING = 2 * MINUTE;
+
 interface Removal {
   since: number;
   /** The UIDs of the pods whose last eviction was not accepted. */
@@ -16,6 +19,8 @@ export class SlotsCheck {
   private readonly quarantined = new Set();
   private readonly everQuarantined = new Set();
   private readonly everBegun = new Set();
+  private readonly failingSince = new Map();
+  private readonly keepFailing = new Set<any>();
   private readonly leavingStandby = new Set<any>();
   /** Machines that keep a slot though none comes in their place, each with a test for whether that is over. */
   private readonly away = new Map();
@@ -54,6 +59,7 @@ export class SlotsCheck {
   failed(call) {
     const machine = this.view.machine(call.input?.InstanceId ?? call.input?.InstanceIds?.[0]);
     if (machine && this.mayPass(machine)) this.everBegun.add(machine);
+    this.noteSetback(machine ?? (call.action.endsWith(' nodes') && this.view.world.instanceOf(call.name)));
     const pod = call.action === 'create pods/eviction' && this.view.pod(call);
     if (pod) this.underWay.get(this.view.world.instanceOf(pod.spec.nodeName))?.refused.add(pod.metadata.uid);
   }
@@ -127,9 +133,16 @@ export class SlotsCheck {
     this.unsureUntil.set(group, this.view.now() + 10 * MINUTE);
   }
 
+  private noteSetback(machine) {
+    if (!machine || !modeOf(this.view.node(machine.nodeName))) return;
+    if (!this.failingSince.has(machine)) this.failingSince.set(machine, this.view.now());
+    if (this.view.now() - this.failingSince.get(machine) >= LASTING) this.keepFailing.add(machine);
+  }
+
   private quarantine(machine) {
     this.quarantined.add(machine);
     this.everQuarantined.add(machine);
+    this.away.delete(machine);
   }
 
   private isEmpty({ nodeName }) {
@@ -157,7 +170,12 @@ export class SlotsCheck {
     const others = this.othersOf(machine);
     const wasStuck = this.view.now() - (this.stuckAt.get(machine.group) ?? NEVER) < MINUTE;
     const passesRotation = !isRotating(machine) && others.some(([other]) => isRotating(other));
-    return passesRotation || ((wasStuck || others.some(([, { isStuck }]) => isStuck)) && this.isEmpty(machine));
+    const passesFailure = [machine, ...others.map(([other]) => other)].some((each) => this.keepFailing.has(each));
+    return (
+      passesRotation ||
+      passesFailure ||
+      ((wasStuck || others.some(([, { isStuck }]) => isStuck)) && this.isEmpty(machine))
+    );
   }
 
   private lacksOneLess(group) {
