@@ -30,11 +30,13 @@ export function wouldUnbalance(
   return others.length > 0 && launches > launchesToLevel;
 }
 
-/** Whether one more machine in `zone` would make the group so uneven that it ends one there. */
+/**
+ * Whether one more machine in `zone` would make the group so uneven that it ends one there. A scale-in that is due but
+ * not shown yet at worst takes its machines from the smallest other zone.
+ */
 export function wouldOverfill(group: Group, zone: string | undefined): boolean {
-  const { rebalancesZones, zones } = group;
+  if (!group.rebalancesZones || zone === undefined) return false;
   const members = membersOf(group);
-  return (
-    rebalancesZones && zone !== undefined && zones.some((other) => countIn(members, other) < countIn(members, zone))
-  );
+  const leaving = Math.max(0, members.length - group.desired);
+  return group.zones.some((other) => other !== zone && countIn(members, other) - leaving < countIn(members, zone));
 }

@@ -183,6 +183,18 @@ describe('coincidences', () => {
     },
   );
 
+  scenario('a node stays in Standby if a scale-in that is due may leave the zones uneven', {}, async (stage) => {
+    const { world, medic, group, endedByOthers } = stage;
+    await world.addPod({ name: 'job', node: 'web-2' });
+    await world.taint('web-2', mark('rotate'));
+    await medic.sweepFor(5);
+    group.desired = 2;
+    world.autoScaling.freezeDescribe(2 * MINUTE);
+    await world.untaint('web-2');
+    await medic.sweepFor(10);
+    expect(endedByOthers()).toEqual(['web-3 scale-in']);
+  });
+
   scenario('a mark that is taken off does not take a Spot warning with it', {}, async ({ world, medic, disrupted }) => {
     await world.addPod({ name: 'job', node: 'web-1' });
     await world.taint('web-1');
