@@ -195,6 +195,52 @@ describe('coincidences', () => {
     expect(endedByOthers()).toEqual(['web-3 scale-in']);
   });
 
+  scenario(
+    'a terminate call that is repeated behind a stale Describe does not shrink the group',
+    removal({}, { groups: [{ name: 'web', size: 3, zones: [ZONES[0]] }] }),
+    async ({ world, medic, terminations, endedByOthers }) => {
+      world.autoScaling.freezeDescribe(2 * MINUTE);
+      world.wire.intercept(TERMINATE, loseReply);
+      await world.taint('web-1');
+      await expect(medic.reap()).rejects.toThrow();
+      await world.reconfigure({ removal: { shrink: true } });
+      await medic.sweepFor(3);
+      const decrements = terminations().map((call) => call.ShouldDecrementDesiredCapacity);
+      expect([decrements, endedByOthers()]).toEqual([[false, false], []]);
+    },
+  );
+
+  scenario("a Spot node's cordon that lands late gets its whole quiet period", { timed: true }, async (stage) => {
+    const { world, medic } = stage;
+    await medic.deliver(world.spotWarning('web-1'));
+    const timesOf = stopwatch(world);
+    world.wire.intercept('patch nodes', async (_call, perform) => {
+      await world.clock.sleep(1.9 * SECOND);
+      return perform();
+    });
+    await medic.reap(world.bus.published.at(-1));
+    expect(timesOf(TERMINATE)[0]).toBeGreaterThan(1.9 * SECOND + world.config.removal.quietPeriod);
+  });
+
+  scenario(
+    'a node that is replaced for lack of a place in quarantine does not take that of a stuck drain',
+    removal({ quarantine: { max: 1 } }),
+    async ({ world, medic, terminated }) => {
+      const spec = { nodeSelector: { 'kubernetes.io/hostname': 'web-1' } };
+      await world.addApp({ name: 'db', replicas: 1, minAvailable: 1, spec });
+      const report = world.report('web-2', { remedy: 'replace' });
+      await world.advance(5 * SECOND);
+      for (const name of ['web-1', 'web-2']) await world.taint(name, mark('drain-quarantine'));
+      await medic.reap();
+      await medic.deliver(report);
+      await medic.reap();
+      expect([terminated(), await world.statusOf('web-1')]).toEqual([
+        ['web-2'],
+        expect.stringMatching(/^EvictionRefused/),
+      ]);
+    },
+  );
+
   scenario('a mark that is taken off does not take a Spot warning with it', {}, async ({ world, medic, disrupted }) => {
     await world.addPod({ name: 'job', node: 'web-1' });
     await world.taint('web-1');

@@ -33,13 +33,13 @@ export const GUARDS: Record<string, Guard> = {
   },
   'the record of a decrement': {
     file: `${REAPER}/remedies/replace.ts`,
-    edit: ['mayHaveShrunk(subject) && !record.idle', 'false'],
+    edit: ['wasAskedToTerminate(subject) && !record.idle', 'false'],
     needs: ['shrink'],
-    breaks: /capacity dropped 2 times/,
+    breaks: /capacity dropped 2 times|AWS ended/,
   },
   'the balance of zones': {
     file: `${REAPER}/plan/shrinking.ts`,
-    edit: ['wouldUnbalance(group, staying, machine.zone)', 'false'],
+    edit: ['wouldUnbalance(group, [...staying, ...returning], machine.zone, launches)', 'false'],
     needs: ['shrink', 'severalZones'],
     breaks: /AWS ended/,
   },

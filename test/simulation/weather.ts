@@ -81,6 +81,7 @@ export class Weather {
 
   private delay(call, how, until = this.stage.world.clock.now()) {
     this.stage.note(() => `${describeCall(call)} ${how}`);
+    this.stage.referee.tell('delayed', call);
     if (!/^(autoscaling|ec2|eks):/.test(call.action)) this.stage.referee.tell('troubled', until);
   }
 }

@@ -16,12 +16,11 @@ import { commandToReplace, LEFT_TO_AWS, type RemedyPlanner } from './remedy.js';
 /** The nodes that ask for quarantine past their group's limit. Those that have a place keep it; then the oldest mark. */
 export function pastQuarantineLimit(oldestFirst: readonly OwnCase[]): Set<Case> {
   const hasPlace = (subject: OwnCase): boolean => quarantinedAt(subject) !== undefined;
+  const hasBegun = ({ record }: OwnCase): boolean => holdsSlot(record) && record.remedy === 'quarantine';
   const asking = oldestFirst
     .filter((subject) => subject.marks.length > 0 && !isGoing(subject) && wishedRemedy(subject) === 'quarantine')
     .filter((subject) => hasPlace(subject) || !protectedBy(subject.node))
-    .sort(
-      (a, b) => Number(hasPlace(b)) - Number(hasPlace(a)) || Number(holdsSlot(b.record)) - Number(holdsSlot(a.record)),
-    );
+    .sort((a, b) => Number(hasPlace(b)) - Number(hasPlace(a)) || Number(hasBegun(b)) - Number(hasBegun(a)));
   const byGroup = [...groupBy(asking, ({ group }) => group).values()];
   return new Set(
     byGroup.flatMap((members) =>

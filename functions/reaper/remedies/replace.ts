@@ -1,4 +1,4 @@
-import { isInOurStandby, mayHaveShrunk } from '../../../shared/lifecycle/life.js';
+import { isInOurStandby, mayHaveShrunk, wasAskedToTerminate } from '../../../shared/lifecycle/life.js';
 import type { Candidate } from '../plan/node-plan.js';
 import { decide } from '../plan/reasons.js';
 import type { RemedyPlanner, Turn } from './remedy.js';
@@ -12,8 +12,12 @@ function capacityEffect(
   if (!provider.keepsSize) return [false, `${provider.name} launches a node if pods need room`];
   if (isInOurStandby(subject)) return [false, 'its replacement is already there'];
   if (!shrink) return [false, `group ${name} replaces it`];
-  if (mayHaveShrunk(subject) && !record.idle)
-    return [false, `group ${name} is not shrunk again, because an earlier call may have done it`];
+  // That call has either shrunk the group, or made it launch a machine that a decrement would make one too many.
+  if (wasAskedToTerminate(subject) && !record.idle)
+    return [
+      false,
+      `group ${name} is not shrunk${mayHaveShrunk(subject) ? ' again' : ''}, because an earlier call may have worked`,
+    ];
   if (cannotShrink) return [false, `group ${name} ${cannotShrink}`];
   return [true, `group ${name} shrinks by one`];
 }

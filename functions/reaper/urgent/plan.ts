@@ -43,6 +43,12 @@ export function cordonEdit(node: NodeView, now: number): NodeEdit | undefined {
   return removalEdit(node, record, withCordon(record ?? {}, { at: now, ours: true }));
 }
 
+/** The quiet period starts again, because the cordon may have landed long after the time that it bears. */
+export function lateCordonEdit(node: NodeView, now: number): NodeEdit | undefined {
+  const record = peek(removalAnnotation, node);
+  return record?.cordon?.ours ? removalEdit(node, record, withCordon(record, { at: now, ours: true })) : undefined;
+}
+
 export function countEdit(node: NodeView, evicted: number): NodeEdit | undefined {
   const record = peek(removalAnnotation, node);
   return record && removalEdit(node, record, withEvictions(record, (record.podsEvicted ?? 0) + evicted));

@@ -2,6 +2,8 @@ import { byZone, capacityOf } from '../../../sandbox/aws/groups.js';
 import { MINUTE, SECOND } from '../../../shared/basics/time.js';
 import { NEVER, type View } from './view.js';
 
+const DESCRIBE_TO_CALL = 15 * SECOND;
+
 const RESIZES = /^autoscaling:(TerminateInstance|SetDesired|EnterStandby|ExitStandby)/;
 
 /** Whether Auto Scaling will end an instance of its own accord, once it has launched what the group lacks. */
@@ -17,6 +19,7 @@ export class CapacityCheck {
   /** For each group that will lose an instance because of us, the call that did it. */
   private readonly blamed = new Map();
   private readonly staleUntil = new Map();
+  private readonly grownAt = new Map();
   private calm = [];
 
   constructor(private readonly view: View) {}
@@ -29,15 +32,18 @@ export class CapacityCheck {
     const group =
       action === 'autoscaling:SetDesiredCapacity' && groups.find(({ id }) => id === input.AutoScalingGroupName);
     if (!group) return;
+    this.grownAt.set(group, this.view.now());
     const isLowered = input.DesiredCapacity < group.desired;
     this.view.require(!isLowered || this.isBlind(), `the desired capacity of ${group.name} was lowered`);
   }
 
-  called({ action }) {
+  called({ who, action }) {
     if (!RESIZES.test(action)) return;
     for (const group of this.calm) {
       const isMisled = this.view.now() < (this.staleUntil.get(group) ?? NEVER);
-      if (willEndOne(group) && !isMisled && !this.isBlind()) this.blamed.set(group, action);
+      // Window: to the reaper, the pools function is someone else too.
+      const wasOvertaken = who === 'reaper' && this.view.now() - this.grownAt.get(group) < DESCRIBE_TO_CALL;
+      if (willEndOne(group) && !isMisled && !wasOvertaken && !this.isBlind()) this.blamed.set(group, action);
     }
     for (const { decrements, nodeName } of this.view.world.autoScaling.instances())
       this.view.require(decrements <= 1, `capacity dropped ${decrements} times for ${nodeName}`);
@@ -46,7 +52,7 @@ export class CapacityCheck {
   /** Window: someone else changes a group between our Describe and our call, or behind a stale Describe. */
   changedByOthers(group) {
     this.blamed.delete(group);
-    this.staleUntil.set(group, Math.max(this.view.now(), this.view.staleUntil) + 15 * SECOND);
+    this.staleUntil.set(group, Math.max(this.view.now(), this.view.staleUntil) + DESCRIBE_TO_CALL);
   }
 
   endedByAws({ group, nodeName }, cause) {

@@ -1,4 +1,4 @@
-import { taintOf } from '../../../sandbox/cluster/matching.js';
+import { isReady, taintOf } from '../../../sandbox/cluster/matching.js';
 import { SECOND } from '../../../shared/basics/time.js';
 import { IDLE, isEnding, modeOf, needsPool, type View, WORKLOAD } from './view.js';
 
@@ -54,8 +54,9 @@ export class PoolsCheck {
     const isNeeded = view.world.cluster.list('pods').some(needsPool);
     for (const { nodeName } of this.machines()) {
       const node = view.node(nodeName);
-      // A node whose reboot was called off stays cordoned until it is back, or until reboot.timeout.
-      const isKept = node && !isNeeded && !modeOf(node) && !taintOf(node, IDLE) && !node.spec.unschedulable;
+      // Only a node that takes pods idles. One whose reboot was called off stays cordoned for up to reboot.timeout.
+      const takesPods = node && isReady(node) && !node.spec.unschedulable;
+      const isKept = takesPods && !isNeeded && !modeOf(node) && !taintOf(node, IDLE);
       this.sweepsEmpty.set(nodeName, isKept ? (this.sweepsEmpty.get(nodeName) ?? 0) + 1 : 0);
       view.require(
         this.sweepsEmpty.get(nodeName) <= SWEEPS_TO_IDLE,

@@ -34,7 +34,9 @@ export class SlotsCheck {
 
   constructor(private readonly view: View) {}
 
-  calling({ action, input }) {
+  calling(call) {
+    const { action, input } = call;
+    this.noteChangeOfCourse(call);
     if (action === 'autoscaling:ExitStandby') this.leavingStandby.add(this.view.machine(input.InstanceIds[0]));
     const machine = action === 'autoscaling:EnterStandby' && this.view.machine(input.InstanceIds[0]);
     const node = machine?.state === 'InService' && this.view.node(machine.nodeName);
@@ -42,6 +44,10 @@ export class SlotsCheck {
     if (!asksFor(node, 'quarantine')) return this.begin(machine);
     this.vacate(machine, true);
     this.quarantine(machine);
+  }
+
+  delayed(call) {
+    this.noteChangeOfCourse(call);
   }
 
   /** A drain is under way even while a budget refuses every eviction. */
@@ -131,6 +137,12 @@ export class SlotsCheck {
   /** Window: a stale Describe misstates a group's shortfall, if its size has changed for other reasons. */
   private distrust(group) {
     this.unsureUntil.set(group, this.view.now() + 10 * MINUTE);
+  }
+
+  /** Reports have called the removal off or softened it. That holds from the write, whether or not the write lands. */
+  private noteChangeOfCourse({ action, name, input }) {
+    if (action === 'patch nodes' && input.spec?.taints && modeOf(input) !== modeOf(this.view.node(name)))
+      this.underWay.delete(this.view.world.instanceOf(name));
   }
 
   private noteSetback(machine) {
