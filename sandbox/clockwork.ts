@@ -73,7 +73,7 @@ export class Clockwork {
     this.config = configFor(input);
     this.autoScaling = new AutoScalingModel(timeline);
     this.eks = new EksModel(this.autoScaling, timeline);
-    this.ec2 = new Ec2Model(this.machines, this.autoScaling, timeline);
+    this.ec2 = new Ec2Model(this.machines, timeline);
     this.iam = new IamModel(this.config, this.autoScaling, this.machines);
     this.services = { autoscaling: this.autoScaling, eks: this.eks, ec2: this.ec2, events: this.bus, sns: this.sns };
     this.cluster = plane ? new RealCluster(plane, timeline) : new EmbeddedCluster(timeline);

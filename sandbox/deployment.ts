@@ -6,7 +6,6 @@ import type { BusEvent } from './aws/bus.js';
 import type { Clockwork } from './clockwork.js';
 
 // As infra/intake.ts sets up the queue.
-export const MAX_RECEIVE_COUNT = QUEUE.maxReceiveCount;
 const VISIBILITY_TIMEOUT = QUEUE.visibilitySeconds * SECOND;
 const BATCH_SIZE = 10;
 const MOST_POLLERS = 4;
@@ -89,7 +88,7 @@ export class Deployment {
   private redeliver(record: SQSRecord): void {
     const receives = (this.receives.get(record) ?? 0) + 1;
     this.receives.set(record, receives);
-    if (receives === MAX_RECEIVE_COUNT) this.deadLetters.push(record.body);
+    if (receives === QUEUE.maxReceiveCount) this.deadLetters.push(record.body);
     else this.queue.push(record);
     this.startPollers();
   }

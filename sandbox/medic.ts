@@ -9,7 +9,7 @@ import { MINUTE, SECOND } from '../shared/basics/time.js';
 import { hasPoolsFunction } from '../shared/config/policy.js';
 import type { ClusterFunction } from '../shared/install/access.js';
 import type { Transport } from '../shared/kube/transport.js';
-import { TIMEOUT_SECONDS } from '../shared/names/functions.js';
+import { QUEUE, TIMEOUT_SECONDS } from '../shared/names/functions.js';
 import type { MetricValues } from '../shared/names/metrics.js';
 import type { Runtime } from '../shared/run/runtime.js';
 import { connectCluster, connectGroups } from '../shared/run/services.js';
@@ -17,10 +17,8 @@ import { type Ledger, ledgerStore, resumed } from '../shared/state/ledger.js';
 import { noticeTopicOf } from './aws/sns.js';
 import type { FunctionName } from './bundles.js';
 import type { Clockwork } from './clockwork.js';
-import { failedOf, MAX_RECEIVE_COUNT, sqsBatch } from './deployment.js';
+import { failedOf, sqsBatch } from './deployment.js';
 import { CLUSTER, REGION, SECRET_KEY } from './loopback.js';
-
-export { sqsBatch };
 
 export type Services = Omit<Runtime, 'config' | 'clock' | 'log' | 'emit'>;
 
@@ -90,7 +88,7 @@ export class Medic {
   /** Delivers events as SQS does, but with no waiting: one batch, failed messages again, and in the end to the dead-letter queue. */
   async deliver(...events: (object | string)[]): Promise<void> {
     let batch: SQSEvent = sqsBatch(events);
-    for (let receives = 0; receives < MAX_RECEIVE_COUNT && batch.Records.length > 0; receives++)
+    for (let receives = 0; receives < QUEUE.maxReceiveCount && batch.Records.length > 0; receives++)
       batch = { Records: failedOf(batch.Records, (await this.invoke('intake', batch)) as SQSBatchResponse) };
     this.deadLetters.push(...batch.Records.map(({ body }) => body));
   }

@@ -7,8 +7,6 @@ import type { IamModel } from './aws/iam.js';
 import { failure, routeOf } from './cluster/routes.js';
 import type { Caller, Cluster, Reply } from './cluster/types.js';
 
-export { failure };
-
 /** The connection broke. The call may or may not have had its effect. */
 export class Lost extends Error {}
 

@@ -11,8 +11,6 @@ const invalid = (message: string): AwsError => new AwsError('ValidationError', m
 
 /** Auto Scaling's API. Methods with a capital letter take and give the SDK's shapes. */
 export class AutoScalingModel extends Fleet {
-  /** Nobody knows whether AWS decrements again for an instance that is already terminating. This is the worse case. */
-  repeatsDecrement = true;
   /** Real pages of groups can be short, so these always are. */
   pageSize = 3;
   private stale?: { until: number; groups: sdk.AutoScalingGroup[] };
@@ -56,12 +54,12 @@ export class AutoScalingModel extends Fleet {
       const message = `Scaling activity ${instance.activity?.ActivityId} is in progress and blocks this action`;
       throw new AwsError('ScalingActivityInProgress', message);
     }
-    const isRepeat = isTerminating(instance);
-    if (decrements && (!isRepeat || this.repeatsDecrement)) {
+    // Nobody knows whether AWS decrements again for an instance that is already terminating. This is the worse case.
+    if (decrements) {
       this.decrement(instance);
       instance.decrements++;
     }
-    if (!isRepeat) this.beginTermination(instance, 'call');
+    if (!isTerminating(instance)) this.beginTermination(instance, 'call');
     return { Activity: instance.activity };
   }
 

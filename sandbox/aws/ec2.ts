@@ -1,7 +1,6 @@
 import type { Machine } from '../cluster/machine.js';
 import type { Timeline } from '../timeline.js';
 import { AwsError } from './error.js';
-import { type Group, templateIdOf } from './groups.js';
 
 interface TagsRequest {
   Resources: string[];
@@ -31,7 +30,6 @@ export class Ec2Model {
 
   constructor(
     private readonly machines: () => Machine[],
-    private readonly fleet: { groups: Group[] },
     private readonly clock: Timeline,
   ) {}
 
@@ -62,14 +60,6 @@ export class Ec2Model {
         : Tags.some(({ Key, Value = value }) => Key === key && Value === value);
     for (const machine of Resources.map((id) => this.machine(id)))
       machine.tags = Object.fromEntries(Object.entries(machine.tags).filter((tag) => !isNamed(...tag)));
-  }
-
-  /** Only the version that a group launches from is modelled. */
-  DescribeLaunchTemplateVersions({ LaunchTemplateId }: { LaunchTemplateId: string }): object {
-    const group = this.fleet.groups.find((each) => templateIdOf(each) === LaunchTemplateId);
-    if (!group) throw new AwsError('InvalidLaunchTemplateId.NotFound', `${LaunchTemplateId} does not exist.`);
-    const LaunchTemplateData = { InstanceType: group.instanceType, ImageId: group.image };
-    return { LaunchTemplateVersions: [{ LaunchTemplateId, VersionNumber: group.templateVersion, LaunchTemplateData }] };
   }
 
   DescribeSubnets({ SubnetIds = this.subnets.map(({ id }) => id) }: { SubnetIds?: string[] }): object {

@@ -7,8 +7,6 @@ import { USUAL_HARDWARE } from './machine.js';
 import { SCRIPT, type Script } from './script.js';
 import type { Draft } from './types.js';
 
-export { pathOf } from './routes.js';
-
 const ZONE_LABEL = 'topology.kubernetes.io/zone';
 
 /** From kubectl's spelling. */

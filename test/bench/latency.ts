@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { aPod } from '../../sandbox/cluster/objects.js';
-import { sqsBatch } from '../../sandbox/medic.js';
+import { sqsBatch } from '../../sandbox/deployment.js';
 import { interleave, invoke, median, report, spread } from './figures.js';
 import { setStage } from './stage.js';
 

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import pMap from 'p-map';
-import { sqsBatch } from '../../sandbox/medic.js';
+import { sqsBatch } from '../../sandbox/deployment.js';
 import { chunks } from '../../shared/basics/collections.js';
 import { LOAD_BALANCER_EXCLUSION_LABEL } from '../../shared/names/keys.js';
 import { BARE } from './drain.js';

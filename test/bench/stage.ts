@@ -2,7 +2,8 @@ import pMap from 'p-map';
 import { Bundle, environmentFor } from '../../sandbox/bundles.js';
 import { configFor } from '../../sandbox/clockwork.js';
 import { startControlPlane } from '../../sandbox/cluster/control-plane.js';
-import { aCondition, aNode, pathOf } from '../../sandbox/cluster/objects.js';
+import { aCondition, aNode } from '../../sandbox/cluster/objects.js';
+import { pathOf } from '../../sandbox/cluster/routes.js';
 import { serve } from '../../sandbox/endpoints.js';
 import { World } from '../../sandbox/world.js';
 

@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { pathOf } from '../../sandbox/cluster/objects.js';
+import { pathOf } from '../../sandbox/cluster/routes.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { afterUpgrade } from './replay.js';
 

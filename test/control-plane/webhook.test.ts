@@ -5,7 +5,8 @@ import { describe, expect, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import { serveAdmission } from '../../sandbox/bundles.js';
 import { kubeconfigFor } from '../../sandbox/cluster/control-plane.js';
-import { aPod, aWorkload, pathOf } from '../../sandbox/cluster/objects.js';
+import { aPod, aWorkload } from '../../sandbox/cluster/objects.js';
+import { pathOf } from '../../sandbox/cluster/routes.js';
 import { base64, certificate, eventually } from '../../sandbox/net.js';
 import { scenario } from '../scenarios/scenario.js';
 

@@ -2,8 +2,8 @@
 import { createServer } from 'node:http';
 import { expect, it, onTestFinished } from 'vitest';
 import { Bundle, bundlePath, environmentFor, urlEvent } from '../../sandbox/bundles.js';
-import { pathOf } from '../../sandbox/cluster/objects.js';
-import { sqsBatch } from '../../sandbox/medic.js';
+import { pathOf } from '../../sandbox/cluster/routes.js';
+import { sqsBatch } from '../../sandbox/deployment.js';
 import { closeServer, listen, readBody } from '../../sandbox/net.js';
 import { findProgram } from '../../scripts/layers.mjs';
 import { scenario } from '../scenarios/scenario.js';

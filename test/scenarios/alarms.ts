@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from 'vitest';
-import { failure } from '../../sandbox/wire.js';
+import { failure } from '../../sandbox/cluster/routes.js';
 import { HOUR, MINUTE } from '../../shared/basics/time.js';
 import { metricEmitter } from '../../shared/run/lambda.js';
 import { synth } from '../support/stack.js';

@@ -1,6 +1,7 @@
 import { describe, expect } from 'vitest';
 import { anEvent } from '../../sandbox/cluster/objects.js';
-import { failure, first } from '../../sandbox/wire.js';
+import { failure } from '../../sandbox/cluster/routes.js';
+import { first } from '../../sandbox/wire.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { addGuardedPod, PROTECTED } from './draining.js';
 import { scenario } from './scenario.js';

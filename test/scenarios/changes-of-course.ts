@@ -2,7 +2,7 @@
 
 import { describe, expect } from 'vitest';
 import { AwsError } from '../../sandbox/aws/error.js';
-import { pathOf } from '../../sandbox/cluster/objects.js';
+import { pathOf } from '../../sandbox/cluster/routes.js';
 import { loseRequest } from '../../sandbox/wire.js';
 import { HOUR, MINUTE, SECOND } from '../../shared/basics/time.js';
 import { TERMINATE } from '../support/faults.js';

@@ -1,6 +1,7 @@
 import { describe, expect } from 'vitest';
 import { AwsError } from '../../sandbox/aws/error.js';
-import { failure, isWrite, Lost } from '../../sandbox/wire.js';
+import { failure } from '../../sandbox/cluster/routes.js';
+import { isWrite, Lost } from '../../sandbox/wire.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { uninstall } from '../../shared/install/uninstall.js';
 import {

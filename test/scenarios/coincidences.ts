@@ -1,7 +1,8 @@
 // Faults that need two things to happen at once.
 import { describe, expect } from 'vitest';
+import { failure } from '../../sandbox/cluster/routes.js';
 import { ZONES } from '../../sandbox/loopback.js';
-import { failure, loseReply, loseRequest } from '../../sandbox/wire.js';
+import { loseReply, loseRequest } from '../../sandbox/wire.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { historyStore } from '../../shared/state/history.js';
 import { stopwatch, TERMINATE } from '../support/faults.js';

@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
-import { aWorkload, pathOf } from '../../sandbox/cluster/objects.js';
-import { failure } from '../../sandbox/wire.js';
+import { aWorkload } from '../../sandbox/cluster/objects.js';
+import { failure, pathOf } from '../../sandbox/cluster/routes.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';
 

@@ -1,9 +1,8 @@
 import { describe, expect } from 'vitest';
 import { installerHandler } from '../../functions/installer/handler.js';
 import { intakeHandler } from '../../functions/intake/handler.js';
-import { pathOf } from '../../sandbox/cluster/objects.js';
+import { failure, pathOf } from '../../sandbox/cluster/routes.js';
 import { lambdaContext } from '../../sandbox/medic.js';
-import { failure } from '../../sandbox/wire.js';
 import { synth } from '../support/stack.js';
 import { scenario } from './scenario.js';
 

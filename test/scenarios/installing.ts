@@ -3,10 +3,10 @@ import { describe, expect, onTestFinished } from 'vitest';
 import { installerHandler } from '../../functions/installer/handler.js';
 import { Bundle, environmentFor } from '../../sandbox/bundles.js';
 import { configFor } from '../../sandbox/clockwork.js';
-import { pathOf } from '../../sandbox/cluster/objects.js';
+import { failure, pathOf } from '../../sandbox/cluster/routes.js';
 import { lambdaContext } from '../../sandbox/medic.js';
 import { closeServer, listen, readBody } from '../../sandbox/net.js';
-import { failure, isWrite } from '../../sandbox/wire.js';
+import { isWrite } from '../../sandbox/wire.js';
 import { scenario } from './scenario.js';
 
 const WEBHOOK = pathOf('mutatingwebhookconfigurations', undefined, 'node-medic');

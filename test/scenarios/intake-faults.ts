@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
 import { anEvent } from '../../sandbox/cluster/objects.js';
-import { failure } from '../../sandbox/wire.js';
+import { failure } from '../../sandbox/cluster/routes.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { apiServerAway, foreignWarnings, stopwatch } from '../support/faults.js';
 import { scenario } from './scenario.js';

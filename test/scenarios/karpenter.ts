@@ -1,6 +1,5 @@
 import { describe, expect } from 'vitest';
-import { pathOf } from '../../sandbox/cluster/objects.js';
-import { failure } from '../../sandbox/wire.js';
+import { failure, pathOf } from '../../sandbox/cluster/routes.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { mark, removal, traces } from '../support/marks.js';
 import { scenario } from './scenario.js';

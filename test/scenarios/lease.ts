@@ -1,6 +1,7 @@
 import { describe, expect } from 'vitest';
 import { PoolSweep } from '../../functions/pools/api.js';
-import { failure, first, loseRequest } from '../../sandbox/wire.js';
+import { failure } from '../../sandbox/cluster/routes.js';
+import { first, loseRequest } from '../../sandbox/wire.js';
 import { DAY, MINUTE, SECOND } from '../../shared/basics/time.js';
 import { poolsStore } from '../../shared/state/pools.js';
 import { apiServerAway, leaveLock, stopwatch, TERMINATE } from '../support/faults.js';

@@ -1,7 +1,7 @@
 import { describe, expect } from 'vitest';
 import { parse } from 'yaml';
-import { pathOf } from '../../sandbox/cluster/routes.js';
-import { failure, isWrite, loseReply } from '../../sandbox/wire.js';
+import { failure, pathOf } from '../../sandbox/cluster/routes.js';
+import { isWrite, loseReply } from '../../sandbox/wire.js';
 import { DAY, HOUR, MINUTE } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';
 

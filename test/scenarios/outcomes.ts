@@ -1,6 +1,7 @@
 import { describe, expect } from 'vitest';
 import { AwsError } from '../../sandbox/aws/error.js';
-import { failure, loseReply } from '../../sandbox/wire.js';
+import { failure } from '../../sandbox/cluster/routes.js';
+import { loseReply } from '../../sandbox/wire.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { addGuardedPod } from './draining.js';
 import { scenario } from './scenario.js';

@@ -1,5 +1,6 @@
 import { describe, expect } from 'vitest';
-import { aPod, aWorkload, pathOf } from '../../sandbox/cluster/objects.js';
+import { aPod, aWorkload } from '../../sandbox/cluster/objects.js';
+import { pathOf } from '../../sandbox/cluster/routes.js';
 import { first } from '../../sandbox/wire.js';
 import { addGpuPod, onDemand, setting } from '../support/pools.js';
 import { scenario } from './scenario.js';

@@ -1,5 +1,6 @@
 import { describe, expect } from 'vitest';
-import { anEvent, pathOf } from '../../sandbox/cluster/objects.js';
+import { anEvent } from '../../sandbox/cluster/objects.js';
+import { pathOf } from '../../sandbox/cluster/routes.js';
 import { ZONES } from '../../sandbox/loopback.js';
 import { HOUR, MINUTE } from '../../shared/basics/time.js';
 import { addGuardedPod, PROTECTED } from './draining.js';

@@ -1,7 +1,7 @@
 import { describe, expect } from 'vitest';
 import { AwsError } from '../../sandbox/aws/error.js';
 import { isReady } from '../../sandbox/cluster/matching.js';
-import { pathOf } from '../../sandbox/cluster/objects.js';
+import { pathOf } from '../../sandbox/cluster/routes.js';
 import { loseReply } from '../../sandbox/wire.js';
 import { HOUR, MINUTE } from '../../shared/basics/time.js';
 import { annotationsOf, mark, removal, traces } from '../support/marks.js';

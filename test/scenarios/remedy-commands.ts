@@ -1,5 +1,6 @@
 import { describe, expect } from 'vitest';
-import { aWorkload, pathOf } from '../../sandbox/cluster/objects.js';
+import { aWorkload } from '../../sandbox/cluster/objects.js';
+import { pathOf } from '../../sandbox/cluster/routes.js';
 import { DAY } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';
 

@@ -1,7 +1,8 @@
 import { describe, expect } from 'vitest';
 import { AwsError } from '../../sandbox/aws/error.js';
 import { aNode, anEvent, aPod } from '../../sandbox/cluster/objects.js';
-import { failure, first, loseReply, loseRequest } from '../../sandbox/wire.js';
+import { failure } from '../../sandbox/cluster/routes.js';
+import { first, loseReply, loseRequest } from '../../sandbox/wire.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';
 

@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
 import { AwsError } from '../../sandbox/aws/error.js';
-import { failure } from '../../sandbox/wire.js';
+import { failure } from '../../sandbox/cluster/routes.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import {
   addGpuPod,

@@ -5,7 +5,7 @@ import { SNS } from '@aws-sdk/client-sns';
 import { describe, expect } from 'vitest';
 import { policyOf } from '../../sandbox/aws/iam.js';
 import { isReady } from '../../sandbox/cluster/matching.js';
-import { pathOf } from '../../sandbox/cluster/objects.js';
+import { pathOf } from '../../sandbox/cluster/routes.js';
 import { Killed } from '../../sandbox/timed/medic.js';
 import { hang } from '../../sandbox/wire.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';

@@ -1,5 +1,6 @@
 import { describe, expect } from 'vitest';
-import { failure, first } from '../../sandbox/wire.js';
+import { failure } from '../../sandbox/cluster/routes.js';
+import { first } from '../../sandbox/wire.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import {
   addPods,

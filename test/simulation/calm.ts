@@ -1,4 +1,4 @@
-import { pathOf } from '../../sandbox/cluster/objects.js';
+import { pathOf } from '../../sandbox/cluster/routes.js';
 import { sqsBatch } from '../../sandbox/deployment.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { applyClaim, CLAIMS } from './actions/workloads.js';

@@ -1,5 +1,6 @@
 import { AwsError } from '../../sandbox/aws/error.js';
-import { failure, isWrite, Lost } from '../../sandbox/wire.js';
+import { failure } from '../../sandbox/cluster/routes.js';
+import { isWrite, Lost } from '../../sandbox/wire.js';
 import { SECOND } from '../../shared/basics/time.js';
 
 const isBookkeeping = ({ action }) => /events|configmaps/.test(action);

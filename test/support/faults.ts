@@ -1,7 +1,8 @@
 // Bad days for the timed scenarios and the benchmarks.
 
 import { AwsError } from '../../sandbox/aws/error.js';
-import { anEvent, aPod, pathOf } from '../../sandbox/cluster/objects.js';
+import { anEvent, aPod } from '../../sandbox/cluster/objects.js';
+import { pathOf } from '../../sandbox/cluster/routes.js';
 import { hang, loseRequest } from '../../sandbox/wire.js';
 
 const ALWAYS = Number.POSITIVE_INFINITY;

@@ -1,4 +1,4 @@
-import { pathOf } from '../../sandbox/cluster/objects.js';
+import { pathOf } from '../../sandbox/cluster/routes.js';
 
 export const GPU = { cpu: '4', memory: '16Gi', pods: '110', 'nvidia.com/gpu': '1' };
 export const RESIZE = 'autoscaling:SetDesiredCapacity';

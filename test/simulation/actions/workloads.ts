@@ -1,6 +1,7 @@
 // What teams and the scheduler do.
 import { taintOf } from '../../../sandbox/cluster/matching.js';
-import { aPod, aWorkload, pathOf } from '../../../sandbox/cluster/objects.js';
+import { aPod, aWorkload } from '../../../sandbox/cluster/objects.js';
+import { pathOf } from '../../../sandbox/cluster/routes.js';
 import { MINUTE, SECOND } from '../../../shared/basics/time.js';
 import { isEnding, WORKLOAD } from '../referee/view.js';
 
