@@ -169,7 +169,9 @@ export class SlotsCheck {
   private costsNothing(machine) {
     const { group, nodeName, state } = machine;
     if (state !== 'InService') return this.everQuarantined.has(machine);
-    const isAwaited = this.owed.get(group) > 0 || group.instances.some((other) => other.state.endsWith('Standby'));
+    const followsSpot = [...this.view.spotWarned].some((other: any) => other.group === group && isEnding(other));
+    const followsStandby = group.instances.some((other) => other.state.endsWith('Standby'));
+    const isAwaited = this.owed.get(group) > 0 || followsSpot || followsStandby;
     return isAwaited && this.isNew(machine) && !isReady(this.view.node(nodeName)) && this.isEmpty(machine);
   }
 
