@@ -21,7 +21,8 @@ export class SlotsCheck {
   private readonly everBegun = new Set();
   private readonly failingSince = new Map();
   private readonly keepFailing = new Set<any>();
-  private readonly leavingStandby = new Set<any>();
+  /** Machines that their group lacks and that hold no slot, each with a test for whether it is back. */
+  private readonly returning = new Map();
   /** Machines that keep a slot though none comes in their place, each with a test for whether that is over. */
   private readonly away = new Map();
   /** By group. */
@@ -37,7 +38,8 @@ export class SlotsCheck {
   calling(call) {
     const { action, input } = call;
     this.noteChangeOfCourse(call);
-    if (action === 'autoscaling:ExitStandby') this.leavingStandby.add(this.view.machine(input.InstanceIds[0]));
+    const released = action === 'autoscaling:ExitStandby' && this.view.machine(input.InstanceIds[0]);
+    if (released) this.returning.set(released, () => released.state === 'InService');
     const machine = action === 'autoscaling:EnterStandby' && this.view.machine(input.InstanceIds[0]);
     const node = machine?.state === 'InService' && this.view.node(machine.nodeName);
     if (!node || !modeOf(node)) return;
@@ -78,8 +80,11 @@ export class SlotsCheck {
   }
 
   rebooted(machine) {
-    if (this.costsNothing(machine)) return;
     const backAt = this.view.now() + machine.group.rebootTime;
+    if (this.costsNothing(machine)) {
+      if (machine.state === 'InService') this.returning.set(machine, () => this.view.now() >= backAt);
+      return;
+    }
     this.vacate(machine, false);
     this.away.set(machine, () => this.view.now() >= backAt || isEnding(machine) || this.view.spotWarned.has(machine));
   }
@@ -109,8 +114,8 @@ export class SlotsCheck {
   }
 
   ticked() {
-    for (const machine of this.leavingStandby)
-      if (machine?.state === 'InService' && this.leavingStandby.delete(machine)) this.lacksOneLess(machine.group);
+    for (const [machine, isBack] of this.returning)
+      if (isBack() && this.returning.delete(machine)) this.lacksOneLess(machine.group);
     for (const group of this.owed.keys()) this.owedTo(group);
     for (const machine of this.underWay.keys()) {
       const node = this.view.node(machine.nodeName);
