@@ -35,7 +35,7 @@ export const GUARDS: Record<string, Guard> = {
     file: `${REAPER}/remedies/replace.ts`,
     edit: ['wasAskedToTerminate(subject) && !record.idle', 'false'],
     needs: ['shrink'],
-    breaks: /capacity dropped 2 times|AWS ended/,
+    breaks: /capacity dropped 2 times/,
   },
   'the balance of zones': {
     file: `${REAPER}/plan/shrinking.ts`,
