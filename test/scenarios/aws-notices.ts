@@ -2,7 +2,7 @@ import { describe, expect } from 'vitest';
 import { anEvent } from '../../sandbox/cluster/objects.js';
 import { failure } from '../../sandbox/cluster/routes.js';
 import { first } from '../../sandbox/wire.js';
-import { MINUTE } from '../../shared/basics/time.js';
+import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { addGuardedPod, PROTECTED } from './draining.js';
 import { scenario } from './scenario.js';
 
@@ -88,4 +88,45 @@ describe('Spot warnings and termination hooks', () => {
     await medic.reap();
     expect(instance.state).toBe('Terminating');
   });
+
+  scenario('a Spot warning that was on its way when the mark went still counts', {}, async (stage) => {
+    const { world, medic, disrupted } = stage;
+    await world.addPod({ name: 'job', node: 'web-1' });
+    await world.taint('web-1');
+    await medic.reap();
+    const warning = world.spotWarning('web-1');
+    await world.advance(5 * SECOND);
+    await world.untaint('web-1');
+    await medic.reap();
+    await medic.deliver(warning);
+    await medic.reap();
+    expect(disrupted()).toEqual(['job']);
+  });
+
+  scenario('a mark that is taken off does not take a Spot warning with it', {}, async ({ world, medic, disrupted }) => {
+    await world.addPod({ name: 'job', node: 'web-1' });
+    await world.taint('web-1');
+    await medic.reap();
+    await world.untaint('web-1');
+    await medic.deliver(world.spotWarning('web-1'));
+    await medic.reap();
+    expect([disrupted(), (await world.node('web-1')).spec.unschedulable]).toEqual([['job'], true]);
+    expect(world.bus.published.map(({ detail }) => detail.reason)).not.toContain('Unmarked');
+  });
+
+  scenario(
+    'a stuck drain for a scale-in, which has no slot, lets no empty node past the limit',
+    { config: { health: { drainOnScaleIn: true } }, groups: [{ name: 'web', size: 4, managed: false }] },
+    async ({ world, medic, terminated }) => {
+      const spec = { nodeSelector: { 'kubernetes.io/hostname': 'web-4' } };
+      await world.addApp({ name: 'db', replicas: 1, minAvailable: 1, spec });
+      await medic.reap();
+      world.autoScaling.groups[0].desired = 3;
+      await medic.sweepFor(1);
+      expect(await world.statusOf('web-4')).toMatch(/^EvictionRefused/);
+      for (const name of ['web-1', 'web-2']) await world.taint(name);
+      await medic.reap();
+      expect(terminated()).toEqual(['web-1']);
+    },
+  );
 });

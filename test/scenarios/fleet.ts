@@ -3,6 +3,7 @@ import { isHealthy, isReady } from '../../sandbox/cluster/matching.js';
 import { anEvent, aPod } from '../../sandbox/cluster/objects.js';
 import { first } from '../../sandbox/wire.js';
 import { DAY, MINUTE } from '../../shared/basics/time.js';
+import { mark, removal } from '../support/marks.js';
 import { scenario } from './scenario.js';
 
 const names = (group, size) => Array.from({ length: size }, (_, index) => `${group}-${index + 1}`);
@@ -272,4 +273,34 @@ describe('fleet safety', () => {
       expect([terminated(), await world.statusOf('a-1')]).toEqual([['b-1'], expect.stringMatching(/^RemovalDisabled/)]);
     },
   );
+
+  scenario(
+    'an old node that dies during a surge does not keep it waiting for ever',
+    { config: { health: { conditions: [{ type: 'Ready', status: 'Unknown', mode: 'drain' }] } } },
+    async ({ world, medic, terminated }) => {
+      await world.taint('web-1', 'node-medic/bad=surge:NoSchedule');
+      await medic.reap();
+      await world.killKubelet('web-2');
+      await medic.sweepUntil('both are replaced', () => terminated().length === 2, 25);
+      expect(terminated()).toEqual(['web-1', 'web-2']);
+    },
+  );
+
+  for (const maxInFlight of [1, 2])
+    scenario(
+      `a replacement that never turns Ready goes in the surge's slot, with maxInFlight ${maxInFlight}`,
+      removal({ maxInFlight }),
+      async ({ world, medic, group, terminated, disrupted }) => {
+        await world.addPod({ name: 'shop', node: 'web-1' });
+        group.turnsReady = false;
+        await world.taint('web-1', mark('surge'));
+        await medic.sweepUntil('the replacement registers', () => world.node('web-4'));
+        group.turnsReady = true;
+        await world.taint('web-4', mark('surge'));
+        await medic.reap();
+        expect([terminated(), disrupted()]).toEqual([['web-4'], []]);
+        await medic.sweepUntil('the old node goes', () => terminated().includes('web-1'), 10);
+        expect(await world.readyNodes()).toContain('web-5');
+      },
+    );
 });

@@ -1,9 +1,11 @@
 import { describe, expect } from 'vitest';
 import { AwsError } from '../../sandbox/aws/error.js';
+import { failure } from '../../sandbox/cluster/routes.js';
 import { loseReply, loseRequest } from '../../sandbox/wire.js';
-import { HOUR, MINUTE } from '../../shared/basics/time.js';
+import { HOUR, MINUTE, SECOND } from '../../shared/basics/time.js';
 import { historyStore } from '../../shared/state/history.js';
 import { TERMINATE } from '../support/faults.js';
+import { removal } from '../support/marks.js';
 import { scenario } from './scenario.js';
 
 const HISTORY = '/api/v1/namespaces/node-medic/configmaps/history';
@@ -95,7 +97,7 @@ describe('history', () => {
   scenario('records a machine that went although the reply to terminate was lost', {}, async ({ world, medic }) => {
     await world.taint('web-1');
     world.wire.intercept(TERMINATE, loseReply);
-    await expect(medic.reap()).rejects.toThrow();
+    await expect(medic.reap()).rejects.toThrow('node web-1: socket hang up');
     expect(await stored(medic)).toEqual([expect.stringMatching(/^web-1 terminated/)]);
     // The Node outlives the group's memory of its instance.
     const { id } = world.instanceOf('web-1');
@@ -116,10 +118,10 @@ describe('history', () => {
     async ({ world, medic, terminated }) => {
       await world.taint('web-1');
       world.wire.intercept(TERMINATE, () => Promise.reject(new AwsError('AccessDenied', 'no', 403)));
-      await expect(medic.reap()).rejects.toThrow();
+      await expect(medic.reap()).rejects.toThrow('node web-1: no');
       expect(await stored(medic)).toEqual([]);
       world.wire.intercept(TERMINATE, loseRequest);
-      await expect(medic.reap()).rejects.toThrow();
+      await expect(medic.reap()).rejects.toThrow('node web-1: socket hang up');
       expect(await stored(medic)).toEqual(['web-1 terminated?']);
       await world.untaint('web-1');
       await world.advance(6 * MINUTE);
@@ -134,7 +136,7 @@ describe('history', () => {
     async ({ world, medic }) => {
       await world.taint('web-1');
       world.wire.intercept(TERMINATE, loseReply);
-      await expect(medic.reap()).rejects.toThrow();
+      await expect(medic.reap()).rejects.toThrow('node web-1: socket hang up');
       await world.untaint('web-1');
       await medic.sweepFor(10);
       expect(await stored(medic)).toEqual(['web-1 terminated']);
@@ -146,7 +148,7 @@ describe('history', () => {
     const isHistoryWrite = ({ action, input }) =>
       /(create|update) configmaps/.test(action) && input.metadata.name === 'history';
     world.wire.intercept(isHistoryWrite, loseRequest, Number.POSITIVE_INFINITY);
-    await expect(medic.reap()).rejects.toThrow();
+    await expect(medic.reap()).rejects.toThrow('configmaps failed: socket hang up');
     expect(terminations()).toEqual([]);
   });
 
@@ -224,7 +226,7 @@ describe('history', () => {
       for (const action of ['ec2:RebootInstances', 'autoscaling:EnterStandby']) world.wire.intercept(action, loseReply);
       await world.taint('web-1', 'node-medic/bad=reboot:NoSchedule');
       await world.taint('web-2', 'node-medic/bad=quarantine:NoSchedule');
-      await expect(medic.reap()).rejects.toThrow();
+      await expect(medic.reap()).rejects.toThrow('node web-1: socket hang up');
       expect(await stored(medic)).toContain('web-1 rebooted?');
       await medic.sweepFor(7);
       expect(await stored(medic)).toEqual(['web-1 rebooted', 'web-2 quarantined']);
@@ -248,6 +250,37 @@ describe('history', () => {
       await world.taint(node);
       await medic.sweepFor(3);
       expect(onBus(world)).toMatchObject([{ detail: { node, group: 'general', outcome: 'terminated' } }]);
+    },
+  );
+
+  scenario(
+    'a slow terminate step keeps its record while later passes plan otherwise',
+    { timed: true },
+    async (stage) => {
+      const { world, medic, terminated } = stage;
+      const recordsTheCall = ({ action, input }) =>
+        action === 'patch nodes' && /terminateAskedAt/.test(JSON.stringify(input));
+      world.wire.intercept(recordsTheCall, async (_call, perform) => {
+        await world.addPod({ name: 'agent', node: 'web-1', toleratesAll: true });
+        await world.clock.sleep(6 * SECOND);
+        return perform();
+      });
+      await medic.deliver(world.spotWarning('web-1'));
+      await medic.sweepFor(2);
+      expect([terminated(), await stored(medic)]).toEqual([['web-1'], ['web-1 terminated']]);
+    },
+  );
+
+  scenario(
+    'a NodeClaim whose deletion lost its reply, and was then refused, has its record',
+    removal({ karpenter: true }, { timed: true, nodePools: [{ name: 'kp', size: 2 }] }),
+    async ({ world, medic }) => {
+      world.wire.intercept('delete nodeclaims', loseReply);
+      world.wire.intercept('delete nodeclaims', () => failure(401, 'Unauthorized'));
+      await world.taint('kp-1');
+      await expect(medic.reap()).rejects.toThrow('401');
+      await medic.sweepFor(3);
+      expect(await stored(medic)).toEqual(['kp-1 terminated']);
     },
   );
 });

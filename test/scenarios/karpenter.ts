@@ -112,4 +112,11 @@ describe("Karpenter's nodes", () => {
       expect(terminated()).toEqual(['kp-1']);
     },
   );
+
+  scenario('are shielded for a job, though they are not cordoned', karpenter(), async ({ world, medic }) => {
+    await world.addPod({ name: 'job', node: 'kp-1' });
+    await world.taint('kp-1', mark('rotate', 'PreferNoSchedule'));
+    await medic.reap();
+    expect((await world.node('kp-1')).metadata.annotations).toHaveProperty(['karpenter.sh/do-not-disrupt'], 'true');
+  });
 });

@@ -162,4 +162,13 @@ describe('the cap on taints', () => {
       expect(Object.keys(modes).map(first)).toEqual(['TooManyMarks', 'Reported', 'Reported', 'TooManyMarks']);
     },
   );
+
+  scenario('two reported nodes that are held do not keep a dead one out', ten, async ({ world, medic, terminated }) => {
+    for (const name of ['web-1', 'web-2']) await medic.deliver(world.report(name, { mode: 'drain', remedy: 'reboot' }));
+    await medic.sweepFor(1);
+    await world.setCondition('web-3', 'Ready', 'False');
+    await medic.deliver(world.report('web-3', { mode: 'drain' }));
+    await medic.sweepFor(2);
+    expect(terminated()).toEqual(['web-3']);
+  });
 });

@@ -27,7 +27,7 @@ describe('a policy is known or unknown', () => {
     await world.taint('web-1', 'node-medic/bad=force:NoSchedule');
     await medic.reap();
     world.wire.intercept('eks:DescribeNodegroup', deny);
-    await expect(medic.reap()).rejects.toThrow();
+    await expect(medic.reap()).rejects.toThrow('refused');
     expect([world.wire.callsTo('delete pods'), terminated()]).toEqual([[], []]);
     expect(await world.statusOf('web-1')).toMatch(/^ReadFailed: .*pool/);
   });
@@ -39,7 +39,7 @@ describe('a policy is known or unknown', () => {
     await world.taint('web-1', 'sick:NoSchedule');
     await medic.reap();
     world.wire.intercept('eks:DescribeNodegroup', deny);
-    await expect(medic.reap()).rejects.toThrow();
+    await expect(medic.reap()).rejects.toThrow('refused');
     expect((await world.node('web-1')).spec.unschedulable).toBe(true);
   });
 
@@ -104,7 +104,7 @@ describe('a failed step feeds the next plan', () => {
     await world.taint('web-1');
     world.autoScaling.freezeDescribe(3 * MINUTE);
     world.wire.intercept(TERMINATE, loseReply);
-    await expect(medic.reap()).rejects.toThrow();
+    await expect(medic.reap()).rejects.toThrow('node web-1: socket hang up');
     expect((await command('uninstall')).code).toBe(0);
     expect((await world.node('web-1')).spec.unschedulable).toBe(true);
   });
@@ -115,7 +115,7 @@ describe('a failed step feeds the next plan', () => {
     await medic.reap();
     await world.advance(16 * MINUTE);
     world.wire.intercept('list pods', () => failure(403, 'Forbidden'));
-    await expect(medic.reap()).rejects.toThrow();
+    await expect(medic.reap()).rejects.toThrow('pods answered 403');
     expect(medic.metric('OverdueNodes')).toBe(1);
     await medic.reap();
     expect(await world.statusOf('web-1')).toMatch(/^DrainTimeout/);

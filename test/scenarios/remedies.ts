@@ -3,7 +3,7 @@ import { AwsError } from '../../sandbox/aws/error.js';
 import { isReady } from '../../sandbox/cluster/matching.js';
 import { pathOf } from '../../sandbox/cluster/routes.js';
 import { loseReply } from '../../sandbox/wire.js';
-import { HOUR, MINUTE } from '../../shared/basics/time.js';
+import { HOUR, MINUTE, SECOND } from '../../shared/basics/time.js';
 import { annotationsOf, mark, removal, traces } from '../support/marks.js';
 import { scenario } from './scenario.js';
 
@@ -130,7 +130,7 @@ describe('reboot', () => {
     world.wire.intercept(REBOOT, () => Promise.reject(new AwsError('RequestLimitExceeded', 'slow down', 503)));
     world.wire.intercept(REBOOT, loseReply);
     await world.taint('web-1', mark('reboot'));
-    await expect(medic.reap()).rejects.toThrow();
+    await expect(medic.reap()).rejects.toThrow('node web-1: socket hang up');
     await medic.sweepFor(8);
     expect([reboots(world), await traces(world, 'web-1')]).toEqual([2, []]);
   });
@@ -187,6 +187,30 @@ describe('reboot', () => {
     await medic.deliver(sick(world), world.report('web-1', {}, 'Node Unhealthy', 'other.check'));
     await medic.reap();
     expect([reboots(world), terminated()]).toEqual([0, ['web-1']]);
+  });
+
+  scenario(
+    'a rebooting machine keeps its slot though its mark is changed to wait',
+    removal({ reboot: { enabled: true } }),
+    async ({ world, medic, terminated }) => {
+      await world.taint('web-1', mark('reboot'));
+      await medic.reap();
+      await world.addPod({ name: 'agent', node: 'web-1', toleratesAll: true });
+      await world.untaint('web-1');
+      for (const name of ['web-1', 'web-2']) await world.taint(name);
+      await medic.reap();
+      expect(terminated()).toEqual([]);
+      await medic.sweepUntil('the next node goes once it is back', () => terminated().includes('web-2'), 10);
+    },
+  );
+
+  scenario('that AWS rejects for any cause is asked again, not replaced', rebooting(), async (stage) => {
+    const { world, medic, terminated } = stage;
+    world.wire.intercept(REBOOT, () => Promise.reject(new AwsError('AuthFailure', 'not able to validate', 401)));
+    await medic.deliver(world.report('web-1', { remedy: 'reboot' }));
+    await expect(medic.reap()).rejects.toThrow('node web-1: not able to validate');
+    await medic.sweepFor(2);
+    expect([reboots(world), terminated()]).toEqual([2, []]);
   });
 });
 
@@ -269,6 +293,39 @@ describe('quarantine', () => {
     );
     expect(await isKept(world)).toBe(true);
   });
+
+  scenario(
+    'a node that is replaced for lack of a place in quarantine does not take that of a stuck drain',
+    removal({ quarantine: { max: 1 } }),
+    async ({ world, medic, terminated }) => {
+      const spec = { nodeSelector: { 'kubernetes.io/hostname': 'web-1' } };
+      await world.addApp({ name: 'db', replicas: 1, minAvailable: 1, spec });
+      const report = world.report('web-2', { remedy: 'replace' });
+      await world.advance(5 * SECOND);
+      for (const name of ['web-1', 'web-2']) await world.taint(name, mark('drain-quarantine'));
+      await medic.reap();
+      await medic.deliver(report);
+      await medic.reap();
+      expect([terminated(), await world.statusOf('web-1')]).toEqual([
+        ['web-2'],
+        expect.stringMatching(/^EvictionRefused/),
+      ]);
+    },
+  );
+
+  scenario(
+    'a protected node takes no place in quarantine from another',
+    removal({ quarantine: { max: 1 } }),
+    async (stage) => {
+      const { world, medic } = stage;
+      await world.patchNode('web-1', { metadata: { annotations: { 'node-medic/protect': 'true' } } });
+      await world.taint('web-1', mark('quarantine'));
+      await medic.sweepFor(1);
+      await world.taint('web-2', mark('quarantine'));
+      await medic.sweepFor(2);
+      expect(await world.statusOf('web-2')).toMatch(/^Quarantined/);
+    },
+  );
 });
 
 describe('release 0.1 holds a node whose record has a version above 1', () => {

@@ -4,6 +4,7 @@ import { aNode, anEvent, aPod } from '../../sandbox/cluster/objects.js';
 import { failure } from '../../sandbox/cluster/routes.js';
 import { first, loseReply, loseRequest } from '../../sandbox/wire.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
+import { stopwatch } from '../support/faults.js';
 import { scenario } from './scenario.js';
 
 const TERMINATE = 'autoscaling:TerminateInstanceInAutoScalingGroup';
@@ -96,7 +97,7 @@ describe('removal', () => {
     await world.taint('web-1');
     world.autoScaling.freezeDescribe(3 * MINUTE);
     world.wire.intercept(TERMINATE, loseReply);
-    await expect(medic.reap()).rejects.toThrow();
+    await expect(medic.reap()).rejects.toThrow('node web-1: socket hang up');
     await medic.sweepFor(4);
     expect(terminations().filter((input) => input.ShouldDecrementDesiredCapacity)).toHaveLength(1);
     expect(group.desired).toBe(2);
@@ -108,7 +109,7 @@ describe('removal', () => {
     async ({ world, medic, group, terminated }) => {
       await world.taint('web-1');
       world.wire.intercept(TERMINATE, loseRequest);
-      await expect(medic.reap()).rejects.toThrow();
+      await expect(medic.reap()).rejects.toThrow('node web-1: socket hang up');
       await medic.reap();
       expect([terminated(), group.desired]).toEqual([['web-1'], 3]);
       expect(await world.statusOf('web-1')).toMatch(/not shrunk again/);
@@ -345,6 +346,22 @@ describe('removal', () => {
       // On the world's clock: the next periodic pass would have been 40 s after the taint.
       expect(terminatedAt - taintedAt).toBeLessThan(30 * SECOND);
       expect(world.bus.published.at(-1)['detail-type']).toBe('Wake');
+    },
+  );
+
+  scenario(
+    'a cordon that lands late, with its reply lost, gets its whole quiet period',
+    { timed: true },
+    async (stage) => {
+      const { world, medic } = stage;
+      await world.taint('web-1');
+      const timesOf = stopwatch(world);
+      world.wire.intercept('patch nodes', async (call, perform) => {
+        await world.clock.sleep(4 * SECOND);
+        return loseReply(call, perform);
+      });
+      await medic.reap();
+      expect(timesOf(TERMINATE)[0]).toBeGreaterThan(4 * SECOND + world.config.removal.quietPeriod);
     },
   );
 });

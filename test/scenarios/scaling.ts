@@ -2,6 +2,7 @@ import { describe, expect } from 'vitest';
 import { AwsError } from '../../sandbox/aws/error.js';
 import { failure } from '../../sandbox/cluster/routes.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
+import { mark } from '../support/marks.js';
 import {
   addGpuPod,
   GPU,
@@ -62,7 +63,7 @@ describe('a pool publishes what happened', () => {
 
   scenario('a denied tag is no update', setting({ tags: { a: 'b' } }), async ({ world, medic }) => {
     world.wire.intercept('autoscaling:CreateOrUpdateTags', denied);
-    await expect(medic.tendPools()).rejects.toThrow();
+    await expect(medic.tendPools()).rejects.toThrow('not by this role');
     expect([published(world), await standing(world)]).toEqual([['CallFailed'], ['CallFailed']]);
   });
 
@@ -75,7 +76,7 @@ describe('a pool publishes what happened', () => {
       Infinity,
     );
     await addGpuPod(world, 'a', { labels: { team: 'a' } });
-    await expect(medic.tendPools()).rejects.toThrow();
+    await expect(medic.tendPools()).rejects.toThrow('nodes/gpu-a-1 answered 403');
     expect(published(world)).not.toContain('Claimed');
     await runUntilPlaced(stage, 'a');
     expect(await nodeOf(world, 'a')).toBe('gpu-a-2');
@@ -317,7 +318,7 @@ describe('a pool of several groups', () => {
       const { world, medic, groups } = stage;
       await addGpuPod(world, 'a');
       world.wire.intercept(RESIZE, denied);
-      await expect(medic.tendPools()).rejects.toThrow();
+      await expect(medic.tendPools()).rejects.toThrow('not by this role');
       await runUntilPlaced(stage, 'a');
       expect(sizes(groups)).toEqual([1, 0]);
     },
@@ -396,4 +397,27 @@ describe('an on-demand group', () => {
       },
     );
   }
+
+  const pool = { name: 'gpu', match: { name: 'gpu' }, onDemand: { max: 2, idleTimeout: '10m' } };
+  scenario(
+    "a job on a marked node restarts the node's idle timeout",
+    {
+      config: { pools: [pool] },
+      groups: [
+        { name: 'web', size: 1 },
+        { name: 'gpu', size: 1 },
+      ],
+    },
+    async ({ world, medic, terminated }) => {
+      await medic.sweep();
+      await world.addPod({ name: 'job', node: 'gpu-1' });
+      await world.taint('gpu-1', mark('wait', 'PreferNoSchedule'));
+      await medic.sweepFor(11);
+      await world.untaint('gpu-1');
+      await world.kubelet.removePod(await world.pod('job'));
+      await medic.sweepFor(9);
+      expect(terminated()).toEqual([]);
+      await medic.sweepUntil('it idles away', () => terminated().length > 0, 4);
+    },
+  );
 });

@@ -9,6 +9,7 @@ import {
   hangEvictions,
   leaveLock,
   stopwatch,
+  TERMINATE,
   throttleDescribe,
   writeLedger,
 } from '../support/faults.js';
@@ -222,6 +223,34 @@ describe('the urgent path', () => {
       expect(disrupted()).toEqual(['app']);
       expect(medic.metrics).toContainEqual({ FaultyRecords: 1 });
       expect(world.wire.callsTo('autoscaling:CompleteLifecycleAction')).toHaveLength(1);
+    },
+  );
+
+  scenario("a Spot node's cordon that lands late gets its whole quiet period", { timed: true }, async (stage) => {
+    const { world, medic } = stage;
+    await medic.deliver(world.spotWarning('web-1'));
+    const timesOf = stopwatch(world);
+    world.wire.intercept('patch nodes', async (_call, perform) => {
+      await world.clock.sleep(1.9 * SECOND);
+      return perform();
+    });
+    await medic.reap(world.bus.published.at(-1));
+    expect(timesOf(TERMINATE)[0]).toBeGreaterThan(1.9 * SECOND + world.config.removal.quietPeriod);
+  });
+
+  scenario(
+    'a pod that got past a cordon before the Spot warning is evicted at once',
+    {},
+    async ({ world, medic, disrupted }) => {
+      await world.addPod({ name: 'job', node: 'web-1' });
+      await world.taint('web-1');
+      await medic.sweepFor(1);
+      await world.addPod({ name: 'late', node: 'web-1' });
+      await world.advance(MINUTE);
+      await medic.deliver(world.spotWarning('web-1'));
+      world.wire.intercept('list nodes', () => failure(403, 'Forbidden'), 99);
+      await expect(medic.reap(world.bus.published.at(-1))).rejects.toThrow('403');
+      expect(disrupted()).toEqual(['job', 'late']);
     },
   );
 });

@@ -213,6 +213,23 @@ describe('the order of a drain', () => {
     await medic.sweepFor(2);
     expect((await world.eventsOn('job')).slice(1)).toEqual([expect.stringMatching(/force/)]);
   });
+
+  scenario("a pod that was already there is not taken for its sibling's successor", {}, async (stage) => {
+    const { world, medic, terminated, disrupted } = stage;
+    const worker = { node: 'web-1', toleratesAll: true };
+    await world.addPod({ ...worker, name: 'first' });
+    await world.addPod({
+      ...worker,
+      name: 'sibling',
+      annotations: { 'karpenter.sh/do-not-disrupt': '5m' },
+      exitTakes: SECOND,
+    });
+    await world.taint('web-1', mark('drain'));
+    await medic.reap();
+    await world.addPod({ ...worker, name: 'successor' });
+    await medic.sweepUntil('it goes', () => terminated().length > 0, 10);
+    expect(disrupted()).toEqual(['first', 'sibling', 'successor']);
+  });
 });
 
 describe('before the terminate call', () => {

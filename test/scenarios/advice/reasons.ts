@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
 import { AwsError } from '../../../sandbox/aws/error.js';
 import { MINUTE } from '../../../shared/basics/time.js';
+import { retirement } from '../../support/maintenance.js';
 import { addGuardedPod, PROTECTED } from '../draining.js';
-import { retirement } from '../real-aws.js';
 
 export interface Case {
   reason: string;
