@@ -25,7 +25,9 @@ export type Phase =
   /** The removal is over, but the machine has yet to come out of Standby. */
   | 'releasing';
 
-const isRecent = (time: number | undefined, now: number): boolean => time !== undefined && now - time < DESCRIBE_LAG;
+/** Whether a call made at `time` may still be missing from a Describe. */
+export const isRecent = (time: number | undefined, now: number): boolean =>
+  time !== undefined && now - time < DESCRIBE_LAG;
 
 /** A phase is derived from the record and the machine, and never stored. `awaitsDrain`: our hook keeps the machine. */
 export function phaseOf(record: StoredRecord, machine: Machine | undefined, awaitsDrain: boolean, now: number): Phase {

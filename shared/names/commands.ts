@@ -18,3 +18,43 @@ export const shellCommand = (...words: (string | undefined)[]): string =>
 /** A node-medic command that names its cluster, so that it can be pasted from an Event, a chat or an alarm. */
 export const medicCommand = ({ cluster }: { cluster?: string }, ...words: (string | undefined)[]): string =>
   shellCommand('node-medic', ...words, ...(cluster ? ['--cluster', cluster] : []));
+
+/** A command that we offer. `purpose` starts its sentence, such as "To evict now". */
+export interface Suggestion {
+  purpose: string;
+  argv: string[];
+}
+
+/** `message` is whole by itself: it ends with the suggestions, written out. */
+export interface Advice {
+  message: string;
+  suggestions?: Suggestion[];
+}
+
+/** Undefined words are left out. */
+export const suggest = (purpose: string, ...words: (string | undefined)[]): Suggestion => ({
+  purpose,
+  argv: words.filter((word) => word !== undefined),
+});
+
+/** A node-medic command that names its cluster, so that it can be pasted from an Event, a chat or an alarm. */
+export const suggestMedic = (
+  { cluster }: { cluster?: string },
+  purpose: string,
+  ...words: (string | undefined)[]
+): Suggestion => suggest(purpose, 'node-medic', ...words, ...(cluster ? ['--cluster', cluster] : []));
+
+const writtenOut = (suggestions: readonly Suggestion[]): string =>
+  suggestions.map(({ purpose, argv }) => `${purpose}: ${shellCommand(...argv)}`).join('. ');
+
+/** `text` may quote other people, so nothing in it is ever taken for a command. */
+export function advise(text: string, ...suggestions: Suggestion[]): Advice {
+  if (suggestions.length === 0) return { message: text };
+  return { message: `${text} ${writtenOut(suggestions)}`.trimStart(), suggestions };
+}
+
+/** The message without its suggestions. */
+export function proseOf({ message, suggestions = [] }: Advice): string {
+  const ending = writtenOut(suggestions);
+  return message.endsWith(ending) ? message.slice(0, message.length - ending.length).trimEnd() : message;
+}

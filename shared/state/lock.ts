@@ -19,8 +19,8 @@ export type Lockable = z.infer<z.ZodMiniObject<typeof lockFields>>;
 const LEASE = 55 * SECOND;
 const RENEW_EVERY = 15 * SECOND;
 const RENEW_RETRY = 2 * SECOND;
-/** The longest that a write to AWS can be under way: three attempts of 10 s, and the pauses between them. */
-const LONGEST_WRITE = 35 * SECOND;
+/** The longest that a write can be under way: three attempts of 10 s, and the pauses between them. */
+export const LONGEST_WRITE = 35 * SECOND;
 /** A write must have time for its reply, and for the record of that reply. */
 const WRITE_MARGIN = 12 * SECOND;
 /** No release takes the lock for as long as this. */

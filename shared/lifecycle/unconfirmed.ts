@@ -1,0 +1,16 @@
+import type { UnconfirmedCall } from '../machines/projection.js';
+import type { Life } from './life.js';
+import { isRecent } from './lifecycle.js';
+import type { StoredRecord } from './record.js';
+
+/** The reaper's recent calls for one machine, as its node's record tells them. `project` drops those that are shown. */
+export function unconfirmedCalls({ record, machine }: Life, now: number): UnconfirmedCall[] {
+  if (!machine) return [];
+  const { terminateAskedAt, terminatedAt, decrementTried = false, standbyAskedAt }: StoredRecord = record;
+  const calls: UnconfirmedCall[] = [];
+  // The record does not say whether the call to enter Standby was answered.
+  if (isRecent(standbyAskedAt, now)) calls.push({ kind: 'enterStandby', machine, decrement: false, inDoubt: true });
+  if (isRecent(terminatedAt ?? terminateAskedAt, now))
+    calls.push({ kind: 'terminate', machine, decrement: decrementTried, inDoubt: terminatedAt === undefined });
+  return calls;
+}

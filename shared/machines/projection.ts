@@ -1,0 +1,97 @@
+// How large a group really is, and whether one more change to it is safe. A Describe can lag our own calls by minutes,
+// and AWS ends a machine of its own choice, busy or not, when a group is too large or its zones are uneven.
+import { type Group, membersOf } from './group.js';
+import { isMember, isStandby, type Machine } from './machine.js';
+
+export type SizeChange =
+  | { kind: 'terminate' | 'enterStandby'; machine: Machine; decrement: boolean }
+  | { kind: 'exitStandby'; machine: Machine }
+  | { kind: 'setDesired'; to: number };
+
+/** A call of ours that the Describe may not show. `inDoubt`: the call had no answer, so it may have done nothing. */
+export type UnconfirmedCall = SizeChange & { inDoubt?: boolean };
+
+export interface ProjectedGroup {
+  group: Group;
+  /** The desired size, and the machines that count towards it, after the calls that are not in doubt. */
+  desired: number;
+  members: Machine[];
+  /** The most that the desired size can be, whichever way the calls in doubt went. */
+  largestDesired: number;
+  /** Machines that AWS has yet to launch. Negative if it has yet to end some. */
+  dueLaunches: number;
+  inDoubt: boolean;
+}
+
+/** `unsettled`: the group's members differ from its desired size, or a call of ours is in doubt. */
+export type SizeRefusal = 'minimum' | 'maximum' | 'launchSuspended' | 'unsettled' | 'zones';
+
+function isShown({ members, desired }: ProjectedGroup, call: SizeChange): boolean {
+  if (call.kind === 'setDesired') return desired >= call.to;
+  if (call.kind !== 'exitStandby') return !isMember(call.machine) || !members.includes(call.machine);
+  return !isStandby(call.machine) || members.includes(call.machine);
+}
+
+function growthOf({ desired }: ProjectedGroup, call: SizeChange): number {
+  if (call.kind === 'setDesired') return call.to - desired;
+  return call.kind === 'exitStandby' ? 1 : -Number(call.decrement);
+}
+
+/** The group after one more call. A call that the Describe already shows changes nothing. */
+export function withCall(projected: ProjectedGroup, call: UnconfirmedCall): ProjectedGroup {
+  if (isShown(projected, call)) return projected;
+  const growth = growthOf(projected, call);
+  // A size that we set is always in doubt: nobody knows which of the other calls came before it.
+  if (call.inDoubt || call.kind === 'setDesired')
+    return { ...projected, largestDesired: projected.largestDesired + Math.max(0, growth), inDoubt: true };
+  const members =
+    call.kind === 'exitStandby'
+      ? [...projected.members, call.machine]
+      : projected.members.filter((machine) => machine !== call.machine);
+  return {
+    ...projected,
+    desired: projected.desired + growth,
+    members,
+    largestDesired: projected.largestDesired + growth,
+    dueLaunches: projected.dueLaunches + growth - (members.length - projected.members.length),
+  };
+}
+
+/** The group as it is after our unconfirmed calls. Their machines must be the group's own objects. */
+export function project(group: Group, unconfirmed: readonly UnconfirmedCall[]): ProjectedGroup {
+  const { desired, weighted } = group;
+  const members = membersOf(group);
+  // With weights, a group's capacity can stay above its desired size for good.
+  const dueLaunches = weighted ? Math.max(0, desired - members.length) : desired - members.length;
+  const described = { group, desired, members, largestDesired: desired, dueLaunches, inDoubt: false };
+  return unconfirmed.reduce(withCall, described);
+}
+
+/** A machine may leave only a largest zone, and join only a smallest one. */
+function unbalancesZones({ group, members }: ProjectedGroup, { zone }: Machine, growth: number): boolean {
+  if (!group.rebalancesZones || zone === undefined) return false;
+  const sizeOf = (name: string): number => members.filter((machine) => machine.zone === name).length;
+  return group.zones.some((other) => (sizeOf(zone) - sizeOf(other)) * growth > 0);
+}
+
+function refusalToSet({ group, members, largestDesired }: ProjectedGroup, to: number): SizeRefusal | undefined {
+  if (to < group.min) return 'minimum';
+  if (to > group.max) return 'maximum';
+  // Lowering the size lets AWS choose which machines to end, so it is safe only in a group that has none.
+  const mayHaveMachines = members.length > 0 || largestDesired > group.desired;
+  return to < largestDesired && mayHaveMachines ? 'unsettled' : undefined;
+}
+
+/** Why the change must not be made now. Lasting causes come first. */
+export function sizeRefusal(projected: ProjectedGroup, change: SizeChange): SizeRefusal | undefined {
+  if (change.kind === 'setDesired') return refusalToSet(projected, change.to);
+  const { group, desired, dueLaunches, inDoubt } = projected;
+  const growth = growthOf(projected, change);
+  // AWS launches the replacement in a smallest zone, which harms nothing.
+  if (growth === 0) return undefined;
+  if (growth > 0 && !group.canLaunch) return 'launchSuspended';
+  if (growth > 0 && desired >= group.max) return 'maximum';
+  if (growth < 0 && desired <= group.min) return 'minimum';
+  if (inDoubt || dueLaunches !== 0) return 'unsettled';
+  return unbalancesZones(projected, change.machine, growth) ? 'zones' : undefined;
+}

@@ -1,0 +1,23 @@
+// When a quiet period starts. A node's record stores when a write was sent, but the write may have landed much later.
+// The first read or reply that shows the write proves that it has landed, so the period starts there.
+import { LONGEST_WRITE } from '../state/lock.js';
+
+/** When this run first saw each write. */
+export type ReadBacks = Map<string, number>;
+
+const keyOf = (uid: string, sentAt: number): string => `${uid}/${sentAt}`;
+
+/** Call this after each read or reply that shows a node, with the times of sending that its record bears. */
+export function noteReadBack(
+  readBacks: ReadBacks,
+  uid: string,
+  sentTimes: readonly (number | undefined)[],
+  now: number,
+): void {
+  for (const sentAt of sentTimes)
+    if (sentAt !== undefined && !readBacks.has(keyOf(uid, sentAt))) readBacks.set(keyOf(uid, sentAt), now);
+}
+
+/** A time by which the write had certainly landed. A write that is only planned so far counts from `now`. */
+export const landedBy = (readBacks: ReadonlyMap<string, number>, uid: string, sentAt: number, now: number): number =>
+  Math.min(readBacks.get(keyOf(uid, sentAt)) ?? now, sentAt + LONGEST_WRITE);
