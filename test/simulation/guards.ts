@@ -142,7 +142,7 @@ function withSwitches(path: string) {
 
 /** Bundles the simulation with the product, which makes it much faster. Gives the bundle's path. */
 export async function bundleSimulation({ switchable = false } = {}) {
-  const outfile = resolve('node_modules/.cache/simulation', switchable ? 'switchable.mjs' : 'whole.mjs');
+  const outfile = resolve('.cache/simulation', switchable ? 'switchable.mjs' : 'whole.mjs');
   const setup = (plugin) => plugin.onLoad({ filter: /\.ts$/ }, ({ path }) => withSwitches(path));
   await build({
     entryPoints: ['test/simulation/history.ts'],
