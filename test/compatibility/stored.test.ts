@@ -1,7 +1,15 @@
 import { describe, expect } from 'vitest';
 import { pathOf } from '../../sandbox/cluster/routes.js';
 import { MINUTE } from '../../shared/basics/time.js';
-import { afterUpgrade } from './replay.js';
+import { listNodes } from '../../shared/kube/api.js';
+import { removalAnnotation } from '../../shared/lifecycle/record.js';
+import { controlsStore } from '../../shared/state/controls.js';
+import { historyStore } from '../../shared/state/history.js';
+import { ledgerStore } from '../../shared/state/ledger.js';
+import { poolAnnotation, poolsStore } from '../../shared/state/pools.js';
+import { reportsAnnotation } from '../../shared/state/reports.js';
+import { addClaimPod, claimPath, nodesLabelled } from '../support/pools.js';
+import { afterUpgrade, STORED } from './replay.js';
 
 const goes = ({ world, medic }, name, minutes = 60) =>
   medic.sweepUntil(`${name} is gone`, async () => !(await world.node(name)), minutes);
@@ -10,6 +18,9 @@ const isAsNew = async (world, name) => {
   const { metadata, spec } = await world.node(name);
   return !spec.unschedulable && !spec.taints?.length && !metadata.annotations?.['node-medic/removal'];
 };
+
+const historyOf = async (medic) =>
+  (await historyStore(medic.runtime('admin').kube).read()).entries.map(({ node, outcome }) => `${node} ${outcome}`);
 
 const dropBudget = (world) => world.call('DELETE', pathOf('poddisruptionbudgets', 'default', 'db'));
 
@@ -22,8 +33,28 @@ async function waitsForItsJob(stage) {
   expect([terminated(), disrupted()]).toEqual([['web-1'], []]);
 }
 
-describe('a removal that the last release began', () => {
-  for (const phase of ['reported', 'markedForReport', 'waiting'] as const)
+describe('what a release stored', () => {
+  const STORES = { ledger: ledgerStore, pools: poolsStore, controls: controlsStore, history: historyStore };
+  const contentOf = (text) => {
+    const { version: _format, of: _machine, ...content } = JSON.parse(text);
+    return content;
+  };
+
+  for (const phase of Object.keys(STORED['0.2']))
+    afterUpgrade(phase as any, 'opens with every field', async ({ world, medic }) => {
+      const { kube } = medic.runtime('admin');
+      expect.hasAssertions();
+      for (const { metadata, data } of await world.cluster.list('configmaps'))
+        if (STORES[metadata.name])
+          expect(await STORES[metadata.name](kube).read()).toMatchObject(contentOf(data['ledger.json']));
+      for (const node of (await listNodes(kube)).items)
+        for (const { key, read } of [removalAnnotation, reportsAnnotation, poolAnnotation])
+          if (node.annotations[key]) expect(read(node)).toMatchObject(contentOf(node.annotations[key]));
+    });
+});
+
+describe('a removal that a release began', () => {
+  for (const phase of ['reported', 'markedForReport', 'waiting', 'alerted'] as const)
     afterUpgrade(phase, 'the node goes once its job has ended', waitsForItsJob);
 
   afterUpgrade('markedForReport', 'a recovery takes off its taint and cordon', async ({ world, medic }) => {
@@ -125,9 +156,114 @@ describe('a removal that the last release began', () => {
       await stage.medic.resume('web');
       await goes(stage, name);
     });
+
+  afterUpgrade('rotating', 'the node goes once its job has ended, with no second replacement', async (stage) => {
+    await waitsForItsJob(stage);
+    expect([stage.group.desired, stage.group.launched]).toEqual([3, 4]);
+  });
+
+  afterUpgrade('releasing', 'the instance leaves Standby, and its job runs on', async (stage) => {
+    const { world, medic, terminated, disrupted } = stage;
+    await medic.sweepUntil(
+      'the node serves again',
+      async () => world.instanceOf('web-1').state === 'InService' && (await isAsNew(world, 'web-1')),
+    );
+    expect([terminated(), disrupted()]).toEqual([[], []]);
+  });
+
+  afterUpgrade('rebooting', 'the node returns to service after that one reboot', async (stage) => {
+    const { world, medic, terminated } = stage;
+    await medic.sweepUntil('the node serves again', () => isAsNew(world, 'web-1'), 10);
+    expect((await world.node('web-1')).status.allocatable['nvidia.com/gpu']).toBe('1');
+    expect([world.instanceOf('web-1').reboots.length, terminated()]).toEqual([1, []]);
+    expect(await historyOf(medic)).toEqual(['web-1 rebooted']);
+  });
+
+  afterUpgrade('rebootedTwice', 'the reboots count towards maxPerDay', async (stage) => {
+    await stage.medic.deliver(stage.world.report('web-1', { remedy: 'reboot' }));
+    await goes(stage, 'web-1', 5);
+    expect(stage.world.wire.callsTo('ec2:RebootInstances')).toHaveLength(2);
+  });
+
+  afterUpgrade('quarantined', 'the machine is kept for the last 10 of its 30 minutes', async (stage) => {
+    const { world, medic, group } = stage;
+    await medic.sweepFor(9);
+    expect(world.instanceOf('web-1').state).toBe('Standby');
+    await goes(stage, 'web-1', 5);
+    expect([group.desired, group.launched]).toEqual([3, 4]);
+    expect(await historyOf(medic)).toEqual(['web-1 quarantined', 'web-1 terminated']);
+  });
+
+  afterUpgrade('shieldedFromKarpenter', 'a cancellation takes off its shields', async ({ world, medic }) => {
+    await world.untaint('kp-1');
+    await medic.sweepUntil('the node is released', () => isAsNew(world, 'kp-1'));
+    expect(Object.keys((await world.node('kp-1')).metadata.annotations ?? {}).join()).not.toContain('karpenter.sh');
+  });
+
+  afterUpgrade('shieldedFromKarpenter', 'the NodeClaim goes once the job has ended', async (stage) => {
+    await stage.medic.sweepFor(3);
+    expect(stage.terminated()).toEqual([]);
+    await stage.world.finishPod('job');
+    await goes(stage, 'kp-1');
+    expect([stage.terminated(), stage.disrupted()]).toEqual([['kp-1'], []]);
+  });
 });
 
-describe('a pool that the last release tended', () => {
+describe('the controls and the history that a release left', () => {
+  for (const phase of ['muted', 'pausedForAWhile'] as const)
+    afterUpgrade(phase, 'the node is spared for the last 10 of 20 minutes', async (stage) => {
+      await stage.medic.sweepFor(9);
+      expect(stage.terminated()).toEqual([]);
+      await goes(stage, 'web-1', 5);
+    });
+
+  afterUpgrade('outageCalming', 'the guard lifts after the last 5 of 10 calm minutes', async (stage) => {
+    await stage.medic.sweepFor(4);
+    expect(await stage.world.statusOf('web-7')).toMatch(/^Outage/);
+    await goes(stage, 'web-7', 5);
+    expect(stage.terminated()).toEqual(['web-7']);
+  });
+
+  afterUpgrade('withHistory', 'its records stay, and are not published again', async (stage) => {
+    const { world, medic } = stage;
+    await world.taint('web-3');
+    await goes(stage, 'web-3');
+    expect(await historyOf(medic)).toEqual(['web-1 terminated', 'web-2 cancelled', 'web-3 terminated']);
+    const published = world.bus.published.filter((event) => event['detail-type'] === 'Node History');
+    expect(published.map(({ detail }) => detail.node)).toEqual(['web-3']);
+  });
+});
+
+describe('a claim that a release served', () => {
+  const stateOf = async (world) => (await world.call('GET', claimPath('train'))).status.state;
+  const owners = ({ instances }) => instances.map(({ tags }) => tags.owner);
+
+  afterUpgrade('claimStarting', 'it gets the two nodes that were asked for', async ({ world, medic, group }) => {
+    await medic.sweepUntil('it is Ready', async () => (await stateOf(world)) === 'Ready', 10);
+    expect([group.launched, owners(group)]).toEqual([2, ['me', 'me']]);
+  });
+
+  afterUpgrade('claimInUse', 'it keeps its nodes, and gives them up when it is deleted', async (stage) => {
+    const { world, medic, group, disrupted } = stage;
+    await medic.sweepFor(2);
+    expect(await nodesLabelled(world, 'train.default')).toEqual(['batch-1', 'batch-2']);
+    await world.finishPod('job');
+    await world.call('DELETE', claimPath('train'));
+    await medic.sweepUntil('its tags are gone', () => !owners(group).some(Boolean), 5);
+    expect([await nodesLabelled(world, 'train.default'), group.instances.length, disrupted()]).toEqual([[], 2, []]);
+    expect((await world.node('batch-1')).metadata.labels.phase).toBeUndefined();
+  });
+
+  afterUpgrade('claimSpent', 'start: Now does not fire again, but a pod starts it', async (stage) => {
+    const { world, medic, group } = stage;
+    await medic.sweepFor(3);
+    expect([group.desired, await stateOf(world)]).toEqual([0, 'Idle']);
+    await addClaimPod(world, 'next', 'train.default', { pool: undefined, requests: undefined });
+    await medic.sweepUntil('it is Ready', async () => (await stateOf(world)) === 'Ready', 10);
+  });
+});
+
+describe('a pool that a release tended', () => {
   const nodeOf = async (world, name) => (await world.pod(name)).spec.nodeName;
   const addJob = (world, name, team) => world.addPod({ name, pool: 'batch', labels: { team } });
   const runs = ({ world, medic }, name) => medic.sweepUntil(`${name} has a node`, () => nodeOf(world, name));

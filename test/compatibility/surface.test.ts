@@ -1,5 +1,6 @@
-// released/surface.json was listed from the build of commit 24125b8: its exports, template, JSON Schema, help and
-// the output of the commands below against its own stand-ins. A release may add to any of these, never take away.
+// released/*/surface.json were listed from each release's build: its exports, template, JSON Schema, help and the
+// output of its commands against its own stand-ins. A release may add to any of these, never take away.
+// The exported types are pinned by released/0.2/program.ts, which `npm run typecheck` compiles.
 import { readFileSync } from 'node:fs';
 import { Stack } from 'aws-cdk-lib';
 import { SecurityGroup, SubnetType, Vpc } from 'aws-cdk-lib/aws-ec2';
@@ -13,7 +14,8 @@ import { configFor } from '../../sandbox/clockwork.js';
 import { scenario } from '../scenarios/scenario.js';
 import { cli } from '../support/cli.js';
 import { aStack, synth } from '../support/stack.js';
-import released from './released/surface.json' with { type: 'json' };
+import first from './released/0.1/surface.json' with { type: 'json' };
+import second from './released/0.2/surface.json' with { type: 'json' };
 
 const missing = (before: string[], now: string[]) => before.filter((each) => !now.includes(each));
 
@@ -35,7 +37,7 @@ const keysOf = (schema, path = '') => [
   ]),
 ];
 
-describe('what the last release offered', () => {
+describe.each(Object.entries({ '0.1': first, '0.2': second }))('what release %s offered', (_, released) => {
   it('is still exported', async () => {
     expect(missing(released.entryPoints.exports, Object.keys(packageJson.exports))).toEqual([]);
     expect(missing(released.entryPoints.bin, Object.keys(packageJson.bin))).toEqual([]);

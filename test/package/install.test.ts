@@ -54,9 +54,10 @@ describe('the package', () => {
         );
         await npm(cwd, 'install', await sourceOf(await freshRepository()), ...peers);
 
+        cpSync(join(ROOT, 'test/compatibility/released/0.2/program.ts'), join(cwd, 'released.mts'));
         await outputOf(
           join(ROOT, 'node_modules/.bin/tsc'),
-          ['--strict', '--skipLibCheck', '--module', 'nodenext', 'app.mts'],
+          ['--strict', '--skipLibCheck', '--module', 'nodenext', 'app.mts', 'released.mts'],
           { cwd },
         );
         await outputOf(process.execPath, ['app.mjs'], { cwd });
