@@ -18,9 +18,9 @@ import { addSweep } from './commands/sweep.js';
 import { addTemplate } from './commands/template.js';
 import { addUninstall } from './commands/uninstall.js';
 import { addUnmark } from './commands/unmark.js';
-import { hintsFor } from './hints.js';
-import { aimOffers } from './offers.js';
-import { tell } from './output.js';
+import { hintsFor } from './terminal/hints.js';
+import { aimOffers } from './terminal/offers.js';
+import { tell } from './terminal/output.js';
 
 const EXIT = { done: 0, failed: 1, badInput: 2 } as const;
 

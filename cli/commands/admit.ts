@@ -13,9 +13,9 @@ import { selects } from '../../shared/kube/selectors.js';
 import { NAMESPACE_NAME_LABEL } from '../../shared/names/keys.js';
 import { admitted } from '../../shared/pods/admit.js';
 import { inOrder } from '../../shared/pods/rule-order.js';
-import { type CommonOptions, configOf, defineCommand } from '../command.js';
-import { newPodSchema } from '../dump.js';
-import { print, toYaml } from '../output.js';
+import { newPodSchema } from '../offline/dump.js';
+import { type CommonOptions, configOf, defineCommand } from '../terminal/command.js';
+import { print, toYaml } from '../terminal/output.js';
 
 function parseLabels(text: string): StringMap {
   const pairs = text.split(',').filter((pair) => pair.trim());

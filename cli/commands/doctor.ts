@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import { InputError, messageOf } from '../../shared/basics/errors.js';
 import { count } from '../../shared/basics/text.js';
-import { type CommonOptions, defineCommand, live } from '../command.js';
 import { error, type Problem } from '../doctor/check.js';
 import { CHECKS } from '../doctor/checks.js';
 import { gatherFacts } from '../doctor/facts.js';
-import { paint, print, wrap } from '../output.js';
-import { Session } from '../session.js';
+import { Session } from '../session/session.js';
+import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
+import { paint, print, wrap } from '../terminal/output.js';
 
 type Finding = Problem & { check: string };
 

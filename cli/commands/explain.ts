@@ -4,8 +4,8 @@ import { readSingleDocument } from '../../shared/input/document.js';
 import { MAX_BYTES } from '../../shared/input/limits.js';
 import { readEvent } from '../../shared/signals/read.js';
 import { modeOfReport } from '../../shared/state/reports.js';
-import { type CommonOptions, configOf, defineCommand } from '../command.js';
-import { print, wrapText } from '../output.js';
+import { type CommonOptions, configOf, defineCommand } from '../terminal/command.js';
+import { print, wrapText } from '../terminal/output.js';
 
 async function explain(file: string, options: CommonOptions): Promise<void> {
   const config = await configOf(options);

@@ -1,12 +1,12 @@
 import { type Command, Option } from 'commander';
 import { fitsPattern } from '../../shared/basics/text.js';
 import { type HistoryEntry, historyStore, MOST_ENTRIES, toHistoryRecord } from '../../shared/state/history.js';
-import { type CommonOptions, defineCommand, live } from '../command.js';
 import { entryLines, summaryLines } from '../history/render.js';
 import { FACETS, type Facet, summarize } from '../history/summary.js';
-import { print, wrapText } from '../output.js';
-import { Session } from '../session.js';
-import { parseTimeFlag } from '../time-flags.js';
+import { Session } from '../session/session.js';
+import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
+import { print, wrapText } from '../terminal/output.js';
+import { parseTimeFlag } from '../terminal/time-flags.js';
 
 interface HistoryOptions extends CommonOptions {
   since?: number;

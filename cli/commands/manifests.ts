@@ -3,8 +3,8 @@ import { InputError } from '../../shared/basics/errors.js';
 import { hasWebhook } from '../../shared/config/policy.js';
 import { manifests } from '../../shared/install/manifests.js';
 import { ENV } from '../../shared/run/environment.js';
-import { type CommonOptions, configOf, defineCommand } from '../command.js';
-import { print, tell, toYaml } from '../output.js';
+import { type CommonOptions, configOf, defineCommand } from '../terminal/command.js';
+import { print, tell, toYaml } from '../terminal/output.js';
 
 const HOST_VARIABLE = 'NODE_MEDIC_WEBHOOK_HOST';
 const PLACEHOLDER = `https://\${${HOST_VARIABLE}}/\${${ENV.webhookSecret}}`;

@@ -11,14 +11,14 @@ import { BAD_TAINT, NOTE_ANNOTATION } from '../../shared/names/keys.js';
 import { MODES } from '../../shared/names/modes.js';
 import { REMEDIES } from '../../shared/names/remedies.js';
 import { BLANK_LEDGER } from '../../shared/state/ledger.js';
-import { type CommonOptions, defineCommand, live } from '../command.js';
-import { confirm } from '../confirm.js';
-import { inspectLedger } from '../ledgers.js';
-import { type MarkRequest, markFor, withMark } from '../marks.js';
-import { freshRollWarnings, outlook } from '../outlook.js';
-import { tell } from '../output.js';
-import { assertOneSelection, selectNodes } from '../select-nodes.js';
-import { Session } from '../session.js';
+import { inspectLedger } from '../cluster/ledgers.js';
+import { assertOneSelection, selectNodes } from '../cluster/select-nodes.js';
+import { type MarkRequest, markFor, withMark } from '../mark/marks.js';
+import { freshRollWarnings, previewMarks } from '../mark/preview.js';
+import { Session } from '../session/session.js';
+import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
+import { confirm } from '../terminal/confirm.js';
+import { tell } from '../terminal/output.js';
 
 interface MarkOptions extends CommonOptions {
   selector?: string;
@@ -59,7 +59,7 @@ async function mark(names: string[], options: MarkOptions): Promise<void> {
   const ledger = (await unlessStatus(inspectLedger(kube, clock.now()), 403))?.value ?? BLANK_LEDGER;
   for (const warning of freshRollWarnings(nodes, ledger, clock.now())) tell(warning);
   if (request.isOfSeveral) {
-    tell((await outlook(session, nodes, request, ledger)).join('\n'));
+    tell((await previewMarks(session, nodes, request, ledger)).join('\n'));
     if (!options.yes) await confirm('Mark them?');
   }
   const annotations = options.reason ? { [NOTE_ANNOTATION]: plain(options.reason, 300) } : undefined;

@@ -6,11 +6,11 @@ import { timestamp } from '../../shared/basics/time.js';
 import { listNodes } from '../../shared/kube/api.js';
 import { shellCommand } from '../../shared/names/commands.js';
 import { activeMutes, type Controls, controlsStore, fitsSource, type Mute } from '../../shared/state/controls.js';
-import { type CommonOptions, defineCommand, live } from '../command.js';
-import { ensureNamespace } from '../connect.js';
-import { Session } from '../session.js';
+import { ensureNamespace } from '../session/connect.js';
+import { Session } from '../session/session.js';
 import { showMute } from '../status/controls.js';
-import { parseTimeFlag } from '../time-flags.js';
+import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
+import { parseTimeFlag } from '../terminal/time-flags.js';
 
 const MOST_MUTES = 100;
 const LONGEST_SOURCE = 300;

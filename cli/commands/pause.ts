@@ -3,13 +3,13 @@ import { plain } from '../../shared/basics/text.js';
 import { timestamp } from '../../shared/basics/time.js';
 import { controlsStore, withPauseEnd } from '../../shared/state/controls.js';
 import { ledgerStore } from '../../shared/state/ledger.js';
-import { type CommonOptions, defineCommand, live } from '../command.js';
-import { ensureNamespace } from '../connect.js';
-import { checkGroupName, describeScope, resumeCommand } from '../group-names.js';
-import { inspectLedger, withPause } from '../ledgers.js';
+import { checkGroupName, describeScope, resumeCommand } from '../cluster/group-names.js';
+import { inspectLedger, withPause } from '../cluster/ledgers.js';
 import { replaceDamagedLedger } from '../repair/ledgers.js';
-import { Session } from '../session.js';
-import { parseTimeFlag } from '../time-flags.js';
+import { ensureNamespace } from '../session/connect.js';
+import { Session } from '../session/session.js';
+import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
+import { parseTimeFlag } from '../terminal/time-flags.js';
 
 interface PauseOptions extends CommonOptions {
   reason?: string;

@@ -2,9 +2,9 @@ import type { Command } from 'commander';
 import * as z from 'zod/mini';
 import { decisionsOf, offlineSnapshot, planRemovals } from '../../functions/reaper/api.js';
 import { InputError } from '../../shared/basics/errors.js';
-import { type CommonOptions, configOf, defineCommand } from '../command.js';
-import { readDump } from '../dump.js';
-import { nodeLines, print, tell } from '../output.js';
+import { readDump } from '../offline/dump.js';
+import { type CommonOptions, configOf, defineCommand } from '../terminal/command.js';
+import { nodeLines, print, tell } from '../terminal/output.js';
 
 function parseTime(text: string): number {
   const isValid = [z.iso.datetime({ offset: true }), z.iso.date()].some((format) => format.safeParse(text).success);

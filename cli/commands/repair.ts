@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { type CommonOptions, defineCommand, live } from '../command.js';
 import { repairLedgers } from '../repair/ledgers.js';
 import { repairObjects } from '../repair/objects.js';
-import { Session } from '../session.js';
+import { Session } from '../session/session.js';
+import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
 
 async function repair(options: CommonOptions): Promise<void> {
   const session = await Session.connect(options);

@@ -3,12 +3,12 @@ import { sameData } from '../../shared/basics/collections.js';
 import { InputError } from '../../shared/basics/errors.js';
 import { formatDuration } from '../../shared/basics/time.js';
 import { isFailing, type Ledger, ledgerStore, resumed } from '../../shared/state/ledger.js';
-import { type CommonOptions, defineCommand, live } from '../command.js';
-import { confirm } from '../confirm.js';
-import { describeScope, resumeCommand } from '../group-names.js';
-import { liftOutages } from '../outages.js';
-import { tell } from '../output.js';
-import { Session } from '../session.js';
+import { describeScope, resumeCommand } from '../cluster/group-names.js';
+import { liftOutages } from '../cluster/outages.js';
+import { Session } from '../session/session.js';
+import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
+import { confirm } from '../terminal/confirm.js';
+import { tell } from '../terminal/output.js';
 
 interface ResumeOptions extends CommonOptions {
   keepGroups?: boolean;

@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import { InputError, messageOf } from '../../shared/basics/errors.js';
 import { SECOND, systemClock } from '../../shared/basics/time.js';
-import { type CommonOptions, defineCommand, live } from '../command.js';
-import { print, tell, toJson } from '../output.js';
-import { Session } from '../session.js';
+import { Session } from '../session/session.js';
 import { statusLines } from '../status/render.js';
 import { readStatus } from '../status/report.js';
 import type { StatusReport } from '../status/shape.js';
+import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
+import { print, tell, toJson } from '../terminal/output.js';
 
 const REFRESH = 2 * SECOND;
 const CLEAR_SCREEN = '\u001b[H\u001b[2J';

@@ -8,10 +8,10 @@ import { TIMEOUT_SECONDS } from '../../shared/names/functions.js';
 import type { RunEnd } from '../../shared/run/run-loop.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import { ledgerStore } from '../../shared/state/ledger.js';
-import { type CommonOptions, defineCommand, live } from '../command.js';
-import { ensureNamespace } from '../connect.js';
-import { decisionLines, nodeLines, print, tell } from '../output.js';
-import { Session } from '../session.js';
+import { ensureNamespace } from '../session/connect.js';
+import { Session } from '../session/session.js';
+import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
+import { decisionLines, nodeLines, print, tell } from '../terminal/output.js';
 
 /** Ctrl-C ends the run at its next pause, so that it gives back the lock. A second one ends it at once. */
 function interruptible({ now }: Clock): Clock {

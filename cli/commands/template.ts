@@ -6,8 +6,8 @@ import { isZipOf, MODULE_FILE, moduleHeading, TEMPLATE_FILE } from '../../infra/
 import { InputError } from '../../shared/basics/errors.js';
 import { count, nameSome } from '../../shared/basics/text.js';
 import { loadConfig } from '../../shared/config/load.js';
-import { type CommonOptions, defineCommand } from '../command.js';
-import { print, tell } from '../output.js';
+import { type CommonOptions, defineCommand } from '../terminal/command.js';
+import { print, tell } from '../terminal/output.js';
 
 /** The files of an earlier run for this stack. Anything else in the folder is someone's work, so it is refused. */
 function earlierFiles(folder: string, stackName: string): string[] {

@@ -6,8 +6,8 @@ import { removalAnnotation } from '../../shared/lifecycle/record.js';
 import { groupFinder } from '../../shared/machines/group.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import { peek } from '../../shared/state/stored.js';
-import { type CommonOptions, defineCommand, live } from '../command.js';
-import { Session } from '../session.js';
+import { Session } from '../session/session.js';
+import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
 
 /** With another cluster's name, the records would go and the Standby instances that they stand for would stay. */
 async function assertSameCluster({ kube, autoScaling, config }: Runtime): Promise<void> {

@@ -10,9 +10,9 @@ import { isGoing, lifeOf, mayBeGoing, rebootOf } from '../../shared/lifecycle/li
 import { BAD_TAINT, NOTE_ANNOTATION } from '../../shared/names/keys.js';
 import { dismissAll, NO_REPORTS, reportsAnnotation } from '../../shared/state/reports.js';
 import { peek } from '../../shared/state/stored.js';
-import { type CommonOptions, defineCommand, live } from '../command.js';
-import { assertOneSelection, selectNodes } from '../select-nodes.js';
-import { Session } from '../session.js';
+import { assertOneSelection, selectNodes } from '../cluster/select-nodes.js';
+import { Session } from '../session/session.js';
+import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
 
 type Result = 'unmarked' | 'rebooting' | 'perhapsTooLate' | 'tooLate' | 'notMarked';
 

@@ -19,8 +19,8 @@ import { clusterTag } from '../../shared/names/keys.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import type { Ledger } from '../../shared/state/ledger.js';
 import type { Lockable } from '../../shared/state/lock.js';
-import { type Installed, isWebhook, readInstalled, wantedObjects } from '../drift.js';
-import { type Inspection, inspectControls, inspectLedger, inspectPoolsLedger } from '../ledgers.js';
+import { type Installed, isWebhook, readInstalled, wantedObjects } from '../cluster/drift.js';
+import { type Inspection, inspectControls, inspectLedger, inspectPoolsLedger } from '../cluster/ledgers.js';
 
 interface NodeClaim {
   metadata: { labels?: Record<string, string> };

@@ -1,7 +1,7 @@
 import { count, plain } from '../../shared/basics/text.js';
 import { formatDuration } from '../../shared/basics/time.js';
 import type { HistoryRecord } from '../../shared/names/events.js';
-import { paint, terminalWidth, wrapText } from '../output.js';
+import { paint, terminalWidth, wrapText } from '../terminal/output.js';
 import type { Tally } from './summary.js';
 
 const INDENT = '    ';

@@ -5,7 +5,7 @@ import { BLANK_LEDGER, ledgerStore } from '../../shared/state/ledger.js';
 import type { Lockable } from '../../shared/state/lock.js';
 import { poolsStore } from '../../shared/state/pools.js';
 import type { Store } from '../../shared/state/store.js';
-import { BLANK_POOLS, inspectControls, inspectLedger, inspectPoolsLedger, withPause } from '../ledgers.js';
+import { BLANK_POOLS, inspectControls, inspectLedger, inspectPoolsLedger, withPause } from '../cluster/ledgers.js';
 
 const replaced = (name: string, copy: string): string =>
   `ConfigMap ${NAMESPACE}/${name} was damaged, and is now new. The old one is kept as ${copy}.`;

@@ -2,9 +2,9 @@ import { nameSome } from '../../shared/basics/text.js';
 import { manifestPath } from '../../shared/install/manifests.js';
 import { unlessStatus } from '../../shared/kube/client.js';
 import { PRODUCT } from '../../shared/names/keys.js';
-import { type Installed, isWebhook, nameOf, readInstalled, wantedObjects } from '../drift.js';
-import { tell } from '../output.js';
-import type { Session } from '../session.js';
+import { type Installed, isWebhook, nameOf, readInstalled, wantedObjects } from '../cluster/drift.js';
+import type { Session } from '../session/session.js';
+import { tell } from '../terminal/output.js';
 
 export const APPLY_MANIFESTS = 'Apply the output of node-medic manifests again, in the way that you first did.';
 

@@ -1,8 +1,8 @@
 import { count } from '../../shared/basics/text.js';
 import { listClaims } from '../../shared/claims/claim.js';
 import { hasClaims } from '../../shared/config/policy.js';
-import { paint, wrapText } from '../output.js';
-import type { Session } from '../session.js';
+import type { Session } from '../session/session.js';
+import { paint, wrapText } from '../terminal/output.js';
 import type { ClaimRow } from './shape.js';
 
 export async function readClaims({ kube, config }: Session): Promise<ClaimRow[]> {

@@ -12,8 +12,8 @@ import {
   withoutEndedPauses,
 } from '../../shared/state/controls.js';
 import type { Ledger } from '../../shared/state/ledger.js';
-import { paint, wrap, wrapText } from '../output.js';
-import type { Session } from '../session.js';
+import type { Session } from '../session/session.js';
+import { paint, wrap, wrapText } from '../terminal/output.js';
 import { age } from './node-table.js';
 import { type MuteStatus, type StatusReport, shownTime, type UncountedReport } from './shape.js';
 

@@ -5,7 +5,7 @@ import type { NodeView } from '../../shared/kube/node.js';
 import { isGoing, quarantinedAt } from '../../shared/lifecycle/life.js';
 import { isOwnTaint } from '../../shared/lifecycle/record.js';
 import type { Ledger } from '../../shared/state/ledger.js';
-import { groupNameOf } from '../group-names.js';
+import { groupNameOf } from '../cluster/group-names.js';
 import { type GroupStatus, type NodeStatus, shownTime } from './shape.js';
 
 /** A roll is several nodes that a person marked, or what is left of them while their group is replacing nodes. */

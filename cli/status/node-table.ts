@@ -1,6 +1,6 @@
 import { sameData } from '../../shared/basics/collections.js';
 import { formatDuration } from '../../shared/basics/time.js';
-import { paint, type Style, styleOf, terminalWidth, wrap, wrapText } from '../output.js';
+import { paint, type Style, styleOf, terminalWidth, wrap, wrapText } from '../terminal/output.js';
 import type { NodeStatus } from './shape.js';
 
 const INDENT = '      ';

@@ -1,8 +1,8 @@
 import { count } from '../../shared/basics/text.js';
 import { STALE_SWEEP } from '../../shared/names/metrics.js';
-import { describeScope, resumeCommand } from '../group-names.js';
-import { paint, type Style, wrap, wrapText } from '../output.js';
-import type { Session } from '../session.js';
+import { describeScope, resumeCommand } from '../cluster/group-names.js';
+import type { Session } from '../session/session.js';
+import { paint, type Style, wrap, wrapText } from '../terminal/output.js';
 import { claimLines } from './claims.js';
 import { controlLines } from './controls.js';
 import { age, nodeTable } from './node-table.js';

@@ -67,14 +67,22 @@ describe('the linter', () => {
     expect(await refusedBy('noRestrictedImports', importing({ ...wrong, ...right }))).toEqual(Object.keys(wrong));
   });
 
-  it("refuses a cycle between shared/'s folders, though no file is in one", async () => {
-    const check = (paths) =>
-      run(join(ROOT, 'node_modules/.bin/tsx'), [join(ROOT, 'scripts/rooms.ts')], { cwd: treeWith(importing(paths)) });
-    const chain = { 'shared/a/one.ts': '../b/leaf.js', 'shared/b/deep/two.ts': '../../c/leaf.js' };
-    expect(await check(chain)).toMatchObject({ code: 0 });
-    expect(await check({ ...chain, 'shared/c/three.ts': '../a/leaf.js' })).toMatchObject({
+  const checkFolders = (paths) => {
+    const roots = new Set(Object.keys(paths).map((file) => file.split('/')[0]));
+    const args = [join(ROOT, 'scripts/folder-cycles.ts'), ...roots];
+    return run(join(ROOT, 'node_modules/.bin/tsx'), args, { cwd: treeWith(importing(paths)) });
+  };
+
+  it.each([
+    ['three folders', { 'shared/a/x.ts': '../b/y.js', 'shared/b/x.ts': '../c/y.js' }, 'shared/c/x.ts', '../a/y.js'],
+    ['deep folders', { 'functions/f/a/b/x.ts': '../c/y.js' }, 'functions/f/a/c/x.ts', '../b/y.js'],
+    ['a folder and its parent', { 'cli/x.ts': './a/y.js' }, 'cli/a/x.ts', '../y.js'],
+    ['two parts of the source', { 'cli/x.ts': '../infra/y.js' }, 'infra/x.ts', '../cli/y.js'],
+  ])('refuses a cycle between %s, though no file is in one', async (_, chain, file, path) => {
+    expect(await checkFolders(chain)).toMatchObject({ code: 0 });
+    expect(await checkFolders({ ...chain, [file]: path })).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining('shared/c/three.ts imports ../a/leaf.js'),
+      stderr: expect.stringContaining(`${file} imports ${path}`),
     });
   });
 });

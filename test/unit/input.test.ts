@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { aimOffers } from '../../cli/offers.js';
-import { toJson, toYaml, wrap } from '../../cli/output.js';
+import { aimOffers } from '../../cli/terminal/offers.js';
+import { toJson, toYaml, wrap } from '../../cli/terminal/output.js';
 import { loadConfig } from '../../shared/config/load.js';
 import { readSingleDocument } from '../../shared/input/document.js';
 import { MAX_BYTES } from '../../shared/input/limits.js';

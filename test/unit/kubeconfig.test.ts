@@ -3,7 +3,7 @@ import { createServer } from 'node:https';
 import { connect as connectSocket } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { connect } from '../../cli/connect.js';
+import { connect } from '../../cli/session/connect.js';
 import { base64, certificate, closeServer, listen } from '../../sandbox/net.js';
 import { folderWith } from '../support/cli.js';
 

@@ -1,7 +1,7 @@
 import { chmodSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect } from 'vitest';
-import { splitOffers } from '../../../cli/offers.js';
+import { splitOffers } from '../../../cli/terminal/offers.js';
 import { kubeconfigFor } from '../../../sandbox/cluster/control-plane.js';
 import { findProgram } from '../../../scripts/layers.mjs';
 import { shellCommand } from '../../../shared/names/commands.js';

@@ -1,5 +1,5 @@
 // Finds the commands that a sentence offers, as shared/names/commands.ts writes them.
-import { shellCommand } from '../shared/names/commands.js';
+import { shellCommand } from '../../shared/names/commands.js';
 
 /** How the user reached the cluster. */
 export interface Target {

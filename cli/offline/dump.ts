@@ -1,14 +1,14 @@
 import type { Event, Node, Pod } from 'kubernetes-types/core/v1.js';
 import * as z from 'zod/mini';
-import { groupBy } from '../shared/basics/collections.js';
-import { InputError } from '../shared/basics/errors.js';
-import { readDocuments } from '../shared/input/document.js';
-import { MAX_BYTES } from '../shared/input/limits.js';
-import { type Locate, parseOrRefuse, refuse } from '../shared/input/problems.js';
-import { displayName } from '../shared/input/text.js';
-import { type NodeView, viewNode } from '../shared/kube/node.js';
-import { type PodView, viewPod } from '../shared/kube/pod.js';
-import { withStartFailure } from '../shared/kube/start-failures.js';
+import { groupBy } from '../../shared/basics/collections.js';
+import { InputError } from '../../shared/basics/errors.js';
+import { readDocuments } from '../../shared/input/document.js';
+import { MAX_BYTES } from '../../shared/input/limits.js';
+import { type Locate, parseOrRefuse, refuse } from '../../shared/input/problems.js';
+import { displayName } from '../../shared/input/text.js';
+import { type NodeView, viewNode } from '../../shared/kube/node.js';
+import { type PodView, viewPod } from '../../shared/kube/pod.js';
+import { withStartFailure } from '../../shared/kube/start-failures.js';
 
 // These check only what a decision reads. The API server has vouched for a live object, but anyone can edit a file.
 const text = z.nullish(z.string());

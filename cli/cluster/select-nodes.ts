@@ -1,8 +1,8 @@
 import pMap from 'p-map';
-import { InputError } from '../shared/basics/errors.js';
-import { getNode, listNodes } from '../shared/kube/api.js';
-import { hasStatus, type KubeClient } from '../shared/kube/client.js';
-import type { NodeView } from '../shared/kube/node.js';
+import { InputError } from '../../shared/basics/errors.js';
+import { getNode, listNodes } from '../../shared/kube/api.js';
+import { hasStatus, type KubeClient } from '../../shared/kube/client.js';
+import type { NodeView } from '../../shared/kube/node.js';
 
 export function assertOneSelection(names: readonly string[], selector: string | undefined): void {
   if (names.length > 0 === (selector !== undefined)) throw new InputError('give either node names or --selector');

@@ -1,10 +1,10 @@
-import type { Config } from '../shared/config/schema.js';
-import type { NodeView, Taint } from '../shared/kube/node.js';
-import { isOwnTaint, removalAnnotation } from '../shared/lifecycle/record.js';
-import { BAD_TAINT } from '../shared/names/keys.js';
-import { formatMarkValue, type MarkValue, parseMarkValue } from '../shared/names/mark-value.js';
-import { atMost } from '../shared/names/modes.js';
-import { peek } from '../shared/state/stored.js';
+import type { Config } from '../../shared/config/schema.js';
+import type { NodeView, Taint } from '../../shared/kube/node.js';
+import { isOwnTaint, removalAnnotation } from '../../shared/lifecycle/record.js';
+import { BAD_TAINT } from '../../shared/names/keys.js';
+import { formatMarkValue, type MarkValue, parseMarkValue } from '../../shared/names/mark-value.js';
+import { atMost } from '../../shared/names/modes.js';
+import { peek } from '../../shared/state/stored.js';
 
 /** In these the marked nodes take turns, and those that wait must still take new pods. */
 const ROLLING_MODES = ['rotate', 'surge', 'drain'];

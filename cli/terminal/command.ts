@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { loadConfig } from '../shared/config/load.js';
-import type { Config } from '../shared/config/schema.js';
+import { loadConfig } from '../../shared/config/load.js';
+import type { Config } from '../../shared/config/schema.js';
 
 export interface CommonOptions {
   config?: string;

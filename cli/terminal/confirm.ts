@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline/promises';
-import { InputError } from '../shared/basics/errors.js';
+import { InputError } from '../../shared/basics/errors.js';
 
 /** Goes on only after a yes. */
 export async function confirm(question: string): Promise<void> {

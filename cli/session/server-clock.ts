@@ -1,5 +1,5 @@
-import { type Clock, SECOND, systemClock } from '../shared/basics/time.js';
-import type { Transport } from '../shared/kube/transport.js';
+import { type Clock, SECOND, systemClock } from '../../shared/basics/time.js';
+import type { Transport } from '../../shared/kube/transport.js';
 
 /**
  * A clock that follows the dates on a transport's replies. The functions compare the times that we store with their

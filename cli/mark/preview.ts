@@ -1,16 +1,16 @@
 // What `mark` tells a person before it marks.
-import { type NodePlan, PROBATION } from '../functions/reaper/api.js';
-import { groupBy } from '../shared/basics/collections.js';
-import { byText, count, nameSome } from '../shared/basics/text.js';
-import { wholeSecond } from '../shared/basics/time.js';
-import { listNodes } from '../shared/kube/api.js';
-import { formatTaint, type NodeView } from '../shared/kube/node.js';
-import type { Remedy } from '../shared/names/remedies.js';
-import type { Ledger } from '../shared/state/ledger.js';
-import { forecast } from './forecast.js';
-import { groupNameOf } from './group-names.js';
+import { type NodePlan, PROBATION } from '../../functions/reaper/api.js';
+import { groupBy } from '../../shared/basics/collections.js';
+import { byText, count, nameSome } from '../../shared/basics/text.js';
+import { wholeSecond } from '../../shared/basics/time.js';
+import { listNodes } from '../../shared/kube/api.js';
+import { formatTaint, type NodeView } from '../../shared/kube/node.js';
+import type { Remedy } from '../../shared/names/remedies.js';
+import type { Ledger } from '../../shared/state/ledger.js';
+import { forecast } from '../cluster/forecast.js';
+import { groupNameOf } from '../cluster/group-names.js';
+import type { Session } from '../session/session.js';
 import { type MarkRequest, markFor, withMark } from './marks.js';
-import type { Session } from './session.js';
 
 const FATES: Record<Remedy, string> = {
   replace: 'terminated',
@@ -18,7 +18,7 @@ const FATES: Record<Remedy, string> = {
   quarantine: 'kept in Standby for inspection, then terminated',
 };
 
-export async function outlook(
+export async function previewMarks(
   session: Session,
   chosen: readonly NodeView[],
   request: MarkRequest,

@@ -1,9 +1,9 @@
 import type { MutatingWebhook } from 'kubernetes-types/admissionregistration/v1.js';
 import pMap from 'p-map';
-import { sameData } from '../shared/basics/collections.js';
-import type { Config } from '../shared/config/schema.js';
-import { type Manifest, manifestPath, manifests } from '../shared/install/manifests.js';
-import type { KubeClient } from '../shared/kube/client.js';
+import { sameData } from '../../shared/basics/collections.js';
+import type { Config } from '../../shared/config/schema.js';
+import { type Manifest, manifestPath, manifests } from '../../shared/install/manifests.js';
+import type { KubeClient } from '../../shared/kube/client.js';
 
 /** One of our objects, as the configuration wants it and as the cluster has it. */
 export interface Installed {

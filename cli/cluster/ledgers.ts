@@ -1,14 +1,14 @@
 // Our ConfigMaps, for commands that must work when one of them is in a bad state.
-import { formatDuration } from '../shared/basics/time.js';
-import { VIEWER_ROLE } from '../shared/install/user-roles.js';
-import { type KubeClient, unlessStatus } from '../shared/kube/client.js';
-import { CONTROLS, NAMESPACE, POOLS_LEDGER, REAPER_LEDGER } from '../shared/names/keys.js';
-import { BLANK_CONTROLS, type Controls, controlsStore } from '../shared/state/controls.js';
-import { BLANK_LEDGER, type Ledger, ledgerStore, type Pause } from '../shared/state/ledger.js';
-import { isOverdated, type Lockable } from '../shared/state/lock.js';
-import { type PoolsLedger, poolsStore } from '../shared/state/pools.js';
-import type { Store } from '../shared/state/store.js';
-import { NewerFormatError, UnreadableError } from '../shared/state/stored.js';
+import { formatDuration } from '../../shared/basics/time.js';
+import { VIEWER_ROLE } from '../../shared/install/user-roles.js';
+import { type KubeClient, unlessStatus } from '../../shared/kube/client.js';
+import { CONTROLS, NAMESPACE, POOLS_LEDGER, REAPER_LEDGER } from '../../shared/names/keys.js';
+import { BLANK_CONTROLS, type Controls, controlsStore } from '../../shared/state/controls.js';
+import { BLANK_LEDGER, type Ledger, ledgerStore, type Pause } from '../../shared/state/ledger.js';
+import { isOverdated, type Lockable } from '../../shared/state/lock.js';
+import { type PoolsLedger, poolsStore } from '../../shared/state/pools.js';
+import type { Store } from '../../shared/state/store.js';
+import { NewerFormatError, UnreadableError } from '../../shared/state/stored.js';
 
 export interface Fault {
   kind: 'damaged' | 'newer' | 'stuckLock' | 'forbidden';

@@ -1,16 +1,16 @@
-import { InputError } from '../shared/basics/errors.js';
-import { nameSome } from '../shared/basics/text.js';
-import { foreignManager } from '../shared/config/policy.js';
-import { listNodes } from '../shared/kube/api.js';
-import { unlessStatus } from '../shared/kube/client.js';
-import { labelledGroup, type NodeView } from '../shared/kube/node.js';
-import { removalAnnotation } from '../shared/lifecycle/record.js';
-import { shellCommand } from '../shared/names/commands.js';
-import type { Ledger, Pause } from '../shared/state/ledger.js';
-import { peek } from '../shared/state/stored.js';
+import { InputError } from '../../shared/basics/errors.js';
+import { nameSome } from '../../shared/basics/text.js';
+import { foreignManager } from '../../shared/config/policy.js';
+import { listNodes } from '../../shared/kube/api.js';
+import { unlessStatus } from '../../shared/kube/client.js';
+import { labelledGroup, type NodeView } from '../../shared/kube/node.js';
+import { removalAnnotation } from '../../shared/lifecycle/record.js';
+import { shellCommand } from '../../shared/names/commands.js';
+import type { Ledger, Pause } from '../../shared/state/ledger.js';
+import { peek } from '../../shared/state/stored.js';
+import type { Session } from '../session/session.js';
+import { tell } from '../terminal/output.js';
 import { inspectPoolsLedger } from './ledgers.js';
-import { tell } from './output.js';
-import type { Session } from './session.js';
 
 /** A self-managed node names its group only once the reaper has written to it. */
 export const groupNameOf = (node: NodeView): string | undefined =>

@@ -1,14 +1,14 @@
 import pMap from 'p-map';
-import { attentionTest, offlineSnapshot, type Plan, planRemovals } from '../functions/reaper/api.js';
-import { podsOn } from '../shared/kube/api.js';
-import { unlessStatus } from '../shared/kube/client.js';
-import type { NodeView } from '../shared/kube/node.js';
-import { type PodView, viewPod } from '../shared/kube/pod.js';
-import { readStartFailures } from '../shared/kube/start-failures.js';
-import { BLANK_HISTORY, historyStore } from '../shared/state/history.js';
-import { BLANK_LEDGER, type Pause } from '../shared/state/ledger.js';
+import { attentionTest, offlineSnapshot, type Plan, planRemovals } from '../../functions/reaper/api.js';
+import { podsOn } from '../../shared/kube/api.js';
+import { unlessStatus } from '../../shared/kube/client.js';
+import type { NodeView } from '../../shared/kube/node.js';
+import { type PodView, viewPod } from '../../shared/kube/pod.js';
+import { readStartFailures } from '../../shared/kube/start-failures.js';
+import { BLANK_HISTORY, historyStore } from '../../shared/state/history.js';
+import { BLANK_LEDGER, type Pause } from '../../shared/state/ledger.js';
+import type { Session } from '../session/session.js';
 import { inspect, inspectControls } from './ledgers.js';
-import type { Session } from './session.js';
 
 /** What the reaper would make of these nodes, judged from Kubernetes alone. */
 export async function forecast(

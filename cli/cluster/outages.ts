@@ -1,13 +1,13 @@
-import { restsOnReports } from '../functions/reaper/api.js';
-import { nameSome } from '../shared/basics/text.js';
-import { listNodes } from '../shared/kube/api.js';
-import type { NodeView } from '../shared/kube/node.js';
-import { isGoing } from '../shared/lifecycle/life.js';
-import { activeOutages, controlsStore, type Outage } from '../shared/state/controls.js';
+import { restsOnReports } from '../../functions/reaper/api.js';
+import { nameSome } from '../../shared/basics/text.js';
+import { listNodes } from '../../shared/kube/api.js';
+import type { NodeView } from '../../shared/kube/node.js';
+import { isGoing } from '../../shared/lifecycle/life.js';
+import { activeOutages, controlsStore, type Outage } from '../../shared/state/controls.js';
+import type { Session } from '../session/session.js';
 import { forecast } from './forecast.js';
 import { groupNameOf } from './group-names.js';
 import { inspectControls } from './ledgers.js';
-import type { Session } from './session.js';
 
 /** A node whose group cannot be told may be in any. */
 const mayBeIn = ({ kind, name }: Outage, node: NodeView): boolean =>

@@ -1,6 +1,6 @@
-import { messageOf } from '../shared/basics/errors.js';
-import { OPERATOR_ROLE, VIEWER_ROLE } from '../shared/install/user-roles.js';
-import { shellCommand } from '../shared/names/commands.js';
+import { messageOf } from '../../shared/basics/errors.js';
+import { OPERATOR_ROLE, VIEWER_ROLE } from '../../shared/install/user-roles.js';
+import { shellCommand } from '../../shared/names/commands.js';
 
 const HINTS: [RegExp, string][] = [
   [/Region is missing/, 'Set AWS_REGION. If you have only Kubernetes access, pass --kubeconfig.'],

@@ -1,15 +1,15 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { eksTransport } from '../shared/aws/cluster-access.js';
-import { eksClient } from '../shared/aws/connect.js';
-import { InputError } from '../shared/basics/errors.js';
-import type { Clock } from '../shared/basics/time.js';
-import { manifestPath, namespaceManifest } from '../shared/install/manifests.js';
-import { KubeClient, unlessStatus } from '../shared/kube/client.js';
-import { httpTransport, type Transport } from '../shared/kube/transport.js';
-import { readContext } from './kubeconfig/context.js';
-import type { Target } from './offers.js';
+import { eksTransport } from '../../shared/aws/cluster-access.js';
+import { eksClient } from '../../shared/aws/connect.js';
+import { InputError } from '../../shared/basics/errors.js';
+import type { Clock } from '../../shared/basics/time.js';
+import { manifestPath, namespaceManifest } from '../../shared/install/manifests.js';
+import { KubeClient, unlessStatus } from '../../shared/kube/client.js';
+import { httpTransport, type Transport } from '../../shared/kube/transport.js';
+import { readContext } from '../kubeconfig/context.js';
+import type { Target } from '../terminal/offers.js';
 import { followServerTime } from './server-clock.js';
 
 export interface Connection {
@@ -38,7 +38,7 @@ export async function connect({ cluster, kubeconfig, context }: Target): Promise
   if (cluster && !kubeconfig && !context) return connectionOver(eksTransport(eksClient({}), cluster));
   const chosen = await readContext(kubeconfig ? [kubeconfig] : defaultKubeconfigs(), context);
   // Its library is large, and most commands never need it.
-  const { endpointOf } = await import('./kubeconfig/endpoint.js');
+  const { endpointOf } = await import('../kubeconfig/endpoint.js');
   return connectionOver(httpTransport(await endpointOf(chosen)), chosen.name);
 }
 

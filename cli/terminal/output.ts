@@ -7,10 +7,10 @@ import {
   type ScalarStyleRule,
   strTag,
 } from 'js-yaml';
-import { plain } from '../shared/basics/text.js';
-import { DIALECTS } from '../shared/input/dialects.js';
-import type { Decision } from '../shared/names/events.js';
-import type { Log } from '../shared/run/runtime.js';
+import { plain } from '../../shared/basics/text.js';
+import { DIALECTS } from '../../shared/input/dialects.js';
+import type { Decision } from '../../shared/names/events.js';
+import type { Log } from '../../shared/run/runtime.js';
 import type { CommonOptions } from './command.js';
 import { splitOffers } from './offers.js';
 

@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from 'commander';
-import { DAY } from '../shared/basics/time.js';
-import { duration } from '../shared/config/fields.js';
+import { DAY } from '../../shared/basics/time.js';
+import { duration } from '../../shared/config/fields.js';
 
 const LONGEST = 366 * DAY;
 

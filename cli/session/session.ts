@@ -1,19 +1,19 @@
-import { isObject, sameData } from '../shared/basics/collections.js';
-import { InputError, messageOf } from '../shared/basics/errors.js';
-import { nameSome } from '../shared/basics/text.js';
-import { type Clock, SECOND, systemClock } from '../shared/basics/time.js';
-import { type LoadedConfig, loadConfig } from '../shared/config/load.js';
-import { parseConfig } from '../shared/config/parse.js';
-import type { Config } from '../shared/config/schema.js';
-import { readDeployedConfig } from '../shared/install/deployed-config.js';
-import { hasStatus, type KubeClient } from '../shared/kube/client.js';
-import type { Runtime } from '../shared/run/runtime.js';
-import { connectCluster, connectGroups } from '../shared/run/services.js';
-import { UnreadableError } from '../shared/state/stored.js';
-import type { CommonOptions } from './command.js';
+import { isObject, sameData } from '../../shared/basics/collections.js';
+import { InputError, messageOf } from '../../shared/basics/errors.js';
+import { nameSome } from '../../shared/basics/text.js';
+import { type Clock, SECOND, systemClock } from '../../shared/basics/time.js';
+import { type LoadedConfig, loadConfig } from '../../shared/config/load.js';
+import { parseConfig } from '../../shared/config/parse.js';
+import type { Config } from '../../shared/config/schema.js';
+import { readDeployedConfig } from '../../shared/install/deployed-config.js';
+import { hasStatus, type KubeClient } from '../../shared/kube/client.js';
+import type { Runtime } from '../../shared/run/runtime.js';
+import { connectCluster, connectGroups } from '../../shared/run/services.js';
+import { UnreadableError } from '../../shared/state/stored.js';
+import type { CommonOptions } from '../terminal/command.js';
+import { aimOffers, type Target } from '../terminal/offers.js';
+import { print, stderrLog, tell, wrap } from '../terminal/output.js';
 import { type Connection, connect } from './connect.js';
-import { aimOffers, type Target } from './offers.js';
-import { print, stderrLog, tell, wrap } from './output.js';
 
 /** Looking for credentials that are not there can take the SDK a while. */
 const WAKE_PATIENCE = 5 * SECOND;
