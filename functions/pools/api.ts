@@ -1,3 +1,3 @@
 /** All that the command line may use of the pools function. */
-export type { PoolDecision } from './plan/reasons.js';
-export { PoolSweep, previewPools } from './sweep.js';
+export type { PoolDecision } from './model/reasons.js';
+export { PoolSweep, previewPools } from './run/sweep.js';

@@ -2,9 +2,9 @@ import type { CloudFormationCustomResourceEvent } from 'aws-lambda';
 import { isObject } from '../../shared/basics/collections.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import { type SweepHandler, sweepHandler } from '../../shared/run/sweep-handler.js';
-import { PodMessenger } from './announce.js';
-import { answerSize } from './stack-size.js';
-import { PoolSweep } from './sweep.js';
+import { PodMessenger } from './publish/announce.js';
+import { answerSize } from './run/stack-size.js';
+import { PoolSweep } from './run/sweep.js';
 
 const isFromStack = (event: unknown): event is CloudFormationCustomResourceEvent =>
   isObject(event) && 'RequestType' in event;

@@ -9,7 +9,7 @@ export interface PoolShape {
   tags: StringMap;
 }
 
-/** The keys of a pool that its shape follows from. The schema checks a pool's shape, so this cannot be its type. */
+/** The keys of a pool that its shape follows from. `Pool` cannot be used, as its schema calls `poolShape`. */
 interface ShapeSettings extends PoolShape {
   name: string;
   dedicated: boolean;
@@ -22,7 +22,7 @@ export const workloadTaint = (value: string): Taint => ({ key: WORKLOAD_TAINT, v
 
 export const UNCLAIMED_TAINT = workloadTaint(UNCLAIMED);
 
-/** Whether each node serves one workload at a time. Claims and `exclusiveBy` are the two sources of workloads. */
+/** Whether each node has one owner at a time: a claim, or the pods with one value of the `exclusiveBy` label. */
 export const isExclusive = ({ exclusiveBy, claims }: ShapeSettings): boolean => Boolean(exclusiveBy || claims);
 
 /** Whether nodes are launched or handed out for the pods that wait. */
@@ -32,7 +32,7 @@ export const servesQueue = (pool: ShapeSettings): boolean => pool.onDemand !== u
 export const sharedTaints = (pool: ShapeSettings): Taint[] =>
   pool.dedicated ? [{ key: POOL_KEY, value: pool.name, effect: 'NoSchedule' }, ...pool.taints] : pool.taints;
 
-/** Of a created pool. EKS would put a NoExecute taint on running nodes, so the pools function adds those itself. */
+/** Whether the stack sets this taint on a group that it creates. Not NoExecute, which EKS would put on busy nodes. */
 export const isInStack = ({ effect }: Taint): boolean => effect !== 'NoExecute';
 
 export function poolShape(pool: ShapeSettings): PoolShape {

@@ -35,11 +35,11 @@ export const admits = ({ namespaces }: Pool, namespace: string): boolean => name
 export interface Owner {
   /** The value of its workload taint. */
   id: string;
-  /** For people. Undefined if the pod's label has changed since the pod joined. */
+  /** The name that people see. Undefined if the pod's label has changed since the pod joined. */
   name?: string;
 }
 
-/** The pod's workload in a pool with `exclusiveBy`. Tolerations cannot be removed, so the first one stands. */
+/** Whom the pod belongs to under `exclusiveBy`. A toleration cannot be removed, so it outranks a label that changed. */
 export function exclusiveOwner(pod: Pod, { exclusiveBy }: Pool): Owner | undefined {
   if (!exclusiveBy) return undefined;
   const tolerated = pod.spec?.tolerations?.find(({ key }) => key === WORKLOAD_TAINT)?.value;

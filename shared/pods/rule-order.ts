@@ -17,8 +17,8 @@ function enables(first: PodRule, second: PodRule): boolean {
 
 /**
  * The order in which `admit`, the webhook and the sweep all try the rules: as written, except that a rule comes
- * after those that add a label which it selects. One pass then leaves nothing for a second, which the API server
- * would not make. Rules that enable each other in a circle appear more than once.
+ * after those that add a label which it selects. One round then adds everything, which matters because the API
+ * server makes no second. Rules that enable each other in a circle appear more than once.
  */
 export function inOrder(rules: readonly PodRule[]): PodRule[] {
   const ordered: PodRule[] = [];

@@ -13,17 +13,17 @@ const time = z.optional(z.number());
 
 const poolRecord = z.object({
   applied,
-  /** Since when it has had no workload. */
+  /** Since when no pod has kept the node. */
   emptySince: time,
-  /** Since when it has been `unclaimed`. */
+  /** Since when the node has been `unclaimed`. */
   quietSince: time,
-  /** The keys of the labels that its workload brought. */
+  /** The keys of the labels that came with the node's owner. */
   workloadLabels: z.optional(z.array(z.string())),
-  /** A pod has run on it since it was claimed. */
+  /** A pod has run on the node since the node was claimed. */
   used: z.optional(z.boolean()),
-  /** The tags of a claim that its instance may have. Written before EC2 is called. */
+  /** The keys of the claim's tags that the instance may have. Written before EC2 is called. */
   tagKeys: z.optional(z.array(z.string())),
-  /** Written once EC2 has answered. */
+  /** The claim's tags on the instance. Written once EC2 has answered. */
   tags: z.optional(strings),
 });
 
@@ -48,14 +48,14 @@ const groupMemory = z.object({
   /** The last size that we asked for. A Describe may not show it yet. */
   asked: z.optional(z.object({ desired: z.number(), at: z.number() })),
   booting: z.optional(z.object({ count: z.number(), since: z.number() })),
-  /** When it last failed to grow. */
+  /** When the group last failed to grow. */
   failedAt: time,
   /** By name: nodes that could not be written to. */
   refusing: z.optional(z.record(z.string(), z.object({ times: z.number(), at: z.number() }))),
 });
 
 /** Something that did not work as planned, and is tried again less and less often. */
-const setback = z.object({
+const backoff = z.object({
   times: z.number(),
   at: z.number(),
   retryAt: time,
@@ -64,8 +64,8 @@ const setback = z.object({
 });
 
 const poolMemory = z.object({
-  /** By the likeness of waiting pods, or the name of a claim. */
-  setbacks: z.record(z.string(), setback),
+  /** Backoffs, by the scheduling hash of waiting pods or by the id of a claim. */
+  setbacks: z.record(z.string(), backoff),
   /** Claims that are being given their first nodes. After a crash they get the rest. */
   starting: z.array(z.string()),
 });
@@ -84,7 +84,7 @@ const poolsLedger = z.object({
   groups: z.record(z.string(), groupMemory),
   /** By pool name. */
   pools: z.optional(z.record(z.string(), poolMemory)),
-  /** Where the pod rules go on, if their last pass ran out of time. */
+  /** Where the pod rules go on, if the last pass ran out of time. */
   ruleCursor: z.optional(z.object({ scan: z.string(), token: z.optional(z.string()) })),
   /** How each pool stood at the last sweep, for `status` and so that nothing is published twice. */
   standing: z.array(standing),
@@ -93,8 +93,9 @@ const poolsLedger = z.object({
 export type PoolRecord = z.infer<typeof poolRecord>;
 export type Template = z.infer<typeof template>;
 export type GroupMemory = z.infer<typeof groupMemory>;
-export type Setback = z.infer<typeof setback>;
+export type Backoff = z.infer<typeof backoff>;
 export type PoolMemory = z.infer<typeof poolMemory>;
+export type Backoffs = PoolMemory['setbacks'];
 export type PoolsLedger = z.infer<typeof poolsLedger>;
 
 export const poolAnnotation = nodeAnnotation(POOL_ANNOTATION, poolRecord);

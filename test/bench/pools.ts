@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { observePools } from '../../functions/pools/observe/observe.js';
 import { readUnbound } from '../../functions/pools/observe/queue.js';
-import { observePools } from '../../functions/pools/observe.js';
-import { planPools } from '../../functions/pools/plan.js';
+import { planPools } from '../../functions/pools/plan/plan.js';
 import { aPod } from '../../sandbox/cluster/objects.js';
 import { pathOf } from '../../sandbox/cluster/routes.js';
 import { Medic } from '../../sandbox/medic.js';

@@ -12,7 +12,7 @@ interface Guard {
 }
 
 const REAPER = 'functions/reaper';
-const POOLS = 'functions/pools/plan';
+const POOLS = 'functions/pools';
 
 /** Guards of the product that the simulation must miss when they are taken out. */
 export const GUARDS: Record<string, Guard> = {
@@ -73,20 +73,20 @@ export const GUARDS: Record<string, Guard> = {
     breaks: /outlived its lease/,
   },
   'the quiet period between two claims': {
-    file: `${POOLS}/handover.ts`,
+    file: `${POOLS}/assign/handover.ts`,
     edit: ['now >= quietUntil(live.target, quietPeriod, now)', 'true'],
     needs: ['pool'],
     breaks: /two exclusive workloads/,
   },
   "a namespace's cap": {
-    file: `${POOLS}/allocation.ts`,
+    file: `${POOLS}/allocate/allocate.ts`,
     edit: ['pool.claims?.maxPerNamespace', 'undefined'],
     needs: ['claims'],
     breaks: /passed a cap/,
   },
   'the doubt about a pod that cannot run': {
-    file: `${POOLS}/setbacks.ts`,
-    edit: ['now - besideSince < SCHEDULER_PATIENCE', 'true'],
+    file: `${POOLS}/demand/backoff.ts`,
+    edit: ['now - besideSince < SCHEDULER_WAIT', 'true'],
     needs: ['pool'],
     breaks: /outlived its idle timeout/,
   },

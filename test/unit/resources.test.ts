@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { parseResources, requestsOf } from '../../functions/pools/resources.js';
+import { parseResources, requestsOf } from '../../functions/pools/model/resources.js';
 
 const asks = (requests, more = {}) => ({ name: 'c', resources: { requests }, ...more });
 

@@ -4,7 +4,7 @@ import type { NodeEdit, NodeView } from '../../../shared/kube/node.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import { type PoolRecord, poolAnnotation } from '../../../shared/state/pools.js';
 import { peek } from '../../../shared/state/stored.js';
-import type { NodeTarget } from '../plan/parts.js';
+import type { NodeTarget } from '../model/plan-parts.js';
 
 const ATTEMPTS = 3;
 
@@ -22,7 +22,7 @@ function editFor({ node, taints, labels, record }: NodeTarget): NodeEdit {
 
 export const changesNode = (target: NodeTarget): boolean => !isEmpty(editFor(target));
 
-/** All of a node that a plan rests on. */
+/** The fields of a node that a plan depends on. */
 const factsOf = ({ uid, taints, labels, annotations, cordoned, ready }: NodeView) => ({
   uid,
   taints,
@@ -32,7 +32,7 @@ const factsOf = ({ uid, taints, labels, annotations, cordoned, ready }: NodeView
   ready,
 });
 
-/** A heartbeat or another tool's annotation makes a conflict but changes no fact, so the node is read again, alone. */
+/** After a conflict, writes again if the plan still holds: a heartbeat causes a conflict, but changes no such field. */
 async function edit({ kube }: Runtime, target: NodeTarget): Promise<NodeView | undefined> {
   const change = editFor(target);
   let node: NodeView | undefined = target.node;

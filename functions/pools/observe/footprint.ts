@@ -5,8 +5,8 @@ import type { Pool } from '../../../shared/config/schema.js';
 import { viewPod } from '../../../shared/kube/pod.js';
 import { HOSTNAME_LABEL } from '../../../shared/names/keys.js';
 import { exclusiveOwner, namespaceOf } from '../../../shared/pods/asking.js';
-import { requestsOf } from '../resources.js';
-import type { BoundPod, Footprint } from '../snapshot.js';
+import { requestsOf } from '../model/resources.js';
+import type { BoundPod, Footprint } from '../model/snapshot.js';
 
 export const volumeClaimsOf = (spec: PodSpec | undefined): string[] =>
   spec?.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []) ?? [];
@@ -28,13 +28,13 @@ export function footprintOf(pod: Pod, pool: Pool | undefined): Footprint {
     owner: pool && exclusiveOwner(pod, pool),
   };
   const { nodeSelector, affinity, tolerations, priority, topologySpreadConstraints, resourceClaims } = spec ?? {};
-  const wishes = [nodeSelector, affinity, tolerations, priority, topologySpreadConstraints, resourceClaims];
-  const digest = createHash('sha256').update(JSON.stringify([needs, wishes, volumeClaimsOf(spec)]));
+  const constraints = [nodeSelector, affinity, tolerations, priority, topologySpreadConstraints, resourceClaims];
+  const digest = createHash('sha256').update(JSON.stringify([needs, constraints, volumeClaimsOf(spec)]));
   return {
     ...needs,
     labels: metadata?.labels ?? {},
     avoids: antiAffinity.filter(({ topologyKey, labelSelector }) => topologyKey === HOSTNAME_LABEL && labelSelector),
-    likeness: digest.digest('hex').slice(0, 16),
+    schedulingHash: digest.digest('hex').slice(0, 16),
   };
 }
 

@@ -7,8 +7,8 @@ import type { KubeClient } from '../../../shared/kube/client.js';
 import { isDaemonPod } from '../../../shared/kube/pod.js';
 import { admitted, afterJoining } from '../../../shared/pods/admit.js';
 import { admits, askedClaim, askedPools, namespaceOf } from '../../../shared/pods/asking.js';
-import { updateBetween } from '../pod-updates.js';
-import type { Batch, PodUpdate, WaitingPod } from '../snapshot.js';
+import type { Batch, PodUpdate, WaitingPod } from '../model/snapshot.js';
+import { updateBetween } from '../pod-rules/pod-updates.js';
 import { footprintOf, volumeClaimsOf } from './footprint.js';
 
 export const UNBOUND_PODS = { fieldSelector: 'spec.nodeName=,status.phase=Pending' };
@@ -19,7 +19,7 @@ export interface Unbound {
   resourceVersion: string;
 }
 
-/** Of several pools, the first that is open to the pod. */
+/** The pool that the pod asks for. If it names several, the first that admits its namespace. */
 function askedPool(pod: Pod, pools: readonly Pool[]): string | undefined {
   const names = askedPools(pod);
   return names.find((name) => pools.some((pool) => pool.name === name && admits(pool, namespaceOf(pod)))) ?? names[0];
@@ -27,7 +27,7 @@ function askedPool(pod: Pod, pools: readonly Pool[]): string | undefined {
 
 const namesPool = (pod: Pod): boolean => askedPools(pod).length > 0 || askedClaim(pod) !== undefined;
 
-export const asksForRoom = (pod: Pod): boolean =>
+export const asksForNode = (pod: Pod): boolean =>
   !pod.spec?.nodeName && !pod.metadata?.deletionTimestamp && !isDaemonPod(pod) && namesPool(pod);
 
 /** The scheduler's condition, if it has tried the pod and found no node. */
@@ -71,11 +71,11 @@ export async function readUnbound(kube: KubeClient, pools: readonly Pool[]): Pro
     if (pod.spec?.nodeName || !namesPool(pod)) return {};
     const join = joinFor(pod, pools);
     const refusal = schedulerRefusal(pod);
-    if (!refusal || !asksForRoom(pod)) return { join };
+    if (!refusal || !asksForNode(pod)) return { join };
     const like = batchLike(pod, pools, refusal.message ?? 'nothing');
-    const batch = batches.get(like.likeness) ?? like;
+    const batch = batches.get(like.schedulingHash) ?? like;
     batch.hasJoined ||= like.hasJoined;
-    batches.set(batch.likeness, batch);
+    batches.set(batch.schedulingHash, batch);
     const { name = '', uid = '', creationTimestamp } = pod.metadata ?? {};
     return {
       join,

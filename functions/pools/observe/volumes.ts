@@ -2,7 +2,7 @@ import type { PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/c
 import { servesQueue } from '../../../shared/config/pool-shape.js';
 import type { Pool } from '../../../shared/config/schema.js';
 import type { KubeClient } from '../../../shared/kube/client.js';
-import type { Batch } from '../snapshot.js';
+import type { Batch } from '../model/snapshot.js';
 
 /** Each storage driver has a zone label of its own. */
 function zonesOf({ spec }: PersistentVolume): string[] | undefined {

@@ -1,15 +1,14 @@
 // What the ledger keeps of a plan. A ConfigMap holds 1 MiB, so what can be learnt again gives way.
 import { isEmpty, pickBy } from '../../../shared/basics/collections.js';
 import type { GroupMemory, PoolsLedger, Template } from '../../../shared/state/pools.js';
-
-import type { PoolDecision } from './reasons.js';
+import type { PoolDecision } from '../model/reasons.js';
 
 export type Memory = Required<Pick<PoolsLedger, 'groups' | 'pools'>>;
 
-/** The rest is left to what we have applied, which cannot be learnt again. */
+/** The rest of the ConfigMap is kept for the `applied` lists, which cannot be learnt again. */
 const TEMPLATE_BYTES = 300_000;
 const STANDING_BYTES = 200_000;
-const MOST_SETBACKS = 1000;
+const MOST_BACKOFFS = 1000;
 
 const sizeOf = (value: unknown): number => JSON.stringify(value).length;
 
@@ -44,7 +43,7 @@ export function bounded({ groups, pools }: Memory): Memory {
   const remembering = Object.entries(pools).filter(
     ([, { setbacks, starting }]) => !isEmpty(setbacks) || starting.length > 0,
   );
-  const most = MOST_SETBACKS / remembering.length;
+  const most = MOST_BACKOFFS / remembering.length;
   return {
     groups: Object.fromEntries(Object.entries(groups).map(([id, memory]) => [id, fitted(memory)])),
     pools: Object.fromEntries(
