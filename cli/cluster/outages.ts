@@ -24,8 +24,8 @@ export async function liftOutages(
   const { items: nodes } = await listNodes(kube);
   const now = clock.now();
   const { plan } = await forecast(session, nodes, []);
-  const subjects = plan.nodes.map(({ subject }) => subject);
-  const reported = subjects.filter((subject) => restsOnReports(subject) && !isGoing(subject)).map(({ node }) => node);
+  const states = plan.nodes.map(({ state }) => state);
+  const reported = states.filter((state) => restsOnReports(state) && !isGoing(state)).map(({ node }) => node);
   const isMeant = (outage: Outage): boolean =>
     outage.kind === 'group'
       ? outage.name === group

@@ -18,9 +18,9 @@ async function explain(file: string, options: CommonOptions): Promise<void> {
     return { instanceId, node, healthy, mode, remedy, reason, message, source };
   });
   function describe({ instanceId, node, healthy, mode, remedy, reason, source }: (typeof reports)[number]): string {
-    const subject = instanceId ?? node;
-    if (healthy) return `${subject} is healthy: ${source} withdraws its report`;
-    return `${subject} is unhealthy (${reason}, from ${source}): mode ${mode}, remedy ${remedy}`;
+    const state = instanceId ?? node;
+    if (healthy) return `${state} is healthy: ${source} withdraws its report`;
+    return `${state} is unhealthy (${reason}, from ${source}): mode ${mode}, remedy ${remedy}`;
   }
   print(options, { reports, ignored }, () => [
     ...reports.map(describe),

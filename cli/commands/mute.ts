@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { hearingOf, weighReports } from '../../functions/reaper/api.js';
+import { reportFilterOf, reportStatusesOf } from '../../functions/reaper/api.js';
 import { InputError } from '../../shared/basics/errors.js';
 import { count, nameSome, plain } from '../../shared/basics/text.js';
 import { timestamp } from '../../shared/basics/time.js';
@@ -30,8 +30,8 @@ function withMute(controls: Controls, entry: Mute): Controls {
 
 /** Says what the mute has caught, so that a misspelt source does not pass for a silenced one. */
 async function describeEffect({ kube, config }: Session, controls: Controls, { source, at }: Mute): Promise<string> {
-  const hearing = hearingOf(config, controls, at);
-  const byNode = (await listNodes(kube)).items.map((node) => weighReports(node, hearing));
+  const hearing = reportFilterOf(config, controls, at);
+  const byNode = (await listNodes(kube)).items.map((node) => reportStatusesOf(node, hearing));
   const caught = byNode.filter((weighed) =>
     weighed.some(({ state, report }) => state === 'muted' && fitsSource(source, report.source)),
   );

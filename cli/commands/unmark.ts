@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import pMap from 'p-map';
-import { weighReports } from '../../functions/reaper/api.js';
+import { reportStatusesOf } from '../../functions/reaper/api.js';
 import { nameSome } from '../../shared/basics/text.js';
 import { allMarkKeys } from '../../shared/config/policy.js';
 import type { Config } from '../../shared/config/schema.js';
@@ -22,7 +22,7 @@ function withoutMarks(node: NodeView, config: Config, now: number): NodeEdit | u
   if (taints.length < node.taints.length) return { taints, annotations: { [NOTE_ANNOTATION]: null } };
   // A report that is held, damped or muted has no taint yet, and would get one later.
   const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
-  const isSuspect = weighReports(node, { health: config.health, mutes: [], now }).some(
+  const isSuspect = reportStatusesOf(node, { health: config.health, mutes: [], now }).some(
     ({ state }) => state !== 'dismissed',
   );
   return isSuspect ? { annotations: reportsAnnotation.write(node, dismissAll(log, now)) } : undefined;

@@ -29,13 +29,12 @@ export async function previewMarks(
   const nodes = (await listNodes(kube)).items.map((node) =>
     names.has(node.name) ? { ...node, taints: withMark(node, request, config) } : node,
   );
-  const plans = (await forecast(session, nodes, ledger.pauses)).plan.nodes.filter(({ subject }) =>
-    names.has(subject.node.name),
+  const plans = (await forecast(session, nodes, ledger.pauses)).plan.nodes.filter(({ state }) =>
+    names.has(state.node.name),
   );
-  const namesOf = (members: NodePlan[]): string =>
-    nameSome(members.map(({ subject }) => subject.node.name).sort(byText));
+  const namesOf = (members: NodePlan[]): string => nameSome(members.map(({ state }) => state.node.name).sort(byText));
   const marks = new Set(chosen.map((node) => formatTaint(markFor(node, request, config))));
-  const byRemedy = groupBy(plans, ({ record }) => record?.remedy ?? request.remedy ?? config.removal.remedy);
+  const byRemedy = groupBy(plans, ({ next }) => next?.remedy ?? request.remedy ?? config.removal.remedy);
   const byDecision = groupBy(plans, ({ decision }) => `${decision.action} (${decision.reason})`);
   return [
     `This marks ${chosen.length} of ${count(nodes.length, 'node')} in ${where}, with ${[...marks].join(' or ')}.`,

@@ -1,5 +1,5 @@
 // What holds the reaper back for a while: pauses, mutes, damping and outages.
-import { hearingOf, weighReports } from '../../functions/reaper/api.js';
+import { reportFilterOf, reportStatusesOf } from '../../functions/reaper/api.js';
 import { groupBy } from '../../shared/basics/collections.js';
 import { nameSome } from '../../shared/basics/text.js';
 import type { NodeView } from '../../shared/kube/node.js';
@@ -25,9 +25,9 @@ export function controlStatus(
   controls: Controls,
   { config, clock }: Session,
 ): Pick<StatusReport, 'pauses' | 'mutes' | 'outages' | 'uncounted'> {
-  const hearing = hearingOf(config, controls, clock.now());
+  const hearing = reportFilterOf(config, controls, clock.now());
   const uncountedOn = (node: NodeView): UncountedReport[] =>
-    weighReports(node, hearing).flatMap((weighed) => {
+    reportStatusesOf(node, hearing).flatMap((weighed) => {
       if (!('until' in weighed)) return [];
       const { source, reason } = weighed.report;
       return { node: node.name, source, reason, state: weighed.state, until: shownTime(weighed.until) };

@@ -15,16 +15,16 @@ function rollOf(
   isReplacing: boolean,
   now: number,
 ): GroupStatus['roll'] {
-  const rolled = plans.flatMap(({ subject }) => {
-    const mark = subject.marks.find((taint) => !isOwnTaint(taint, subject.record));
-    const bringsNewNode = subject.record.remedy !== 'reboot' && quarantinedAt(subject) === undefined;
-    return mark && bringsNewNode ? { subject, since: timeOf(mark.timeAdded) ?? subject.record.markedAt ?? now } : [];
+  const rolled = plans.flatMap(({ state }) => {
+    const mark = state.marks.find((taint) => !isOwnTaint(taint, state.stored));
+    const bringsNewNode = state.stored.remedy !== 'reboot' && quarantinedAt(state) === undefined;
+    return mark && bringsNewNode ? { state, since: timeOf(mark.timeAdded) ?? state.stored.markedAt ?? now } : [];
   });
   const since = Math.min(...rolled.map((each) => each.since));
-  const marked = new Set(plans.map(({ subject }) => subject.node.name));
+  const marked = new Set(plans.map(({ state }) => state.node.name));
   const joined = members.filter(({ name, ready, createdAt }) => ready && createdAt > since && !marked.has(name)).length;
   if (rolled.length < 2 && !(isReplacing && joined > 0)) return undefined;
-  return { since: shownTime(since), remaining: rolled.filter(({ subject }) => !isGoing(subject)).length, joined };
+  return { since: shownTime(since), remaining: rolled.filter(({ state }) => !isGoing(state)).length, joined };
 }
 
 export interface Row {
@@ -33,7 +33,7 @@ export interface Row {
 }
 
 const isEmptyAndQueued = ({ plan, status }: Row): boolean =>
-  status.reason === 'MaxInFlight' && status.blockingPods.length === 0 && plan.subject.node.cordoned;
+  status.reason === 'MaxInFlight' && status.blockingPods.length === 0 && plan.state.node.cordoned;
 
 /** Each group that has a row, a slot in use or failed replacements. */
 export function groupStatuses(

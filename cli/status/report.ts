@@ -21,10 +21,10 @@ const sweepStatus = (ledger: Lockable, now: number): SweepStatus => ({
 });
 
 function nodeStatus(plan: NodePlan, pods: readonly PodView[], { aim, clock }: Session): NodeStatus {
-  const { node, record, reports, unreadable } = plan.subject;
+  const { node, stored, reports, unreadable } = plan.state;
   // The reaper writes nothing to a node that it cannot read, so what it last wrote is out of date.
-  const { action, reason, message } = (unreadable ? undefined : record.status) ?? plan.decision;
-  const mode = record.mode ?? plan.record?.mode;
+  const { action, reason, message } = (unreadable ? undefined : stored.status) ?? plan.decision;
+  const mode = stored.mode ?? plan.next?.mode;
   const firstReport = reports.length > 0 ? Math.min(...reports.map(({ time }) => time)) : undefined;
   return {
     name: node.name,
@@ -33,8 +33,8 @@ function nodeStatus(plan: NodePlan, pods: readonly PodView[], { aim, clock }: Se
     message: aim(message),
     group: groupNameOf(node) ?? UNLABELLED_GROUP,
     mode,
-    remedy: mode && (record.remedy ?? plan.record?.remedy ?? 'replace'),
-    since: shownTime(record.markedAt ?? firstReport ?? plan.record?.markedAt),
+    remedy: mode && (stored.remedy ?? plan.next?.remedy ?? 'replace'),
+    since: shownTime(stored.markedAt ?? firstReport ?? plan.next?.markedAt),
     note: node.annotations[NOTE_ANNOTATION],
     reports: reports.map((each) => ({
       source: each.source,
@@ -43,7 +43,7 @@ function nodeStatus(plan: NodePlan, pods: readonly PodView[], { aim, clock }: Se
       time: shownTime(each.time),
     })),
     blockingPods: blockingPods(plan, pods, clock.now()).map(podName),
-    recorded: record.status !== undefined,
+    recorded: stored.status !== undefined,
   };
 }
 
@@ -63,7 +63,7 @@ export async function readStatus(session: Session): Promise<StatusReport> {
   const { plan, pods } = await forecast(session, items, ledger.value.pauses);
   const podsByNode = groupBy(pods, ({ nodeName }) => nodeName);
   const rows = plan.nodes
-    .map((each) => ({ plan: each, status: nodeStatus(each, podsByNode.get(each.subject.node.name) ?? [], session) }))
+    .map((each) => ({ plan: each, status: nodeStatus(each, podsByNode.get(each.state.node.name) ?? [], session) }))
     .sort((a, b) => byText(a.status.name, b.status.name));
   const now = clock.now();
   return withPlainText({

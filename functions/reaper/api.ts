@@ -1,11 +1,12 @@
 // All that the command line may use of the reaper.
-export { offlineSnapshot, UNLABELLED_GROUP } from './offline.js';
-export { remedyOfReport } from './plan/asked.js';
+export type { NodePlan } from './model/node-plan.js';
+export { restsOnReports } from './model/node-state.js';
 export { blockingPods } from './plan/assess.js';
-export { attentionTest, restsOnReports } from './plan/case.js';
-export { PROBATION } from './plan/failures.js';
-export type { NodePlan } from './plan/node-plan.js';
-export { hearingOf, weighReports } from './plan/signals.js';
-export { decisionsOf, type Plan, planRemovals } from './plan.js';
-export { ReaperRun } from './run.js';
-export { previewRemovals } from './sweep.js';
+export { offlineSnapshot, UNLABELLED_GROUP } from './plan/offline.js';
+export { decisionsOf, type Plan, planRemovals } from './plan/plan.js';
+export { ReaperRun } from './run/run.js';
+export { previewRemovals } from './run/sweep.js';
+export { remedyOfReport } from './signals/asked.js';
+export { attentionTest } from './signals/attention.js';
+export { reportFilterOf, reportStatusesOf } from './signals/report-status.js';
+export { PROBATION } from './slots/failures.js';

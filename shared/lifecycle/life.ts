@@ -10,15 +10,15 @@ import { NO_RECORD, type RemovalRecord, removalAnnotation, type StoredRecord } f
 
 /** Where a node stands at one moment. */
 export interface Life {
-  record: RemovalRecord;
-  /** Undefined if it is in none of the groups that were read. */
+  stored: RemovalRecord;
+  /** Undefined if the machine is in none of the groups that were read. */
   machine?: Machine;
   /** Its group is ending the machine, and our termination hook keeps it until it is drained. */
   awaitsDrain: boolean;
   phase: Phase;
 }
 
-const stored = ({ record }: Life): StoredRecord => record;
+const wholeRecord = ({ stored }: Life): StoredRecord => stored;
 
 /** A record that cannot be read says nothing. `standby` is the ledger's note, which mends a record that was deleted. */
 export function lifeOf(node: NodeView, group: Group | undefined, now: number, standby?: Standby): Life {
@@ -27,42 +27,42 @@ export function lifeOf(node: NodeView, group: Group | undefined, now: number, st
   if (standby && isStandby(machine) && record.standbyAskedAt === undefined)
     record = after.askStandby(record, standby.askedAt);
   const awaitsDrain = group?.hooked === true && machine?.state === 'awaitingDrain' && !record.terminatedAt;
-  return { record, machine, awaitsDrain, phase: phaseOf(record, machine, awaitsDrain, now) };
+  return { stored: record, machine, awaitsDrain, phase: phaseOf(record, machine, awaitsDrain, now) };
 }
 
-/** Its Node is still there, but the machine is on its way out. */
+/** The Node object is still there, but its machine is being ended. */
 export const isGoing = ({ phase, machine }: Life): boolean => phase === 'leaving' || isLeaving(machine);
 
 /** Such a node must stay cordoned, or pods would land on a machine that may be shutting down. */
 export const mayBeGoing = (life: Life): boolean => isGoing(life) || life.phase === 'outcomeUnknown';
 
-/** We terminated it, or let its hook go. */
+/** We terminated the machine, or completed its termination hook. */
 export function wasEndedByUs(life: Life): boolean {
-  const { terminatedAt, hookCompletedAt } = stored(life);
+  const { terminatedAt, hookCompletedAt } = wholeRecord(life);
   return (terminatedAt ?? hookCompletedAt) !== undefined;
 }
 
-export const wasAskedToTerminate = (life: Life): boolean => stored(life).terminateAskedAt !== undefined;
+export const wasAskedToTerminate = (life: Life): boolean => wholeRecord(life).terminateAskedAt !== undefined;
 
 /** A call may have made its group smaller, so another must not. */
-export const mayHaveShrunk = (life: Life): boolean => stored(life).decrementTried === true;
+export const mayHaveShrunk = (life: Life): boolean => wholeRecord(life).decrementTried === true;
 
-export const standbyAskedAt = (life: Life): number | undefined => stored(life).standbyAskedAt;
+export const standbyAskedAt = (life: Life): number | undefined => wholeRecord(life).standbyAskedAt;
 
 export const isInOurStandby = (life: Life): boolean => standbyAskedAt(life) !== undefined && isStandby(life.machine);
 
-/** The same, or a Describe has yet to show our call. */
+/** The machine is in our Standby, or we asked for that so recently that a Describe may not show it. */
 export function mayBeInOurStandby(life: Life, now: number): boolean {
   const askedAt = standbyAskedAt(life);
   return askedAt !== undefined && (isStandby(life.machine) || now - askedAt < DESCRIBE_LAG);
 }
 
-export const rebootOf = (life: Life): StoredRecord['reboot'] => stored(life).reboot;
+export const rebootOf = (life: Life): StoredRecord['reboot'] => wholeRecord(life).reboot;
 
-export const quarantinedAt = (life: Life): number | undefined => stored(life).quarantinedAt;
+export const quarantinedAt = (life: Life): number | undefined => wholeRecord(life).quarantinedAt;
 
-/** A reboot or a quarantine has begun. No recovery calls those off. */
-export const isPastRecovery = (life: Life): boolean => (rebootOf(life) ?? quarantinedAt(life)) !== undefined;
+/** A reboot or a quarantine has begun. Neither is called off when the node's reports are withdrawn. */
+export const remedyHasBegun = (life: Life): boolean => (rebootOf(life) ?? quarantinedAt(life)) !== undefined;
 
 /** It is in our Standby or rebooting, or about to be. It then looks empty to an autoscaler. */
 export const looksIdle = (record: StoredRecord): boolean => (record.standbyAskedAt ?? record.reboot) !== undefined;
@@ -73,7 +73,7 @@ export const staysShielded = ({ shields, markedAt }: StoredRecord): boolean =>
 
 /** Its group has lost something by it already: pods were asked to leave, or the machine may not be serving. */
 export const hasBeenDisrupted = (life: Life): boolean =>
-  (life.record.podsEvicted ?? life.record.drainingSince ?? rebootOf(life)) !== undefined ||
+  (life.stored.podsEvicted ?? life.stored.drainingSince ?? rebootOf(life)) !== undefined ||
   isInOurStandby(life) ||
   mayBeGoing(life);
 
@@ -81,8 +81,8 @@ export const slotTakenAt = ({ startedAt }: StoredRecord): number | undefined => 
 
 export const holdsSlot = (record: RemovalRecord): boolean => slotTakenAt(record) !== undefined;
 
-export const hookSeenAt = (life: Life): number | undefined => stored(life).hookSeenAt;
+export const hookSeenAt = (life: Life): number | undefined => wholeRecord(life).hookSeenAt;
 
 /** The reaper lifts this cordon by itself once the idle taint is off. */
-export const isCordonedForIdleness = ({ record }: Life): boolean =>
-  record.idle === true && record.cordon?.ours === true;
+export const isCordonedForIdleness = ({ stored }: Life): boolean =>
+  stored.idle === true && stored.cordon?.ours === true;

@@ -13,7 +13,7 @@ export type Phase =
   /** It has its slot and is out of its load balancers. Its pods are evicted, or in `rotate` waited for. */
   | 'emptying'
   /** No pod keeps it. It waits out the quiet period, its load balancers and its volumes. */
-  | 'settling'
+  | 'emptied'
   /** A terminate call went out, and no answer has come. */
   | 'outcomeUnknown'
   /** The machine is shutting down. */
@@ -40,7 +40,7 @@ export function phaseOf(record: StoredRecord, machine: Machine | undefined, awai
   if (record.remedy === 'reboot' && record.reboot) return 'rebooting';
   if (record.remedy === 'quarantine' && record.quarantinedAt !== undefined) return 'quarantined';
   if (record.startedAt === undefined) return 'marked';
-  if (record.emptiedAt !== undefined) return 'settling';
+  if (record.emptiedAt !== undefined) return 'emptied';
   const hasBegun = (record.excludedAt ?? record.drainingSince) !== undefined;
   return record.standbyAskedAt !== undefined && !hasBegun ? 'awaitingReplacement' : 'emptying';
 }
@@ -64,7 +64,7 @@ export const after = {
   takeSlot: transition(['marked'], 'emptying', (record, now: number) =>
     record.startedAt === undefined ? { ...record, startedAt: now, drainingSince: undefined } : record,
   ),
-  giveSlotBack: transition(['emptying', 'settling'], 'marked', (record) => ({
+  giveSlotBack: transition(['emptying', 'emptied'], 'marked', (record) => ({
     ...record,
     startedAt: undefined,
     excluded: undefined,
@@ -80,37 +80,37 @@ export const after = {
     excluded: record.excluded || !isLabelled || undefined,
     excludedAt: record.excludedAt ?? now,
   })),
-  findEmpty: transition(['emptying'], 'settling', (record, now: number) => ({
+  findEmpty: transition(['emptying'], 'emptied', (record, now: number) => ({
     ...record,
     emptiedAt: record.emptiedAt ?? now,
     refusals: undefined,
   })),
-  findPods: transition(['settling'], 'emptying', (record) => ({ ...record, emptiedAt: undefined })),
-  askTermination: transition(['settling'], 'outcomeUnknown', (record, shrinks: boolean, now: number) => ({
+  findPods: transition(['emptied'], 'emptying', (record) => ({ ...record, emptiedAt: undefined })),
+  askTermination: transition(['emptied'], 'outcomeUnknown', (record, shrinks: boolean, now: number) => ({
     ...record,
     terminateAskedAt: now,
     decrementTried: shrinks || record.decrementTried,
   })),
   terminate: transition(['outcomeUnknown'], 'leaving', (record, now: number) => ({ ...record, terminatedAt: now })),
-  completeHook: transition(['emptying', 'settling'], 'leaving', (record, now: number) => ({
+  completeHook: transition(['emptying', 'emptied'], 'leaving', (record, now: number) => ({
     ...record,
     hookCompletedAt: now,
   })),
-  reboot: transition(['settling'], 'rebooting', (record, reboot: NonNullable<StoredRecord['reboot']>) => ({
+  reboot: transition(['emptied'], 'rebooting', (record, reboot: NonNullable<StoredRecord['reboot']>) => ({
     ...record,
     reboot,
     conditions: undefined,
   })),
-  quarantine: transition(['settling'], 'quarantined', (record, now: number) => ({
+  quarantine: transition(['emptied'], 'quarantined', (record, now: number) => ({
     ...record,
     quarantinedAt: record.quarantinedAt ?? now,
     standbyAskedAt: record.standbyAskedAt ?? now,
     drainingSince: undefined,
   })),
   releaseInStandby: transition(
-    ['awaitingReplacement', 'emptying', 'settling', 'rebooting', 'quarantined'],
+    ['awaitingReplacement', 'emptying', 'emptied', 'rebooting', 'quarantined'],
     'releasing',
     ({ group, standbyAskedAt }) => ({ group, standbyAskedAt }),
   ),
-  release: transition(['marked', 'emptying', 'settling', 'rebooting', 'releasing'], 'unmarked', () => NO_RECORD),
+  release: transition(['marked', 'emptying', 'emptied', 'rebooting', 'releasing'], 'unmarked', () => NO_RECORD),
 };

@@ -2,16 +2,16 @@
 
 import { sameData } from '../basics/collections.js';
 import type { NodeView } from '../kube/node.js';
-import type { StoredRecord } from './record.js';
+import type { RemovalRecord, StoredRecord } from './record.js';
 
 /**
- * For a node that may not be touched. Taking its mark off can then be told from never having had one, and the format
- * shows what was asked.
+ * For a node that a guard keeps us from touching. The note lets a later sweep see that the mark was taken off. It also
+ * decides the stored format, so that release 0.1 does not terminate a node that asks for a reboot.
  */
-export const withSighting = (
+export const withMarkSeen = (
   record: StoredRecord,
-  sighting: Pick<StoredRecord, 'group' | 'markedAt' | 'mode' | 'remedy'>,
-): StoredRecord => ({ ...record, ...sighting });
+  seen: Pick<StoredRecord, 'group' | 'markedAt' | 'mode' | 'remedy'>,
+): StoredRecord => ({ ...record, ...seen });
 
 export const withCordon = (record: StoredRecord, cordon: StoredRecord['cordon']): StoredRecord => ({
   ...record,
@@ -74,3 +74,11 @@ export function withNewWaitsFrom(record: StoredRecord, before: StoredRecord, tim
     excludedAt: excludedAt !== undefined && excludedAt !== before.excludedAt ? time : excludedAt,
   };
 }
+
+/** A cordon that is lifted and put back starts the quiet period again. */
+export const cordonOf = (
+  node: NodeView,
+  known: RemovalRecord['cordon'],
+  now: number,
+): NonNullable<RemovalRecord['cordon']> =>
+  node.cordoned ? (known ?? { at: now, ours: false }) : { at: now, ours: true };

@@ -23,7 +23,7 @@ const returning = z.object({ controller: z.string(), first: z.array(z.string()),
 
 const reboot = z.object({
   askedAt: z.number(),
-  /** As they were before. */
+  /** As they were before the reboot. */
   bootId: z.optional(z.string()),
   accelerators: z.optional(z.record(z.string(), z.string())),
 });
@@ -42,19 +42,19 @@ const removalRecord = z.object({
   taint: z.optional(z.object({ value: z.string(), timeAdded: z.string() })),
   /** Since when the node is known to be cordoned, and whether by us. */
   cordon: z.optional(z.object({ at: z.number(), ours: z.boolean() })),
-  /** We took it out of external load balancers. */
+  /** We took the node out of external load balancers. */
   excluded: flag,
-  /** Since when it is out of them, whoever did that. */
+  /** Since when the node is out of load balancers, whoever took it out. */
   excludedAt: time,
-  /** The annotations that we put on to keep other tools off it. */
+  /** The annotations that we put on to keep other tools off the node. */
   shields: z.optional(z.array(z.string())),
-  /** When it got its slot. */
+  /** When the node got its slot. */
   startedAt: time,
   drainingSince: time,
   refusals: z.optional(z.array(refusal)),
   returning: z.optional(z.array(returning)),
   podsEvicted: z.optional(z.number()),
-  /** How many of its volumes in use are at most those of pods that stay. */
+  /** An upper bound on the volumes that stay mounted after the drain, such as DaemonSets'. */
   volumesStaying: z.optional(z.number()),
   emptiedAt: time,
   standbyAskedAt: time,

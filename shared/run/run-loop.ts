@@ -10,7 +10,7 @@ export interface Job {
   /** Observes, plans and applies once. Gives undefined when nothing more is seconds away. */
   pass(wasWoken: boolean): Promise<NextPass | undefined>;
   /** Waits for work that outlasted its pass, so that none goes on without the lock. */
-  settle?(): Promise<void>;
+  finish?(): Promise<void>;
   /** What went wrong without stopping the run. */
   errors: unknown[];
 }
@@ -110,7 +110,7 @@ class Run<Ledger extends Lockable> {
 
   private async release(unlessWoken: boolean): Promise<boolean> {
     const { services, lock, job } = this;
-    await job.settle?.();
+    await job.finish?.();
     const outcome = { dryRun: services.config.dryRun, error: summarize(job.errors) };
     return this.patiently(() => lock.release(outcome, unlessWoken));
   }

@@ -11,15 +11,15 @@ const time = z.optional(z.number());
 const slot = z.object({
   instanceId: z.string(),
   startedAt: z.number(),
-  /** Its replacement, if any, says nothing about the group's health. */
+  /** A missing or bad replacement for this slot does not count as a failure of the group. */
   uncounted: z.optional(z.boolean()),
-  /** Past the limit: it passes a removal that cannot go on. */
+  /** This is the extra slot, given to overtake a removal that is stuck. */
   passing: z.optional(z.boolean()),
   /** A node that an earlier, cancelled surge left over serves as its replacement. */
   usesSurplus: z.optional(z.boolean()),
-  /** No machine is launched for it, so it stays taken until the pods of these controllers have room. */
+  /** No machine is launched for this slot, so it stays taken until the pods of these controllers have found nodes. */
   controllers: z.optional(z.array(z.string())),
-  /** Since when the group has lacked a node for it. */
+  /** Since when the slot has waited for its replacement. */
   waitingSince: time,
   replacedAt: time,
 });
@@ -33,7 +33,7 @@ const failures = z.object({
   causes: z.optional(z.array(z.string())),
 });
 
-/** A machine that we put in Standby. It is here too, because the node that has the record can be deleted. */
+/** A machine that we put in Standby. The ledger keeps this too, because the node that has the record can be deleted. */
 const standby = z.object({ instanceId: z.string(), askedAt: z.number(), keptUntil: time, nodeLostAt: time });
 
 /** Leaving Standby has made the group `count` larger than anyone asked. That holds only while its size is `size`. */
@@ -56,7 +56,7 @@ const groupEntry = z.object({
 /** With no group, it stops everything. */
 const pause = z.object({ group: z.optional(z.string()), at: z.number(), reason: z.optional(z.string()) });
 
-/** Our calls for one node fail. It is here because the node itself may be what refuses to be written. */
+/** Our calls for one node fail. The ledger keeps this, because writes to the node may be what fails. */
 const setback = z.object({ since: z.number(), lasting: z.boolean() });
 
 const ledger = z.object({

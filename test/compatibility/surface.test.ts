@@ -8,7 +8,7 @@ import { AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { describe, expect, it } from 'vitest';
 import { POOL_REASONS } from '../../functions/pools/model/reasons.js';
-import { NODE_REASONS } from '../../functions/reaper/plan/reasons.js';
+import { NODE_REASONS } from '../../functions/reaper/model/reasons.js';
 import packageJson from '../../package.json' with { type: 'json' };
 import { configFor } from '../../sandbox/clockwork.js';
 import { scenario } from '../scenarios/scenario.js';

@@ -5,7 +5,7 @@ import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { CHECKS } from '../../cli/doctor/checks.js';
 import { POOL_REASONS } from '../../functions/pools/model/reasons.js';
-import { NODE_REASONS } from '../../functions/reaper/plan/reasons.js';
+import { NODE_REASONS } from '../../functions/reaper/model/reasons.js';
 import { configFor } from '../../sandbox/clockwork.js';
 import { groupBy } from '../../shared/basics/collections.js';
 import { listClaims } from '../../shared/claims/claim.js';

@@ -2,15 +2,16 @@ import pMap from 'p-map';
 import { postEvent } from '../../../shared/kube/events.js';
 import { NODE_DECISION, type NodeDecisionEvent } from '../../../shared/names/events.js';
 import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
-import type { NodePlan } from '../plan/node-plan.js';
-import { type Decision, traitsOf } from '../plan/reasons.js';
+import type { NodePlan } from '../model/node-plan.js';
+import type { Decision } from '../model/reasons.js';
+import { traitsOf } from '../model/reasons.js';
 import { NODES_AT_ONCE } from './node-writer.js';
 import { tellPods } from './tell-pods.js';
 
 const LONGEST_QUEUE = 200;
 
-const isWarning = (decision: Decision, { subject }: NodePlan): boolean =>
-  traitsOf(decision).concern !== 'routine' || subject.marks.some(({ effect }) => effect === 'NoExecute');
+const isWarning = (decision: Decision, { state }: NodePlan): boolean =>
+  traitsOf(decision).concern !== 'routine' || state.marks.some(({ effect }) => effect === 'NoExecute');
 
 interface Announcement {
   plan: NodePlan;
@@ -31,7 +32,7 @@ export class Announcer {
     if (this.queue.length >= LONGEST_QUEUE) void this.flush();
   }
 
-  /** Sends what is queued, in order, while the run goes on. The result settles when all so far has been sent. */
+  /** Sends what is queued, in order, while the run goes on. The result resolves when all so far has been sent. */
   flush(): Promise<void> {
     const batch = this.queue.splice(0);
     this.sending = this.sending.then(() => this.send(batch));
@@ -46,17 +47,17 @@ export class Announcer {
 
   private async post({ plan, decision, occasion }: Announcement): Promise<NodeDecisionEvent['detail'] | undefined> {
     const { kube, clock, log, config } = this.runtime;
-    const { node, group } = plan.subject;
-    const notice = {
+    const { node, group } = plan.state;
+    const event = {
       about: { kind: 'Node', name: node.name, uid: node.uid } as const,
       reason: decision.reason,
       message: config.dryRun ? `Dry run, would ${decision.action}: ${decision.message}` : decision.message,
       warning: isWarning(decision, plan),
       occasion,
     };
-    const isNew = await bestEffort(log, 'post an Event', postEvent(kube, notice, clock.now()));
+    const isNew = await bestEffort(log, 'post an Event', postEvent(kube, event, clock.now()));
     if (isNew === false && occasion === undefined) return undefined;
-    if (!config.dryRun) await tellPods(this.runtime, plan.subject, plan.keptBy ?? [], 'keepsNode');
+    if (!config.dryRun) await tellPods(this.runtime, plan.state, plan.keptBy ?? [], 'keepsNode');
     const { cluster, dryRun } = config;
     const detail = {
       name: node.name,
@@ -65,8 +66,8 @@ export class Announcer {
       dryRun,
       group: group?.name,
       instanceId: node.instanceId,
-      mode: plan.record.mode,
-      remedy: plan.record.remedy,
+      mode: plan.next.mode,
+      remedy: plan.next.remedy,
     };
     log.info('Node decision', detail);
     return detail;

@@ -2,7 +2,7 @@ import { plain } from '../../../shared/basics/text.js';
 import { podPath } from '../../../shared/kube/api.js';
 import { hasStatus, type KubeClient, KubeError, unlessStatus } from '../../../shared/kube/client.js';
 import type { PodView } from '../../../shared/kube/pod.js';
-import { FORCE_GRACE_SECONDS } from '../plan/workload.js';
+import { FORCE_GRACE_SECONDS } from '../pods/eviction-order.js';
 
 /** Why the API server keeps a pod for now, or undefined if the error is a fault. */
 function causeOfRefusal(error: unknown): string | undefined {

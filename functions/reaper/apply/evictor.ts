@@ -11,25 +11,25 @@ import { deletePod, evictPod } from './evict.js';
 const PODS_AT_ONCE = 10;
 /** A batch that takes longer may be behind a hung webhook, so the next one does not wait for it. */
 const BATCH_PATIENCE = SECOND;
-const SHORTEST_REST = SECOND;
+const SHORTEST_BACKOFF = SECOND;
 
 type Kind = 'evict' | 'delete';
 
 export interface Answers {
-  /** Those that this call got on their way out. */
+  /** The pods whose eviction or deletion this call sent, and the API server accepted. */
   accepted: PodView[];
-  /** Also those that were refused a moment ago, and not asked for again. */
+  /** Includes pods that were refused a moment ago, and so were not tried again. */
   refused: { pod: PodView; cause: string }[];
 }
 
 interface Attempt {
   /** The cause, if the pod stays. */
   refusal: Promise<string | undefined>;
-  /** Never, unless it was refused. */
+  /** Infinity, unless the API server refused. */
   retryAt: number;
 }
 
-/** Sends one run's evictions and deletions, for the sweep and the urgent path alike, and none of them twice. */
+/** Sends one run's evictions and deletions, for the sweep and the Spot path alike, and none of them twice. */
 export class Evictor {
   private readonly attempts: Record<Kind, Map<string, Attempt>> = { evict: new Map(), delete: new Map() };
 
@@ -63,8 +63,8 @@ export class Evictor {
     const { clock } = this.runtime;
     const sentAt = clock.now();
     const refusal = this.ask(kind, pod).then((cause) => {
-      // The longer the refusal took, the longer the rest, or a hung webhook would be asked without a break.
-      if (cause) attempt.retryAt = clock.now() + Math.max(SHORTEST_REST, clock.now() - sentAt);
+      // The longer the refusal took, the longer the backoff, or a hung webhook would be asked without a break.
+      if (cause) attempt.retryAt = clock.now() + Math.max(SHORTEST_BACKOFF, clock.now() - sentAt);
       return cause;
     });
     const attempt = { refusal, retryAt: Number.POSITIVE_INFINITY };

@@ -2,7 +2,7 @@ import { MINUTE } from '../../../shared/basics/time.js';
 import { EKS_LIFECYCLE_HOOK } from '../../../shared/names/keys.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import type { MachineStep } from '../plan/machine-steps.js';
-import type { Gate } from './gate.js';
+import type { LeaseAndPauseCheck } from './lease-and-pause-check.js';
 
 /** Makes the calls that concern a group or a machine, each at most once a minute. */
 export class MachineApplier {
@@ -10,7 +10,7 @@ export class MachineApplier {
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly gate: Gate,
+    private readonly leaseCheck: LeaseAndPauseCheck,
   ) {}
 
   async apply(step: MachineStep): Promise<void> {
@@ -20,7 +20,7 @@ export class MachineApplier {
     if (clock.now() - (this.doneAt.get(key) ?? 0) < MINUTE) return;
     this.doneAt.set(key, clock.now());
     // Hooks are served during a pause too.
-    await this.gate.pass(step.kind === 'endStray' ? step.group : undefined);
+    await this.leaseCheck.assertMayAct(step.kind === 'terminateNodeless' ? step.group : undefined);
     await this.call(step);
     log.info('Machine step', { step: step.kind, group: step.group.name, instanceId });
   }
@@ -36,7 +36,7 @@ export class MachineApplier {
         return autoScaling.completeHook(step.group, step.machine.id);
       case 'completeEksHook':
         return autoScaling.completeHook(step.group, step.machine.id, EKS_LIFECYCLE_HOOK);
-      case 'endStray':
+      case 'terminateNodeless':
         return autoScaling.remove(step.machine, { shrink: false });
     }
   }

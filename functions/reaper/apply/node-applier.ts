@@ -8,14 +8,16 @@ import { wasEndedByUs } from '../../../shared/lifecycle/life.js';
 import { medicCommand } from '../../../shared/names/commands.js';
 import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
 import { RunOverError } from '../../../shared/state/lock.js';
-import { isHeldAsUnreadable, isOwn } from '../plan/case.js';
-import type { NodePlan } from '../plan/node-plan.js';
-import { type NodeResult, type Outcome, untried } from '../plan/outcome.js';
-import { type Decision, decide } from '../plan/reasons.js';
-import type { Snapshot } from '../snapshot.js';
+import type { NodePlan } from '../model/node-plan.js';
+import { isHeldAsUnreadable, isOwn } from '../model/node-state.js';
+import type { NodeResult, Outcome } from '../model/outcome.js';
+import { untried } from '../model/outcome.js';
+import type { Decision } from '../model/reasons.js';
+import { decide } from '../model/reasons.js';
+import type { Snapshot } from '../model/snapshot.js';
 import type { Announcer } from './announcer.js';
 import type { Evictor } from './evictor.js';
-import type { Gate } from './gate.js';
+import type { LeaseAndPauseCheck } from './lease-and-pause-check.js';
 import { isNews, NodeChangedError, NodeWriter } from './node-writer.js';
 import type { StepResult } from './step-context.js';
 import { takeStep } from './steps.js';
@@ -24,7 +26,7 @@ import { takeStep } from './steps.js';
 const TRIES = 3;
 
 /** A node whose plan could not be carried out is left alone for a while. */
-interface Rest {
+interface Backoff {
   tries: number;
   until: number;
   /** The failure, if it was one. */
@@ -33,12 +35,12 @@ interface Rest {
 
 /** Carries out one node's plan, and remembers for the run how each node has fared. */
 export class NodeApplier {
-  private readonly rests = new Map<string, Rest>();
+  private readonly backoffs = new Map<string, Backoff>();
   private readonly drains = new Map<string, { fewestPods: number; futileRounds: number }>();
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly gate: Gate,
+    private readonly leaseCheck: LeaseAndPauseCheck,
     private readonly evictor: Evictor,
     private readonly announcer: Announcer,
     private readonly errors: unknown[],
@@ -47,20 +49,20 @@ export class NodeApplier {
   /** Throws only a RunOverError. Any other failure goes to `errors`. */
   async apply(plan: NodePlan, snapshot: Snapshot): Promise<NodeResult> {
     const { kube, clock, emit } = this.runtime;
-    const { subject, decision } = plan;
-    const { node, record } = subject;
-    const isUnreadable = isHeldAsUnreadable(subject);
+    const { state, decision } = plan;
+    const { node, stored } = state;
+    const isUnreadable = isHeldAsUnreadable(state);
     if (isUnreadable) this.announcer.add(plan, decision);
-    // Its record is about to be replaced, so the count at the end of the run would miss it.
-    else if (subject.unreadable) emit({ FaultyRecords: 1 });
+    // The node's damaged record is about to be replaced, so the count at the end of the run would miss it.
+    else if (state.unreadable) emit({ FaultyRecords: 1 });
     // The record already says how the node ended.
-    const isOver = subject.phase === 'leaving' && wasEndedByUs(subject);
+    const isOver = state.phase === 'leaving' && wasEndedByUs(state);
     if (isUnreadable || isOver) return { outcome: { plan, decision, result: 'done' } };
 
-    const rest = this.rests.get(node.uid);
-    if (rest && clock.now() < rest.until) {
-      const retryAt = rest.tries < TRIES && !rest.decision ? rest.until : undefined;
-      return { outcome: { ...untried(plan), decision: rest.decision ?? decision }, retryAt };
+    const backoff = this.backoffs.get(node.uid);
+    if (backoff && clock.now() < backoff.until) {
+      const retryAt = backoff.tries < TRIES && !backoff.decision ? backoff.until : undefined;
+      return { outcome: { ...untried(plan), decision: backoff.decision ?? decision }, retryAt };
     }
 
     const writer = new NodeWriter(kube, plan, clock);
@@ -70,21 +72,21 @@ export class NodeApplier {
     );
     const { outcome } = result;
     const isOnNode = outcome.result !== 'raced' || sameData(writer.record?.status, decision);
-    if (isOnNode && isNews(record.status, outcome.decision))
+    if (isOnNode && isNews(stored.status, outcome.decision))
       this.announcer.add(plan, outcome.decision, node.resourceVersion);
     return result;
   }
 
   private async carryOut(plan: NodePlan, writer: NodeWriter): Promise<StepResult> {
-    const { runtime, gate, evictor } = this;
-    const { subject, step } = plan;
-    if (step && isOwn(subject)) return takeStep({ runtime, gate, plan, subject, writer, evictor }, step);
-    await writer.write(plan.record, plan.decision);
+    const { runtime, leaseCheck, evictor } = this;
+    const { state, step } = plan;
+    if (step && isOwn(state)) return takeStep({ runtime, leaseCheck, plan, state, writer, evictor }, step);
+    await writer.write(plan.next, plan.decision);
     return { decision: plan.decision, progressed: false };
   }
 
   private afterStep(plan: NodePlan, { decision, progressed, replan }: StepResult, snapshot: Snapshot): NodeResult {
-    this.rests.delete(plan.subject.node.uid);
+    this.backoffs.delete(plan.state.node.uid);
     const hasEvicted = progressed && plan.step !== undefined && 'pods' in plan.step;
     return {
       outcome: { plan, decision, result: 'done' },
@@ -93,8 +95,8 @@ export class NodeApplier {
     };
   }
 
-  /** Gives whether the node has got emptier since the last evictions. One whose pods keep coming back is given a rest. */
-  private noteEvictions({ subject: { node } }: NodePlan, { pods, now }: Snapshot): boolean {
+  /** Gives whether the node has got emptier since the last evictions. A node whose pods keep coming back backs off. */
+  private noteEvictions({ state: { node } }: NodePlan, { pods, now }: Snapshot): boolean {
     const listed = pods.get(node.name);
     const running = Array.isArray(listed) ? listed.filter((pod) => isUnfinishedWorkload(pod, now)) : [];
     const staying = running.filter(({ deadline }) => deadline === undefined).length;
@@ -103,40 +105,40 @@ export class NodeApplier {
       this.drains.set(node.uid, { fewestPods: staying, futileRounds: 0 });
       return true;
     }
-    if (++drain.futileRounds >= TRIES) this.rests.set(node.uid, { tries: TRIES, until: now + MINUTE });
+    if (++drain.futileRounds >= TRIES) this.backoffs.set(node.uid, { tries: TRIES, until: now + MINUTE });
     return false;
   }
 
   private async afterError(plan: NodePlan, writer: NodeWriter, error: unknown): Promise<NodeResult> {
     if (error instanceof RunOverError) throw error;
     const now = this.runtime.clock.now();
-    const { uid } = plan.subject.node;
-    const tries = (this.rests.get(uid)?.tries ?? 0) + 1;
+    const { uid } = plan.state.node;
+    const tries = (this.backoffs.get(uid)?.tries ?? 0) + 1;
     const mayRetry = tries < TRIES;
     const raced: Outcome = { plan, decision: plan.decision, result: 'raced' };
     // A cordon may have landed only now, so its quiet period is waited out here.
-    const calmAt = writer.mayShowEarlyStart ? now + (plan.subject.policy?.quietPeriod ?? 0) : now;
+    const calmAt = writer.mayShowEarlyStart ? now + (plan.state.policy?.quietPeriod ?? 0) : now;
     if (error instanceof NodeChangedError) {
-      this.rests.set(uid, { tries, until: Math.max(calmAt, mayRetry ? now : now + SECOND) });
+      this.backoffs.set(uid, { tries, until: Math.max(calmAt, mayRetry ? now : now + SECOND) });
       return mayRetry ? { outcome: raced, hasChanged: true, retryAt: now } : { outcome: raced };
     }
     if (mayRetry && (refusalOf(error) === 'busy' || isUnavailable(error))) {
       const until = Math.max(calmAt, now + tries * SECOND);
-      this.rests.set(uid, { tries, until });
+      this.backoffs.set(uid, { tries, until });
       return { outcome: raced, retryAt: until };
     }
     const decision = await this.noteFailure(plan, writer, error);
-    this.rests.set(uid, { tries, until: now + MINUTE, decision });
+    this.backoffs.set(uid, { tries, until: now + MINUTE, decision });
     return { outcome: { plan, decision, result: 'failed' } };
   }
 
-  private async noteFailure({ subject }: NodePlan, writer: NodeWriter, error: unknown): Promise<Decision> {
+  private async noteFailure({ state }: NodePlan, writer: NodeWriter, error: unknown): Promise<Decision> {
     const { log, config } = this.runtime;
     const message = `${messageOf(error)}. The next sweep tries again. To check access: ${medicCommand(config, 'doctor')}`;
     const decision = decide('CallFailed', message);
     // This node has had its tries, so the run must not take the failure for an absence of the API server.
     const cause = isUnavailable(error) ? undefined : error;
-    this.errors.push(new Error(`node ${subject.node.name}: ${messageOf(error)}`, { cause }));
+    this.errors.push(new Error(`node ${state.node.name}: ${messageOf(error)}`, { cause }));
     await bestEffort(log, 'note a failure on the node', writer.write(writer.record ?? {}, decision));
     return decision;
   }

@@ -7,8 +7,9 @@ import { removalEdit } from '../../../shared/lifecycle/edit.js';
 import { withNewWaitsFrom } from '../../../shared/lifecycle/notes.js';
 import { NO_RECORD, type RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { dismissAll, reportsAnnotation } from '../../../shared/state/reports.js';
-import type { NodePlan } from '../plan/node-plan.js';
-import { type Decision, traitsOf } from '../plan/reasons.js';
+import type { NodePlan } from '../model/node-plan.js';
+import type { Decision } from '../model/reasons.js';
+import { traitsOf } from '../model/reasons.js';
 
 /** How many nodes are written at once. */
 export const NODES_AT_ONCE = 32;
@@ -32,14 +33,14 @@ export class NodeWriter {
     private readonly plan: NodePlan,
     private readonly clock: Clock,
   ) {
-    const { node, record } = plan.subject;
+    const { node, stored } = plan.state;
     this.node = node;
-    this.record = record === NO_RECORD ? undefined : record;
+    this.record = stored === NO_RECORD ? undefined : stored;
   }
 
   /** Gives whether anything had to be written. Without a decision, the published status stays as it is. */
   async write(next: RemovalRecord, decision?: Decision): Promise<boolean> {
-    const before = this.plan.subject.record;
+    const before = this.plan.state.stored;
     this.waitsFrom ??= this.clock.now();
     const { waitsFrom } = this;
     const stamped = withNewWaitsFrom(next, before, waitsFrom);
@@ -76,7 +77,7 @@ export class NodeWriter {
   }
 
   private withExtras(edit: NodeEdit): NodeEdit {
-    const { dismissReports, dropTaints = [], annotations, subject } = this.plan;
+    const { dismissReports, dropTaints = [], annotations, state } = this.plan;
     if (!this.isFirstWrite) return edit;
     if (dropTaints.length > 0)
       edit.taints = (edit.taints ?? this.node.taints).filter((taint) => !dropTaints.includes(taint));
@@ -84,7 +85,7 @@ export class NodeWriter {
     if (dismissReports)
       edit.annotations = {
         ...edit.annotations,
-        ...reportsAnnotation.write(this.node, dismissAll(subject.log, this.clock.now())),
+        ...reportsAnnotation.write(this.node, dismissAll(state.log, this.clock.now())),
       };
     return edit;
   }

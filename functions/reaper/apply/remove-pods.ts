@@ -6,26 +6,26 @@ import { tellPods } from './tell-pods.js';
 /** Enough to name the pods in a sentence, and small enough for an annotation. */
 const MOST_REFUSALS_KEPT = 10;
 
-/** A pod that is only being hurried has been counted before. */
+/** A pod that is already being deleted, and only gets a shorter grace period, has been counted before. */
 const countRunning = (pods: readonly PodView[]): number => pods.filter(({ deadline }) => deadline === undefined).length;
 
 export async function removePods(context: StepContext, kind: 'evict' | 'delete', pods: PodView[]): Promise<StepResult> {
-  const { runtime, gate, plan, subject, writer, evictor } = context;
-  const evictedBefore = plan.record.podsEvicted ?? 0;
+  const { runtime, leaseCheck, plan, state, writer, evictor } = context;
+  const evictedBefore = plan.next.podsEvicted ?? 0;
   // Counting ahead spares a second write when all goes well. A write that succeeds shows that the mark is still on.
-  const expected = plan.record.refusals ? 0 : countRunning(pods);
-  let isConfirmed = await writer.write(withEvictions(plan.record, evictedBefore + expected), plan.decision);
+  const expected = plan.next.refusals ? 0 : countRunning(pods);
+  let isConfirmed = await writer.write(withEvictions(plan.next, evictedBefore + expected), plan.decision);
 
   const { accepted, refused } = await evictor.send(kind, pods, async () => {
-    await Promise.all([gate.pass(subject.group), isConfirmed || assertStillMarked(context)]);
+    await Promise.all([leaseCheck.assertMayAct(state.group), isConfirmed || assertStillMarked(context)]);
     isConfirmed = false;
   });
-  if (kind === 'delete') await tellPods(runtime, subject, accepted, 'forced');
+  if (kind === 'delete') await tellPods(runtime, state, accepted, 'forced');
 
   const kept = refused
     .slice(0, MOST_REFUSALS_KEPT)
     .map(({ pod, cause }) => ({ uid: pod.uid, pod: podName(pod), cause }));
   const evicted = evictedBefore + countRunning(accepted);
-  const replan = await writer.write(withRefusals(withEvictions(plan.record, evicted), kept), plan.decision);
+  const replan = await writer.write(withRefusals(withEvictions(plan.next, evicted), kept), plan.decision);
   return { decision: plan.decision, progressed: refused.length < pods.length, replan };
 }

@@ -2,18 +2,18 @@ import { sameData } from '../../../shared/basics/collections.js';
 import { getNode } from '../../../shared/kube/api.js';
 import { protectedBy } from '../../../shared/kube/node.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
-import type { OwnCase } from '../plan/case.js';
-import type { NodePlan } from '../plan/node-plan.js';
-import type { Decision } from '../plan/reasons.js';
+import type { NodePlan } from '../model/node-plan.js';
+import type { OwnNode } from '../model/node-state.js';
+import type { Decision } from '../model/reasons.js';
 import type { Evictor } from './evictor.js';
-import type { Gate } from './gate.js';
+import type { LeaseAndPauseCheck } from './lease-and-pause-check.js';
 import { NodeChangedError, type NodeWriter } from './node-writer.js';
 
 export interface StepContext {
   runtime: Runtime;
-  gate: Gate;
+  leaseCheck: LeaseAndPauseCheck;
   plan: NodePlan;
-  subject: OwnCase;
+  state: OwnNode;
   writer: NodeWriter;
   evictor: Evictor;
 }

@@ -11,23 +11,25 @@ import { isStandby } from '../../../shared/machines/machine.js';
 import { KARPENTER, type Provider } from '../../../shared/machines/provider.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import { RunOverError } from '../../../shared/state/lock.js';
-import type { Step } from '../plan/node-plan.js';
-import { type Decision, decide } from '../plan/reasons.js';
-import { runningPods, type Terms } from '../plan/workload.js';
+import type { Step } from '../model/node-plan.js';
+import type { EvictionRules } from '../model/node-pods.js';
+import type { Decision } from '../model/reasons.js';
+import { decide } from '../model/reasons.js';
+import { runningPods } from '../pods/eviction-order.js';
 import { NodeChangedError } from './node-writer.js';
 import { removePods } from './remove-pods.js';
 import { assertStillMarked, type StepContext, type StepResult } from './step-context.js';
 
 /** The last look at the node's pods, before the machine goes down. */
 async function assertEmpty(
-  { runtime: { kube, clock }, gate, plan, subject, writer }: StepContext,
-  terms: Terms,
+  { runtime: { kube, clock }, leaseCheck, plan, state, writer }: StepContext,
+  rules: EvictionRules,
 ): Promise<void> {
   // With no quiet period the cordon is new, and the last look must come after it.
-  if (!writer.node.cordoned) await writer.write(plan.record);
-  const reading = podsOn(kube, subject.node.name, viewPod).then((pods) => readStartFailures(kube, pods, clock.now()));
-  const [pods] = await Promise.all([reading, gate.pass(subject.group)]);
-  if (runningPods(pods, terms, clock.now()).length > 0) throw new NodeChangedError('a pod arrived');
+  if (!writer.node.cordoned) await writer.write(plan.next);
+  const reading = podsOn(kube, state.node.name, viewPod).then((pods) => readStartFailures(kube, pods, clock.now()));
+  const [pods] = await Promise.all([reading, leaseCheck.assertMayAct(state.group)]);
+  if (runningPods(pods, rules, clock.now()).length > 0) throw new NodeChangedError('a pod arrived');
 }
 
 /** Records a call before making it. If it is certain that nothing happened, the call comes off the record again. */
@@ -36,14 +38,13 @@ async function recording<Result>(
   asked: RemovalRecord,
   call: () => Promise<Result>,
 ): Promise<Result> {
-  const { gate, plan, writer } = context;
+  const { leaseCheck, plan, writer } = context;
   if (!(await writer.write(asked))) await assertStillMarked(context);
   try {
-    gate.assertTimeLeft();
+    leaseCheck.assertTimeLeft();
     return await call();
   } catch (error) {
-    if (refusalOf(error) || wasTurnedAway(error) || error instanceof RunOverError)
-      await writer.writeOutcome(plan.record);
+    if (refusalOf(error) || wasTurnedAway(error) || error instanceof RunOverError) await writer.writeOutcome(plan.next);
     throw error;
   }
 }
@@ -53,17 +54,17 @@ const providerOf = ({ kube, autoScaling }: Runtime, { provider }: Group): Provid
 
 async function terminate(
   context: StepContext,
-  { terms, shrink, done }: Extract<Step, { kind: 'terminate' }>,
+  { rules, shrink, done }: Extract<Step, { kind: 'terminate' }>,
 ): Promise<StepResult> {
-  const { runtime, plan, subject, writer } = context;
-  const { group, machine } = subject;
+  const { runtime, plan, state, writer } = context;
+  const { group, machine } = state;
   const provider = providerOf(runtime, group);
-  await assertEmpty(context, terms);
-  const asked = after.askTermination(plan.record, shrink, runtime.clock.now());
+  await assertEmpty(context, rules);
+  const asked = after.askTermination(plan.next, shrink, runtime.clock.now());
   const decision = await recording(context, asked, async () => {
     if ((await provider.remove(machine, { shrink })) === 'removed') return done;
     // An idle node must not be replaced.
-    if (plan.record.idle) return undefined;
+    if (plan.next.idle) return undefined;
     await provider.remove(machine, { shrink: false });
     return decide(
       'Terminated',
@@ -71,7 +72,7 @@ async function terminate(
     );
   });
   if (!decision) {
-    await writer.writeOutcome(plan.record);
+    await writer.writeOutcome(plan.next);
     throw new NodeChangedError('the group is at its minimum');
   }
   await writer.writeOutcome(after.terminate(asked, runtime.clock.now()), decision);
@@ -79,55 +80,55 @@ async function terminate(
 }
 
 /** With no answer the record stays, so the machine is never told twice. */
-async function reboot(context: StepContext, terms: Terms, done: Decision): Promise<StepResult> {
-  const { runtime, plan, subject, writer } = context;
-  await assertEmpty(context, terms);
+async function reboot(context: StepContext, rules: EvictionRules, done: Decision): Promise<StepResult> {
+  const { runtime, plan, state, writer } = context;
+  await assertEmpty(context, rules);
   const { bootId, accelerators } = writer.node;
-  const asked = after.reboot(plan.record, { askedAt: runtime.clock.now(), bootId, accelerators });
-  await recording(context, asked, () => runtime.ec2.reboot(subject.machine.id));
+  const asked = after.reboot(plan.next, { askedAt: runtime.clock.now(), bootId, accelerators });
+  await recording(context, asked, () => runtime.ec2.reboot(state.machine.id));
   await writer.writeOutcome(asked, done);
   return { decision: done, progressed: true };
 }
 
-async function callStandby({ runtime, subject: { group, machine } }: StepContext, shrink: boolean): Promise<boolean> {
+async function callStandby({ runtime, state: { group, machine } }: StepContext, shrink: boolean): Promise<boolean> {
   if (isStandby(machine)) return true;
   // "Wrong state" is a Describe that has not yet caught up with our last call.
   return !(await expectingRefusal(runtime.autoScaling.enterStandby(group, machine.id, { shrink }), 'wrongState'));
 }
 
-async function quarantine(context: StepContext, terms: Terms, done: Decision): Promise<StepResult> {
+async function quarantine(context: StepContext, rules: EvictionRules, done: Decision): Promise<StepResult> {
   const { runtime, plan, writer } = context;
-  await assertEmpty(context, terms);
-  const asked = after.quarantine(plan.record, runtime.clock.now());
+  await assertEmpty(context, rules);
+  const asked = after.quarantine(plan.next, runtime.clock.now());
   const progressed = await recording(context, asked, () => callStandby(context, false));
   await writer.writeOutcome(asked, done);
   return { decision: done, progressed };
 }
 
 async function enterStandby(context: StepContext, usesSurplus: boolean): Promise<StepResult> {
-  const { runtime, gate, plan, subject, writer } = context;
-  await gate.pass(subject.group);
-  const asked = after.askStandby(plan.record, runtime.clock.now());
+  const { runtime, leaseCheck, plan, state, writer } = context;
+  await leaseCheck.assertMayAct(state.group);
+  const asked = after.askStandby(plan.next, runtime.clock.now());
   const progressed = await recording(context, asked, () => callStandby(context, usesSurplus));
   await writer.writeOutcome(asked, plan.decision);
   return { decision: plan.decision, progressed };
 }
 
-/** Undoing and letting go are allowed during a pause, so these two pass the gate with no group. */
-async function exitStandby({ runtime, gate, plan, subject, writer }: StepContext): Promise<StepResult> {
-  await writer.write(plan.record);
-  await gate.pass(undefined);
-  const call = runtime.autoScaling.exitStandby(subject.group, subject.machine.id);
+/** Leaving Standby and completing a hook are allowed during a pause, so both steps check the lease alone. */
+async function exitStandby({ runtime, leaseCheck, plan, state, writer }: StepContext): Promise<StepResult> {
+  await writer.write(plan.next);
+  await leaseCheck.assertMayAct(undefined);
+  const call = runtime.autoScaling.exitStandby(state.group, state.machine.id);
   // The group has changed since it was read, and the next plan says how.
   if ((await expectingRefusal(call, 'wrongState', 'cannotGrow')) === 'cannotGrow') throw new NodeChangedError();
-  await writer.writeOutcome(after.release(plan.record));
+  await writer.writeOutcome(after.release(plan.next));
   return { decision: plan.decision, progressed: false };
 }
 
-async function completeHook({ runtime, gate, plan, subject, writer }: StepContext): Promise<StepResult> {
-  await gate.pass(undefined);
-  await runtime.autoScaling.completeHook(subject.group, subject.machine.id);
-  await writer.writeOutcome(after.completeHook(plan.record, runtime.clock.now()), plan.decision);
+async function completeHook({ runtime, leaseCheck, plan, state, writer }: StepContext): Promise<StepResult> {
+  await leaseCheck.assertMayAct(undefined);
+  await runtime.autoScaling.completeHook(state.group, state.machine.id);
+  await writer.writeOutcome(after.completeHook(plan.next, runtime.clock.now()), plan.decision);
   return { decision: plan.decision, progressed: true };
 }
 
@@ -141,9 +142,9 @@ export function takeStep(context: StepContext, step: Step): Promise<StepResult> 
     case 'enterStandby':
       return enterStandby(context, step.usesSurplus);
     case 'reboot':
-      return reboot(context, step.terms, step.done);
+      return reboot(context, step.rules, step.done);
     case 'quarantine':
-      return quarantine(context, step.terms, step.done);
+      return quarantine(context, step.rules, step.done);
     case 'exitStandby':
       return exitStandby(context);
     case 'completeHook':

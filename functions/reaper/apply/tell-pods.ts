@@ -4,8 +4,9 @@ import { postEvent } from '../../../shared/kube/events.js';
 import type { PodView } from '../../../shared/kube/pod.js';
 import { NOTE_ANNOTATION } from '../../../shared/names/keys.js';
 import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
-import { type Case, foreignMarks } from '../plan/case.js';
-import { describeReports } from '../plan/signals.js';
+import type { NodeState } from '../model/node-state.js';
+import { foreignMarks } from '../model/node-state.js';
+import { describeReports } from '../signals/report-status.js';
 
 /** Enough for the owner of every job on a node to hear of it. */
 const MOST_PODS = 30;
@@ -18,25 +19,25 @@ const NEWS = {
 /** An Event on each pod, for an owner who cannot see nodes. The same words make the same Event, so it is said once. */
 export async function tellPods(
   { kube, clock, log }: Runtime,
-  subject: Case,
+  state: NodeState,
   pods: readonly PodView[],
   news: keyof typeof NEWS,
 ): Promise<void> {
-  const { node, reports } = subject;
+  const { node, reports } = state;
   const note = node.annotations[NOTE_ANNOTATION];
   const byHand = note ? `by hand: ${note}` : 'by hand';
   const cause =
-    foreignMarks(subject).length > 0 || reports.length === 0 ? byHand : `for ${describeReports(reports.slice(0, 1))}`;
+    foreignMarks(state).length > 0 || reports.length === 0 ? byHand : `for ${describeReports(reports.slice(0, 1))}`;
   const { reason, words } = NEWS[news];
   const message = plain(`Node ${node.name} is marked as bad, ${cause}. ${words}`);
   const tell = ({ name, namespace, uid }: PodView): Promise<unknown> => {
-    const notice = {
+    const event = {
       about: { kind: 'Pod', name, namespace, uid } as const,
       reason,
       message,
       warning: news === 'forced',
     };
-    return bestEffort(log, 'post an Event', postEvent(kube, notice, clock.now()));
+    return bestEffort(log, 'post an Event', postEvent(kube, event, clock.now()));
   };
   await pMap(pods.slice(0, MOST_PODS), tell, { concurrency: 4 });
 }

@@ -1,25 +1,8 @@
-import type { Config } from '../../../shared/config/schema.js';
-import type { Controls } from '../../../shared/state/controls.js';
-import type { GroupEntry, Ledger } from '../../../shared/state/ledger.js';
-import type { Case, OwnCase } from '../plan/case.js';
-import type { Candidate } from '../plan/node-plan.js';
-import type { NodeReason } from '../plan/reasons.js';
-import type { Census } from './census.js';
-
-/** What is the same for every node of one plan. */
-export interface Scene {
-  now: number;
-  config: Config;
-  ledger: Ledger;
-  controls: Controls;
-  census: Census;
-  shiftedZones: readonly string[];
-  overQuarantineLimit: ReadonlySet<Case>;
-}
-
-export interface NodeFacts<Subject extends Case = OwnCase> extends Scene {
-  subject: Subject;
-}
+import type { GroupEntry } from '../../../shared/state/ledger.js';
+import type { NodeFacts } from '../model/context.js';
+import type { Candidate } from '../model/node-plan.js';
+import type { NodeState } from '../model/node-state.js';
+import type { NodeReason } from '../model/reasons.js';
 
 /** A node whose turn it is to be given a slot. */
 export interface TurnFacts extends NodeFacts {
@@ -36,7 +19,7 @@ export interface TurnFacts extends NodeFacts {
 /** What a guard can stop, from the most to the least, and what it is told. */
 export interface FactsByStop {
   /** The node is not known to be ours to remove. */
-  ownership: NodeFacts<Case>;
+  ownership: NodeFacts<NodeState>;
   /** Nothing is done to it, not even a cordon. */
   everything: NodeFacts;
   /** Reports put no taint on it, and a removal that rests on them stands still. */
@@ -57,7 +40,7 @@ export interface Guard<Stops extends Stop> {
   reason: NodeReason;
   stops: Stops;
   /** Whether a machine that goes whatever we do is drained all the same. */
-  urgentPasses: boolean;
+  exemptsUrgent: boolean;
   /** What a node that is held before its turn keeps meanwhile: its slot, or its whole record with its deadlines running. */
   keeps?: 'slot' | 'record';
   /** Gives the sentence that says why, if the guard holds the node. */

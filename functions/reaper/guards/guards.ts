@@ -1,7 +1,7 @@
-import { type Decision, decide } from '../plan/reasons.js';
+import type { Decision } from '../model/reasons.js';
+import { decide } from '../model/reasons.js';
 import { remedyNotAllowed } from '../remedies/remedies.js';
 import type { FactsByStop, Guard, Stop } from './guard.js';
-import { markedFalse, nodeProtected, notInService, paused, removalDisabled } from './hands-off.js';
 import {
   groupBusy,
   groupUnread,
@@ -21,40 +21,41 @@ import {
   policyUnknown,
 } from './ownership.js';
 import { weightedGroup, zonalShift, zoneBalance } from './sizing.js';
+import { markedFalse, nodeProtected, notInService, paused, removalDisabled } from './switches.js';
 import { outsideWindow } from './windows.js';
 
 /** Every guard, in the order in which they are asked. The first that holds a node gives the reason, so lasting causes come first. */
 const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
-  { reason: 'OtherManager', stops: 'ownership', urgentPasses: false, check: managedElsewhere },
-  { reason: 'NoInstanceId', stops: 'ownership', urgentPasses: false, check: noInstanceId },
-  { reason: 'DuplicateInstance', stops: 'ownership', urgentPasses: false, check: duplicateInstance },
-  { reason: 'AutoscalerDeleting', stops: 'ownership', urgentPasses: false, check: autoscalerDeleting },
-  { reason: 'NotInCluster', stops: 'ownership', urgentPasses: false, check: notInCluster },
-  { reason: 'ReadFailed', stops: 'ownership', urgentPasses: false, check: policyUnknown, keeps: 'record' },
+  { reason: 'OtherManager', stops: 'ownership', exemptsUrgent: false, check: managedElsewhere },
+  { reason: 'NoInstanceId', stops: 'ownership', exemptsUrgent: false, check: noInstanceId },
+  { reason: 'DuplicateInstance', stops: 'ownership', exemptsUrgent: false, check: duplicateInstance },
+  { reason: 'AutoscalerDeleting', stops: 'ownership', exemptsUrgent: false, check: autoscalerDeleting },
+  { reason: 'NotInCluster', stops: 'ownership', exemptsUrgent: false, check: notInCluster },
+  { reason: 'ReadFailed', stops: 'ownership', exemptsUrgent: false, check: policyUnknown, keeps: 'record' },
 
-  { reason: 'RemovalDisabled', stops: 'everything', urgentPasses: false, check: removalDisabled },
-  { reason: 'MarkedFalse', stops: 'everything', urgentPasses: true, check: markedFalse },
-  { reason: 'NodeProtected', stops: 'everything', urgentPasses: true, check: nodeProtected },
-  { reason: 'Paused', stops: 'everything', urgentPasses: false, check: paused, keeps: 'slot' },
-  { reason: 'NotInService', stops: 'everything', urgentPasses: false, check: notInService },
+  { reason: 'RemovalDisabled', stops: 'everything', exemptsUrgent: false, check: removalDisabled },
+  { reason: 'MarkedFalse', stops: 'everything', exemptsUrgent: true, check: markedFalse },
+  { reason: 'NodeProtected', stops: 'everything', exemptsUrgent: true, check: nodeProtected },
+  { reason: 'Paused', stops: 'everything', exemptsUrgent: false, check: paused, keeps: 'slot' },
+  { reason: 'NotInService', stops: 'everything', exemptsUrgent: false, check: notInService },
 
-  { reason: 'Outage', stops: 'reports', urgentPasses: true, check: outage, keeps: 'slot' },
-  { reason: 'TooManyMarks', stops: 'marking', urgentPasses: true, check: tooManyMarks },
+  { reason: 'Outage', stops: 'reports', exemptsUrgent: true, check: outage, keeps: 'slot' },
+  { reason: 'TooManyMarks', stops: 'marking', exemptsUrgent: true, check: tooManyMarks },
 
-  { reason: 'RemedyNotAllowed', stops: 'emptying', urgentPasses: true, check: remedyNotAllowed },
+  { reason: 'RemedyNotAllowed', stops: 'emptying', exemptsUrgent: true, check: remedyNotAllowed },
 
-  { reason: 'WeightedGroup', stops: 'progress', urgentPasses: true, check: weightedGroup },
-  { reason: 'ZoneBalance', stops: 'progress', urgentPasses: true, check: zoneBalance },
-  { reason: 'ReplacementsFailing', stops: 'progress', urgentPasses: true, check: replacementsFailing },
+  { reason: 'WeightedGroup', stops: 'progress', exemptsUrgent: true, check: weightedGroup },
+  { reason: 'ZoneBalance', stops: 'progress', exemptsUrgent: true, check: zoneBalance },
+  { reason: 'ReplacementsFailing', stops: 'progress', exemptsUrgent: true, check: replacementsFailing },
 
-  { reason: 'ZonalShift', stops: 'starting', urgentPasses: true, check: zonalShift },
-  { reason: 'OutsideWindow', stops: 'starting', urgentPasses: true, check: outsideWindow },
-  { reason: 'ReadFailed', stops: 'starting', urgentPasses: true, check: groupUnread },
-  { reason: 'GroupBusy', stops: 'starting', urgentPasses: true, check: groupBusy },
-  { reason: 'ReplacementsFailing', stops: 'starting', urgentPasses: true, check: retryingOneNode },
-  { reason: 'MaxInFlight', stops: 'starting', urgentPasses: true, check: maxInFlight },
-  { reason: 'MaxInFlightTotal', stops: 'starting', urgentPasses: true, check: maxInFlightTotal },
-  { reason: 'MaxPerHour', stops: 'starting', urgentPasses: true, check: maxPerHour },
+  { reason: 'ZonalShift', stops: 'starting', exemptsUrgent: true, check: zonalShift },
+  { reason: 'OutsideWindow', stops: 'starting', exemptsUrgent: true, check: outsideWindow },
+  { reason: 'ReadFailed', stops: 'starting', exemptsUrgent: true, check: groupUnread },
+  { reason: 'GroupBusy', stops: 'starting', exemptsUrgent: true, check: groupBusy },
+  { reason: 'ReplacementsFailing', stops: 'starting', exemptsUrgent: true, check: retryingOneNode },
+  { reason: 'MaxInFlight', stops: 'starting', exemptsUrgent: true, check: maxInFlight },
+  { reason: 'MaxInFlightTotal', stops: 'starting', exemptsUrgent: true, check: maxInFlightTotal },
+  { reason: 'MaxPerHour', stops: 'starting', exemptsUrgent: true, check: maxPerHour },
 ];
 
 export interface Hold {
@@ -65,8 +66,8 @@ export interface Hold {
 /** The first guard of one kind that holds the node. */
 export function firstHold<Stops extends Stop>(stops: Stops, facts: FactsByStop[Stops]): Hold | undefined {
   const guards = GUARDS.filter((guard) => guard.stops === stops) as Guard<Stops>[];
-  for (const { reason, urgentPasses, keeps, check } of guards) {
-    const sentence = urgentPasses && facts.subject.urgent ? undefined : check(facts);
+  for (const { reason, exemptsUrgent, keeps, check } of guards) {
+    const sentence = exemptsUrgent && facts.state.urgent ? undefined : check(facts);
     if (sentence) return { decision: decide(reason, sentence), keeps };
   }
   return undefined;

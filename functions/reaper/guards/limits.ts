@@ -5,7 +5,7 @@ import { describeFailures, isFailing } from '../../../shared/state/ledger.js';
 import type { TurnFacts } from './guard.js';
 
 export function replacementsFailing({
-  subject: { group },
+  state: { group },
   candidate,
   entry,
   config,
@@ -13,30 +13,30 @@ export function replacementsFailing({
 }: TurnFacts): string | undefined {
   const retryAt = entry.failures?.retryAt;
   // An idle node gets no replacement.
-  if (candidate.record.idle || retryAt === undefined || now >= retryAt) return undefined;
+  if (candidate.next.idle || retryAt === undefined || now >= retryAt) return undefined;
   return `Group ${group.name} is paused after ${describeFailures(entry)}. One node is retried at ${timestamp(retryAt)}. Fix the group, then: ${medicCommand(config, 'resume', group.name)}`;
 }
 
-export function groupUnread({ subject: { group } }: TurnFacts): string | undefined {
+export function groupUnread({ state: { group } }: TurnFacts): string | undefined {
   return group.readError && `Group ${group.name} could not be read (${group.readError}); the next sweep tries again.`;
 }
 
-export function groupBusy({ subject: { group } }: TurnFacts): string | undefined {
+export function groupBusy({ state: { group } }: TurnFacts): string | undefined {
   return group.busyWith && `Group ${group.name} ${group.busyWith}; removals start when that ends.`;
 }
 
 export function retryingOneNode({
-  subject: { group },
+  state: { group },
   candidate,
   entry,
   config,
   groupHasRoom,
 }: TurnFacts): string | undefined {
-  if (!isFailing(entry) || candidate.record.idle || groupHasRoom(1)) return undefined;
+  if (!isFailing(entry) || candidate.next.idle || groupHasRoom(1)) return undefined;
   return `Group ${group.name} retries one node at a time after failed replacements; to lift that: ${medicCommand(config, 'resume', group.name)}`;
 }
 
-export function maxInFlight({ subject: { group }, entry: { limit }, groupHasRoom }: TurnFacts): string | undefined {
+export function maxInFlight({ state: { group }, entry: { limit }, groupHasRoom }: TurnFacts): string | undefined {
   if (groupHasRoom(limit)) return undefined;
   return `Group ${group.name} is at its limit of ${count(limit, 'removal')} at a time. A slot frees when a replacement is Ready; or raise removal.maxInFlight.`;
 }
@@ -46,7 +46,7 @@ export function maxInFlightTotal({ clusterHasRoom, clusterLimit }: TurnFacts): s
   return `The cluster is at its limit of ${count(clusterLimit, 'removal')} at a time. A slot frees when a replacement is Ready; or raise removal.maxInFlightTotal.`;
 }
 
-export function maxPerHour({ subject: { group, policy }, entry: { starts } }: TurnFacts): string | undefined {
+export function maxPerHour({ state: { group, policy }, entry: { starts } }: TurnFacts): string | undefined {
   if (policy.maxPerHour === undefined || starts.length < policy.maxPerHour) return undefined;
   const next = timestamp(Math.min(...starts) + HOUR);
   return `Group ${group.name} has started its ${count(policy.maxPerHour, 'removal')} for this hour; the next may start at ${next}, or raise removal.maxPerHour.`;

@@ -3,16 +3,16 @@ import { medicCommand } from '../../../shared/names/commands.js';
 import { harshest } from '../../../shared/names/modes.js';
 import { activeOutages } from '../../../shared/state/controls.js';
 import { isFallible, modeOfReport, type Report } from '../../../shared/state/reports.js';
-import { severityOf } from './census.js';
-import type { NodeFacts } from './guard.js';
-import { CALM } from './latch.js';
+import type { NodeFacts } from '../model/context.js';
+import { OUTAGE_CALM_TIME } from './outage-state.js';
+import { severityOf } from './tally.js';
 
 /** An alert's source ends with a hash that differs from node to node. */
 const sourceOnAllNodes = ({ signal, source }: Report): string =>
   signal === 'alert' ? source.replace(/\/\w+$/, '') : source;
 
-export function outage({ subject: { node, group, reports }, census, config }: NodeFacts): string | undefined {
-  const place = activeOutages(census).find(({ kind, name }) => name === (kind === 'group' ? group.name : node.zone));
+export function outage({ state: { node, group, reports }, tally, config }: NodeFacts): string | undefined {
+  const place = activeOutages(tally).find(({ kind, name }) => name === (kind === 'group' ? group.name : node.zone));
   if (!place) return undefined;
   // The command line would take a source that starts with a dash for a flag.
   const source = reports
@@ -21,21 +21,21 @@ export function outage({ subject: { node, group, reports }, census, config }: No
     .find((each) => !each.startsWith('-'));
   return [
     `More than half of ${place.kind} ${place.name} has been suspect: an outage or a broken checker.`,
-    `Reports are kept, and acted on once fewer nodes have been suspect for ${formatDuration(CALM)}.`,
+    `Reports are kept, and acted on once fewer nodes have been suspect for ${formatDuration(OUTAGE_CALM_TIME)}.`,
     ...(source ? [`To silence their source: ${medicCommand(config, 'mute', source, '--for', '2h')}.`] : []),
     `To dismiss this node's reports: ${medicCommand(config, 'unmark', node.name)}.`,
     `If it really is bad: ${medicCommand(config, 'mark', node.name, '--mode', 'wait')}`,
   ].join(' ');
 }
 
-/** Nodes that only wait do not count against a worse one, or they could keep it out for days. */
-export function tooManyMarks({ subject, census, config }: NodeFacts): string | undefined {
-  const { node, group, reports, policy } = subject;
+/** Tainted nodes that only wait do not count against a node with a worse fault, which they could block for days. */
+export function tooManyMarks({ state, tally, config }: NodeFacts): string | undefined {
+  const { node, group, reports, policy } = state;
   const mode = harshest(reports.map((report) => modeOfReport(report, policy, config.health))) ?? policy.mode;
-  const rivals = (census.tainted.get(group) ?? []).filter(
+  const rivals = (tally.tainted.get(group) ?? []).filter(
     ({ onlyWaits, severity }) => !onlyWaits || severity >= severityOf(node, mode),
   );
-  const limit = Math.max(2, Math.floor((census.sizes.get(group) ?? 0) / 5));
+  const limit = Math.max(2, Math.floor((tally.sizes.get(group) ?? 0) / 5));
   if (rivals.length < limit) return undefined;
   return `Group ${group.name} has its limit of ${limit} taints from reports. This node is marked when one of those has gone, or by: ${medicCommand(config, 'mark', node.name, '--mode', 'wait')}`;
 }

@@ -1,18 +1,18 @@
 // Guards against changing a group's size in a way that AWS would not follow.
 import type { TurnFacts } from './guard.js';
 
-export function weightedGroup({ subject: { group }, candidate }: TurnFacts): string | undefined {
+export function weightedGroup({ state: { group }, candidate }: TurnFacts): string | undefined {
   if (!candidate.shrink || !group.weighted) return undefined;
   return `Group ${group.name} counts weights, not instances, so it cannot safely be made one node smaller. Set removal.shrink: false for it.`;
 }
 
-/** A marked node is replaced instead, but an idle one must not be. */
-export function zoneBalance({ subject: { group }, candidate, unbalancesZones }: TurnFacts): string | undefined {
-  if (!candidate.record.idle || !unbalancesZones) return undefined;
+/** Only an idle node is held for the zones. A marked node is replaced instead of shrunk. */
+export function zoneBalance({ state: { group }, candidate, unbalancesZones }: TurnFacts): string | undefined {
+  if (!candidate.next.idle || !unbalancesZones) return undefined;
   return `Without it the zones of group ${group.name} would be uneven, and AWS would end a node in another zone. It goes when those have shrunk; or suspend the group's AZRebalance.`;
 }
 
-export function zonalShift({ subject: { node }, shiftedZones }: TurnFacts): string | undefined {
+export function zonalShift({ state: { node }, shiftedZones }: TurnFacts): string | undefined {
   if (node.zone === undefined || !shiftedZones.includes(node.zone)) return undefined;
   return `Zone ${node.zone} is under a zonal shift; removals there start when it ends.`;
 }

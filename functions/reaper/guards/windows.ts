@@ -1,6 +1,6 @@
 import { DAY, HOUR, timestamp } from '../../../shared/basics/time.js';
 import type { GroupPolicy } from '../../../shared/config/schema.js';
-import { foreignMarks } from '../plan/case.js';
+import { foreignMarks } from '../model/node-state.js';
 import { type Closure, closureAt } from './calendar.js';
 import type { TurnFacts } from './guard.js';
 
@@ -14,20 +14,20 @@ function closureFor(policy: GroupPolicy, now: number): Closure | undefined {
 }
 
 /** AWS's date is near, and the next opening would leave no time for a removal before it. */
-function awsComesFirst({ subject, config, now }: TurnFacts, { opensAt }: Closure): boolean {
+function awsComesFirst({ state, config, now }: TurnFacts, { opensAt }: Closure): boolean {
   const latest = Math.min(opensAt.toMillis(), now + DAY) + Math.max(config.health.maintenanceLead ?? 0, HOUR);
-  return subject.reports.some(({ startsAt }) => startsAt !== undefined && startsAt <= latest);
+  return state.reports.some(({ startsAt }) => startsAt !== undefined && startsAt <= latest);
 }
 
 export function outsideWindow(facts: TurnFacts): string | undefined {
-  const { subject, candidate, now } = facts;
-  const closure = closureFor(subject.policy, now);
-  const isForcedByPerson = candidate.asked.mode === 'force' && foreignMarks(subject).length > 0;
-  if (!closure || isForcedByPerson || !subject.node.ready || subject.idle || awsComesFirst(facts, closure))
+  const { state, candidate, now } = facts;
+  const closure = closureFor(state.policy, now);
+  const isForcedByPerson = candidate.asked.mode === 'force' && foreignMarks(state).length > 0;
+  if (!closure || isForcedByPerson || !state.node.ready || state.idle || awsComesFirst(facts, closure))
     return undefined;
 
   const { opensAt, freeze } = closure;
   const cause = freeze ? `is held by a freeze${freeze.reason ? ` (${freeze.reason})` : ''}` : 'is outside its windows';
   const localTime = opensAt.toFormat('ccc HH:mm z', { locale: 'en-US' });
-  return `Group ${subject.group.name} ${cause}. Removals start again at ${timestamp(opensAt.toMillis())} (${localTime}).`;
+  return `Group ${state.group.name} ${cause}. Removals start again at ${timestamp(opensAt.toMillis())} (${localTime}).`;
 }

@@ -1,94 +1,102 @@
-// An act is written down as unconfirmed before it is done, and settled afterwards. So a crash at any point leaves
-// an entry that the next sweep can settle from what it finds.
-import { groupBy } from '../../../shared/basics/collections.js';
-import { HOUR, MINUTE } from '../../../shared/basics/time.js';
-import type { NodeView } from '../../../shared/kube/node.js';
-import {
-  isInOurStandby,
-  type Life,
-  lifeOf,
-  quarantinedAt,
-  rebootOf,
-  wasAskedToTerminate,
-} from '../../../shared/lifecycle/life.js';
-import { isLeaving } from '../../../shared/machines/machine.js';
-import { bounded, type History, type HistoryEntry } from '../../../shared/state/history.js';
-import type { Snapshot } from '../snapshot.js';
+import type { Notice } from '../../../shared/aws/chat.js';
+import { sameData } from '../../../shared/basics/collections.js';
+import { messageOf } from '../../../shared/basics/errors.js';
+import { medicCommand } from '../../../shared/names/commands.js';
+import { NODE_HISTORY } from '../../../shared/names/events.js';
+import type { Runtime } from '../../../shared/run/runtime.js';
+import { bestEffort } from '../../../shared/run/runtime.js';
+import type { Controls } from '../../../shared/state/controls.js';
+import { controlsStore, withoutExpired } from '../../../shared/state/controls.js';
+import type { HistoryEntry } from '../../../shared/state/history.js';
+import { toHistoryRecord } from '../../../shared/state/history.js';
+import type { Ledger } from '../../../shared/state/ledger.js';
+import type { Lock } from '../../../shared/state/lock.js';
+import type { Store } from '../../../shared/state/store.js';
+import { isDamaged } from '../../../shared/state/stored.js';
+import type { Outcome } from '../model/outcome.js';
+import type { Snapshot } from '../model/snapshot.js';
+import { newsOf, noticeOfEntry, situationsOf } from '../notices/notices.js';
+import type { Plan } from '../plan/plan.js';
+import { Recorder } from './recorder.js';
 
-/** A node that is marked this soon after one like it has gone belongs to the same roll. */
-const ROLL_GAP = HOUR;
+/** Keeps the controls and the history during one run, and tells people what is new in them. */
+export class Journal {
+  private readonly controls: Store<Controls>;
+  private readonly recorder: Recorder;
+  private telling: Promise<unknown> = Promise.resolve();
 
-export type Verdict = 'happened' | 'didNotHappen' | 'unknown';
-
-/** What a node that is still there says about an entry. */
-export function verdictOf({ outcome }: HistoryEntry, node: NodeView, life: Life): Verdict {
-  const judged = (wasAsked: boolean, isDone: boolean): Verdict => {
-    if (!wasAsked) return 'didNotHappen';
-    return isDone ? 'happened' : 'unknown';
-  };
-  const isMarked = life.record.markedAt !== undefined;
-  const isOver = life.phase === 'leaving' || !life.machine;
-  switch (outcome) {
-    case 'terminated':
-      return judged(wasAskedToTerminate(life) || life.phase === 'leaving', isOver || isLeaving(life.machine));
-    case 'interrupted':
-      return judged(isMarked || life.phase === 'leaving', isOver);
-    case 'rebooted':
-      return judged(rebootOf(life) !== undefined, node.bootId !== rebootOf(life)?.bootId);
-    case 'quarantined':
-      return judged(quarantinedAt(life) !== undefined, isInOurStandby(life));
-    case 'cancelled':
-      return isMarked ? 'didNotHappen' : 'happened';
+  constructor(private readonly runtime: Runtime) {
+    this.controls = controlsStore(runtime.kube);
+    this.recorder = new Recorder(runtime);
   }
-}
 
-/** Gives a way to ask what the snapshot says about an entry. */
-export function verdictsFrom({ nodes, groups, now }: Snapshot): (entry: HistoryEntry) => Verdict {
-  const byInstance = groupBy(nodes, ({ instanceId }) => instanceId);
-  return (entry) => {
-    const { instanceId, outcome } = entry;
-    const [node] = byInstance.get(instanceId) ?? [];
-    const group = groups.find(({ machines }) => machines.has(instanceId));
-    if (node) return verdictOf(entry, node, lifeOf(node, group, now));
-    if (outcome !== 'terminated' && outcome !== 'interrupted') return 'didNotHappen';
-    // A Node can be deleted while its machine runs on.
-    return group && !isLeaving(group.machines.get(instanceId)) ? 'unknown' : 'happened';
-  };
-}
-
-export function settled({ entries }: History, judge: (entry: HistoryEntry) => Verdict): HistoryEntry[] {
-  return entries.flatMap((entry) => {
-    const verdict = entry.unconfirmed ? judge(entry) : 'unknown';
-    if (verdict === 'unknown') return entry;
-    return verdict === 'happened' ? { ...entry, unconfirmed: undefined } : [];
-  });
-}
-
-/** Nodes that were marked with one note are one roll, also across groups. */
-const rollOf = ({ note, group, causes }: HistoryEntry): string => note || `${group}/${causes[0]?.reason}`;
-
-function threadOf(entry: HistoryEntry, earlier: readonly HistoryEntry[]): string {
-  const previous = earlier.findLast((each) => rollOf(each) === rollOf(entry));
-  return previous?.thread && entry.markedAt - previous.endedAt < ROLL_GAP ? previous.thread : entry.id;
-}
-
-/** Adds the entries for what is about to be done. One that is confirmed is never written again. */
-export function withIntentions(entries: readonly HistoryEntry[], intended: readonly HistoryEntry[]): History {
-  const result = [...entries];
-  for (const entry of intended) {
-    const index = result.findIndex(({ id }) => id === entry.id);
-    const known = result[index];
-    if (!known) result.push({ ...entry, thread: threadOf(entry, result) });
-    else if (known.unconfirmed) {
-      // A new time alone is not worth a write in every pass.
-      const endedAt = entry.endedAt - known.endedAt < MINUTE ? known.endedAt : entry.endedAt;
-      result[index] = { ...entry, endedAt, thread: known.thread };
-    }
+  async read(): Promise<Pick<Snapshot, 'controls' | 'history'>> {
+    const [controls, history] = await Promise.all([this.readControls(), this.recorder.read()]);
+    return { controls, history };
   }
-  return bounded(result);
-}
 
-export function newlyConfirmed(before: History, after: readonly HistoryEntry[]): HistoryEntry[] {
-  const open = new Set(before.entries.filter(({ unconfirmed }) => unconfirmed).map(({ id }) => id));
-  return after.filter(({ id, unconfirmed }) => open.has(id) && !unconfirmed);
+  /** Before any node is touched. */
+  async save(plan: Plan, snapshot: Snapshot): Promise<void> {
+    await Promise.all([
+      this.saveControls(plan, snapshot),
+      this.recorder.intend(plan, snapshot).then((entries) => this.publish(entries)),
+    ]);
+  }
+
+  async confirm(outcomes: readonly Outcome[]): Promise<void> {
+    this.publish(await this.recorder.confirm(outcomes));
+  }
+
+  /** When the run's last steps have ended. */
+  async close(outcomes: readonly Outcome[], lock: Lock<Ledger>): Promise<void> {
+    await this.confirm(outcomes);
+    this.publish(await this.recorder.close(lock));
+  }
+
+  /** Resolves when every event and notice has been sent. The run goes on meanwhile. */
+  async flush(): Promise<void> {
+    await this.telling;
+  }
+
+  /** A mute that cannot be read may be all that keeps nodes from a broken checker, so the sweep fails. */
+  private readControls(): Promise<Controls> {
+    return this.controls.read().catch((error: unknown) => {
+      if (!isDamaged(error)) throw error;
+      const cure = `To start a new one: ${medicCommand(this.runtime.config, 'repair')}`;
+      throw new Error(`${messageOf(error)}. ${cure}`, { cause: error });
+    });
+  }
+
+  private async saveControls({ ledger, outages }: Plan, snapshot: Snapshot): Promise<void> {
+    const { chat, config } = this.runtime;
+    let news: Notice[] = [];
+    await this.controls.update((current) => {
+      // If someone has lifted an outage meanwhile, the next plan starts from that.
+      const isAsSeen = sameData(current.outages, snapshot.controls.outages);
+      const next = { ...withoutExpired(current, ledger, snapshot.now), ...(isAsSeen && { outages }) };
+      if (!chat) return next;
+      const situations = situationsOf(ledger, next, config);
+      news = newsOf(situations, current);
+      return { ...next, announced: situations.map(({ thread, ending }) => ({ thread, ending })) };
+    });
+    this.later('send notices', () => this.tell(news));
+  }
+
+  private publish(entries: readonly HistoryEntry[]): void {
+    const { log, bus, config } = this.runtime;
+    const details = entries.map((entry) => ({ ...toHistoryRecord(entry), cluster: config.cluster }));
+    for (const detail of details) log.info('Node history', detail);
+    const events = details.map((detail) => ({ 'detail-type': NODE_HISTORY, detail }) as const);
+    this.later('publish history', () => bus.publish(events));
+    this.later('send notices', () => this.tell(entries.map(noticeOfEntry)));
+  }
+
+  /** One at a time, because the first notice of a thread opens it. */
+  private async tell(notices: readonly Notice[]): Promise<void> {
+    for (const notice of notices) await this.runtime.chat?.tell(notice);
+  }
+
+  private later(what: string, send: () => Promise<void>): void {
+    this.telling = this.telling.then(() => bestEffort(this.runtime.log, what, send()));
+  }
 }

@@ -7,16 +7,17 @@ import type { Ledger } from '../../../shared/state/ledger.js';
 import type { Lock } from '../../../shared/state/lock.js';
 import type { Store } from '../../../shared/state/store.js';
 import { isDamaged } from '../../../shared/state/stored.js';
-import type { Case } from '../plan/case.js';
-import type { Outcome } from '../plan/outcome.js';
-import type { Plan } from '../plan.js';
-import type { Snapshot } from '../snapshot.js';
+import type { NodeState } from '../model/node-state.js';
+import type { Outcome } from '../model/outcome.js';
+import type { Snapshot } from '../model/snapshot.js';
+import type { Plan } from '../plan/plan.js';
 import { entryFor, entryForMachine } from './entry.js';
-import { newlyConfirmed, settled, type Verdict, verdictOf, verdictsFrom, withIntentions } from './journal.js';
+import type { Verdict } from './verdicts.js';
+import { newlyConfirmed, verdictOf, verdictsFrom, withIntentions, withVerdicts } from './verdicts.js';
 
 interface Intention {
   entry: HistoryEntry;
-  subject: Case;
+  state: NodeState;
 }
 
 /** Keeps the history during one run. Its methods give the entries that they confirmed. */
@@ -52,7 +53,7 @@ export class Recorder {
     const ofMachines = machineSteps.flatMap((step) => entryForMachine(step, snapshot.now) ?? []);
     const ofNodes = nodes.flatMap((plan) => {
       const entry = entryFor(plan, snapshot.now);
-      if (entry) this.open.set(entry.id, { entry, subject: plan.subject });
+      if (entry) this.open.set(entry.id, { entry, state: plan.state });
       return entry ?? [];
     });
     const verdictOn = verdictsFrom(snapshot);
@@ -64,8 +65,8 @@ export class Recorder {
     return this.write(judge, [...ofNodes, ...ofMachines]);
   }
 
-  /** After they have been. */
-  async settle(outcomes: readonly Outcome[]): Promise<HistoryEntry[]> {
+  /** After the plans are carried out. */
+  async confirm(outcomes: readonly Outcome[]): Promise<HistoryEntry[]> {
     const now = this.runtime.clock.now();
     const done = outcomes.filter(({ result }) => result === 'done').flatMap(({ plan }) => entryFor(plan, now) ?? []);
     const ids = new Set(done.filter(({ outcome }) => outcome !== 'interrupted').map(({ id }) => id));
@@ -76,10 +77,10 @@ export class Recorder {
   async close(lock: Lock<Ledger>): Promise<HistoryEntry[]> {
     const { kube, clock } = this.runtime;
     const verdicts = new Map<string, Verdict>();
-    const judge = async ({ entry, subject }: Intention): Promise<void> => {
-      const node = await getNode(kube, subject.node.name);
-      if (node?.uid === subject.node.uid)
-        verdicts.set(entry.id, verdictOf(entry, node, lifeOf(node, subject.group, clock.now())));
+    const judge = async ({ entry, state }: Intention): Promise<void> => {
+      const node = await getNode(kube, state.node.name);
+      if (node?.uid === state.node.uid)
+        verdicts.set(entry.id, verdictOf(entry, node, lifeOf(node, state.group, clock.now())));
     };
     const doubtful = [...this.open.values()].filter(({ entry }) => entry.outcome !== 'interrupted');
     this.open.clear();
@@ -94,7 +95,7 @@ export class Recorder {
     let confirmed: HistoryEntry[] = [];
     if (intended.length === 0 && !this.history?.entries.some(({ unconfirmed }) => unconfirmed)) return confirmed;
     this.history = await this.store.update((current) => {
-      const entries = settled(current, judge);
+      const entries = withVerdicts(current, judge);
       confirmed = newlyConfirmed(current, entries);
       return withIntentions(entries, intended);
     });

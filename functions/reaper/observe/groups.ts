@@ -7,9 +7,9 @@ import { Karpenter } from '../../../shared/machines/karpenter.js';
 import { AUTO_SCALING } from '../../../shared/machines/provider.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
-import { guessGroups } from '../offline.js';
+import type { ObservedGroup } from '../model/snapshot.js';
 import { wantsHook } from '../plan/machine-steps.js';
-import type { ObservedGroup } from '../snapshot.js';
+import { guessGroups } from '../plan/offline.js';
 
 /** Within a run, a group's details are read again only this often. */
 const DETAILS_REUSE = 15 * SECOND;
@@ -79,7 +79,7 @@ export class GroupReader {
     const now = this.runtime.clock.now();
     if (group.provider !== AUTO_SCALING) return NEEDS.nothing;
     const members = flagged.filter((node) => machineOf(group, node));
-    if (members.some((node) => !holdsSlot(lifeOf(node, group, now).record))) return NEEDS.whetherBusy;
+    if (members.some((node) => !holdsSlot(lifeOf(node, group, now).stored))) return NEEDS.whetherBusy;
     return members.length > 0 || Object.hasOwn(ledger.groups, group.id) ? NEEDS.rules : NEEDS.nothing;
   }
 

@@ -10,7 +10,7 @@ import { holdsSlot, lifeOf } from '../../../shared/lifecycle/life.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import { podWatch, type Watch } from '../../../shared/run/wait.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
-import type { Snapshot, UnplacedPod } from '../snapshot.js';
+import type { Snapshot, UnplacedPod } from '../model/snapshot.js';
 
 const READS_AT_ONCE = 32;
 /** The pods of a node that is held are read again only this often. */
@@ -58,7 +58,7 @@ export class PodReader {
    */
   async startPass(marked: readonly NodeView[], resumeAt: string | undefined, until: number): Promise<NodeView[]> {
     const now = this.runtime.clock.now();
-    const recordOf = (node: NodeView) => lifeOf(node, undefined, now).record;
+    const recordOf = (node: NodeView) => lifeOf(node, undefined, now).stored;
     const isUnread = ({ uid }: NodeView): boolean => !this.readings.has(uid);
     const ageOf = ({ uid }: NodeView): number => now - (this.readings.get(uid)?.at ?? 0);
     const isNew = (node: NodeView): number => Number(recordOf(node).status === undefined);
@@ -120,9 +120,9 @@ export class PodReader {
   private isDue(node: NodeView, now: number): boolean {
     const known = this.readings.get(node.uid);
     if (!known || typeof known.pods === 'string' || now - known.at > REUSE) return true;
-    const { record, phase } = lifeOf(node, undefined, now);
-    // One that was read and still has no status is queuing.
-    return phase !== 'leaving' && !['hold', 'skip'].includes(record.status?.action ?? 'hold');
+    const { stored, phase } = lifeOf(node, undefined, now);
+    // A node that was read and still has no status is waiting for a slot.
+    return phase !== 'leaving' && !['hold', 'skip'].includes(stored.status?.action ?? 'hold');
   }
 
   private async readOne(node: NodeView): Promise<void> {

@@ -5,16 +5,18 @@ import { holdsSlot, isInOurStandby, quarantinedAt } from '../../../shared/lifecy
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { atMost, type Mode, waitsForPods } from '../../../shared/names/modes.js';
-import type { Scene } from '../guards/guard.js';
+import type { PlanContext } from '../model/context.js';
+import type { Candidate, Marked, NodePlan } from '../model/node-plan.js';
+import type { EvictionRules } from '../model/node-pods.js';
+import type { OwnNode } from '../model/node-state.js';
+import { isOwn } from '../model/node-state.js';
+import { decide } from '../model/reasons.js';
+import type { Snapshot } from '../model/snapshot.js';
+import { runningPods, sortPods } from '../pods/eviction-order.js';
+import { notingVolumes } from '../pods/volumes.js';
+import { isPastDeadline, isPastDrainTimeout, isPastWaitTimeout, waitForPods } from '../pods/waiting.js';
 import { mayBeDown } from '../remedies/reboot.js';
-import type { Snapshot } from '../snapshot.js';
-import { isOwn, type OwnCase } from './case.js';
-import type { Candidate, Marked, NodePlan } from './node-plan.js';
-import { decide } from './reasons.js';
-import { outcomeUnknown, releaseIdle } from './release.js';
-import { notingVolumes } from './volumes.js';
-import { isPastDeadline, isPastDrainTimeout, isPastWaitTimeout, waitForPods } from './waiting.js';
-import { runningPods, sortWorkload, type Terms } from './workload.js';
+import { outcomeUnknown, releaseIdle } from '../remedies/release.js';
 
 /** After this long with no word from its kubelet, a node is taken for dead. */
 const DEAD_AFTER = 10 * MINUTE;
@@ -22,23 +24,23 @@ const DEAD_AFTER = 10 * MINUTE;
 /** What a mode amounts to when no replacement can come first. */
 const WITHOUT_STANDBY: Partial<Record<Mode, Mode>> = { rotate: 'wait', surge: 'drain' };
 
-function effectiveMode({ subject, record, asked }: Marked, shrink: boolean, now: number): Mode {
-  const { policy, urgent, group } = subject;
+function effectiveMode({ state, next, asked }: Marked, shrink: boolean, now: number): Mode {
+  const { policy, urgent, group } = state;
   const mayEscalate = (harsher: Mode): boolean =>
     policy.onTimeout === 'escalate' && !urgent && atMost(harsher, policy.maxMode) === harsher;
-  const needsNoStandby = shrink || urgent || !group.provider.hasStandby || quarantinedAt(subject) !== undefined;
+  const needsNoStandby = shrink || urgent || !group.provider.hasStandby || quarantinedAt(state) !== undefined;
   let mode = needsNoStandby ? (WITHOUT_STANDBY[asked.mode] ?? asked.mode) : asked.mode;
-  if (waitsForPods(mode) && mayEscalate('drain') && isPastWaitTimeout(record, mode, policy, now)) mode = 'drain';
-  if (!waitsForPods(mode) && mayEscalate('force') && isPastDrainTimeout(record, policy, now)) mode = 'force';
+  if (waitsForPods(mode) && mayEscalate('drain') && isPastWaitTimeout(next, mode, policy, now)) mode = 'drain';
+  if (!waitsForPods(mode) && mayEscalate('force') && isPastDrainTimeout(next, policy, now)) mode = 'force';
   return mode;
 }
 
-function termsOf(
-  { node, policy, reports, urgent, marks }: OwnCase,
+function evictionRulesOf(
+  { node, policy, reports, urgent, marks }: OwnNode,
   record: RemovalRecord,
   mode: Mode,
   now: number,
-): Terms {
+): EvictionRules {
   return {
     mode,
     evictLast: policy.evictLast,
@@ -53,13 +55,13 @@ function termsOf(
 }
 
 /** The pods that keep the node of a plan, whatever else holds it. */
-export function blockingPods({ subject, record }: NodePlan, pods: readonly PodView[], now: number): PodView[] {
-  if (!isOwn(subject)) return pods.filter((pod) => isUnfinishedWorkload(pod, now));
-  return runningPods(pods, termsOf(subject, record, record.mode ?? 'wait', now), now);
+export function blockingPods({ state, next }: NodePlan, pods: readonly PodView[], now: number): PodView[] {
+  if (!isOwn(state)) return pods.filter((pod) => isUnfinishedWorkload(pod, now));
+  return runningPods(pods, evictionRulesOf(state, next, next.mode ?? 'wait', now), now);
 }
 
 /** Why an idle node stays after all. */
-function stillNeeded({ pool, node }: OwnCase, isEmpty: boolean): string | undefined {
+function stillNeeded({ pool, node }: OwnNode, isEmpty: boolean): string | undefined {
   if (!pool?.onDemand) return 'Its group is not an on-demand pool, so it stays.';
   const annotation = keptFromIdling(node);
   if (annotation) return `The annotation ${annotation} keeps it, so it stays.`;
@@ -67,38 +69,38 @@ function stillNeeded({ pool, node }: OwnCase, isEmpty: boolean): string | undefi
 }
 
 /** Looks at a marked node's pods: it either only waits, which takes no slot, or is a candidate for one. */
-export function assess(marked: Marked, { pods }: Snapshot, scene: Scene): NodePlan | Candidate {
-  const { subject, asked } = marked;
-  const { node, group, policy, idle, pool, urgent, phase } = subject;
-  const { now } = scene;
+export function assess(marked: Marked, { pods }: Snapshot, context: PlanContext): NodePlan | Candidate {
+  const { state, asked } = marked;
+  const { node, group, policy, idle, pool, urgent, phase } = state;
+  const { now } = context;
   const mayShrink = !urgent && asked.remedy === 'replace' && group.provider.keepsSize;
   const shrink = mayShrink && (policy.shrink || (idle && pool?.onDemand !== undefined));
   const mode = effectiveMode(marked, shrink, now);
 
   const observed = pods.get(node.name) ?? 'they have not been listed yet';
   if (typeof observed === 'string') {
-    // Its deadline runs on, and so does the alarm.
+    // The node's deadline runs on while its pods are unknown, so that the alarm still fires.
     const decision = decide('ReadFailed', `Its pods are unknown (${observed}); the next sweep tries again.`);
-    return { subject, record: marked.record, decision, isOverdue: isPastDeadline(marked.record, mode, policy, now) };
+    return { state, next: marked.next, decision, isOverdue: isPastDeadline(marked.next, mode, policy, now) };
   }
-  const terms = termsOf(subject, marked.record, mode, now);
-  const workload = sortWorkload(observed, terms, now);
-  const empty = workload.running.length === 0;
-  if (marked.record.idle) {
-    const cause = stillNeeded(subject, empty);
-    if (cause) return releaseIdle(subject, now, cause);
-    // Without the decrement it would be replaced, so wait until the last call is known to have failed.
-    if (phase === 'outcomeUnknown') return outcomeUnknown(subject);
+  const rules = evictionRulesOf(state, marked.next, mode, now);
+  const nodePods = sortPods(observed, rules, now);
+  const empty = nodePods.running.length === 0;
+  if (marked.next.idle) {
+    const cause = stillNeeded(state, empty);
+    if (cause) return releaseIdle(state, now, cause);
+    // A second call could not decrement, and would get the idle node replaced. So wait until the first has surely failed.
+    if (phase === 'outcomeUnknown') return outcomeUnknown(state);
   }
 
-  const record = notingVolumes(marked.record, node, observed, workload.running);
-  const candidate = { ...marked, record, mode, terms, workload, empty, shrink };
-  const onlyWaits = workload.awaited.length > 0 && workload.removable.length === 0;
-  const needsReplacement = mode === 'rotate' && !(isInOurStandby(subject) && record.excludedAt !== undefined);
+  const record = notingVolumes(marked.next, node, observed, nodePods.running);
+  const candidate = { ...marked, record, mode, rules, nodePods, empty, shrink };
+  const onlyWaits = nodePods.awaited.length > 0 && nodePods.removable.length === 0;
+  const needsReplacement = mode === 'rotate' && !(isInOurStandby(state) && record.excludedAt !== undefined);
   const isDraining = !waitsForPods(mode) && holdsSlot(record);
-  if (!onlyWaits || needsReplacement || (isDraining && workload.exiting.length > 0)) return candidate;
+  if (!onlyWaits || needsReplacement || (isDraining && nodePods.exiting.length > 0)) return candidate;
 
   const keepsSlot =
-    isDraining || isInOurStandby(subject) || phase === 'outcomeUnknown' || mayBeDown({ ...scene, subject });
-  return waitForPods(candidate, keepsSlot ? record : after.giveSlotBack(record), scene);
+    isDraining || isInOurStandby(state) || phase === 'outcomeUnknown' || mayBeDown({ ...context, state });
+  return waitForPods(candidate, keepsSlot ? record : after.giveSlotBack(record), context);
 }

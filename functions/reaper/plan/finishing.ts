@@ -8,10 +8,11 @@ import { NO_RECORD } from '../../../shared/lifecycle/record.js';
 import type { Group } from '../../../shared/machines/group.js';
 import { BAD_TAINT, SCALE_DOWN_DISABLED } from '../../../shared/names/keys.js';
 import { parseMarkValue } from '../../../shared/names/mark-value.js';
-import { dueMaintenance } from './asked.js';
-import type { Marked, NodePlan } from './node-plan.js';
-import { type Decision, traitsOf } from './reasons.js';
-import { firedConditions } from './signals.js';
+import type { Marked, NodePlan } from '../model/node-plan.js';
+import type { Decision } from '../model/reasons.js';
+import { traitsOf } from '../model/reasons.js';
+import { dueMaintenance } from '../signals/asked.js';
+import { firedConditions } from '../signals/report-status.js';
 
 function warningsAbout({ key, value = '', effect }: Taint): string[] {
   const { mode, remedy } = parseMarkValue(value);
@@ -27,42 +28,42 @@ function warningsAbout({ key, value = '', effect }: Taint): string[] {
 }
 
 /** Why the node is not treated quite as its marks ask. */
-export function departureFrom({ subject: { group }, asked }: Marked): string | undefined {
+export function deviationOf({ state: { group }, asked }: Marked): string | undefined {
   const lacksStandby = asked.mode === 'rotate' && !group.provider.hasStandby;
   return (
     asked.replacedBecause ?? (lacksStandby ? `${group.provider.name} has no Standby, so rotate is wait.` : undefined)
   );
 }
 
-/** They come first, because a sentence may end with a command. */
-function withCaveats(plan: NodePlan, departure: string | undefined): NodePlan {
-  const { subject, decision, step, caveat } = plan;
-  const caveats = [...new Set(subject.marks.flatMap(warningsAbout)), departure, caveat].filter(Boolean);
+/** Caveats go before the decision's own sentence, because that may end with a command. */
+function withCaveats(plan: NodePlan, deviation: string | undefined): NodePlan {
+  const { state, decision, step, caveat } = plan;
+  const caveats = [...new Set(state.marks.flatMap(warningsAbout)), deviation, caveat].filter(Boolean);
   const say = (said: Decision): Decision => ({ ...said, message: [...caveats, said.message].join(' ') });
   return { ...plan, decision: say(decision), step: step && 'done' in step ? { ...step, done: say(step.done) } : step };
 }
 
 /** The annotations that keep other tools from removing a node that we hold. */
-function shieldsFor({ subject, record, step, decision }: NodePlan, { provider }: Group): string[] {
+function shieldsFor({ state, next, step, decision }: NodePlan, { provider }: Group): string[] {
   // A PreferNoSchedule mark leaves the node open while its jobs are waited for, and a hold meanwhile changes nothing.
-  const isHeld = record.cordon !== undefined || decision.action === 'wait' || staysShielded(record);
+  const isHeld = next.cordon !== undefined || decision.action === 'wait' || staysShielded(next);
   const willLookIdle = step !== undefined && ['enterStandby', 'reboot', 'quarantine'].includes(step.kind);
   return [
-    ...(isHeld ? provider.shieldsFor(subject.node) : []),
-    ...(willLookIdle || looksIdle(record) ? [SCALE_DOWN_DISABLED] : []),
+    ...(isHeld ? provider.shieldsFor(state.node) : []),
+    ...(willLookIdle || looksIdle(next) ? [SCALE_DOWN_DISABLED] : []),
   ];
 }
 
 const stillWaits = (decision: Decision): boolean =>
   ['wait', 'hold', 'surge'].includes(decision.action) || traitsOf(decision).awaits === 'budget';
 
-export function finishPlan(plan: NodePlan, departure: string | undefined, now: number): NodePlan {
-  const { subject, decision } = plan;
-  const { node, group, weighed, phase } = subject;
-  let { record } = plan;
-  if (decision.action !== 'release') record = withConditions(record, firedConditions(weighed));
-  if (group && record !== NO_RECORD && phase !== 'leaving')
-    record = withShields(record, node, subject.record, shieldsFor(plan, group));
-  const isLate = dueMaintenance(subject, now) !== undefined && stillWaits(decision);
-  return withCaveats({ ...plan, record, isOverdue: plan.isOverdue || isLate }, departure);
+export function finishPlan(plan: NodePlan, deviation: string | undefined, now: number): NodePlan {
+  const { state, decision } = plan;
+  const { node, group, reportStatuses, phase } = state;
+  let { next } = plan;
+  if (decision.action !== 'release') next = withConditions(next, firedConditions(reportStatuses));
+  if (group && next !== NO_RECORD && phase !== 'leaving')
+    next = withShields(next, node, state.stored, shieldsFor(plan, group));
+  const isLate = dueMaintenance(state, now) !== undefined && stillWaits(decision);
+  return withCaveats({ ...plan, next, isOverdue: plan.isOverdue || isLate }, deviation);
 }

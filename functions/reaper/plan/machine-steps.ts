@@ -13,17 +13,21 @@ import {
 } from '../../../shared/lifecycle/life.js';
 import { isStandby, type Machine } from '../../../shared/machines/machine.js';
 import { pauseOf, type Standby } from '../../../shared/state/ledger.js';
-import type { Scene } from '../guards/guard.js';
+import type { PlanContext } from '../model/context.js';
+import type { NodePlan } from '../model/node-plan.js';
+import type { GroupNode, NodeState } from '../model/node-state.js';
+import { traitsOf } from '../model/reasons.js';
+import type { ObservedGroup } from '../model/snapshot.js';
 import { keptUntil } from '../remedies/quarantine.js';
-import type { ObservedGroup } from '../snapshot.js';
-import type { Case, Member } from './case.js';
-import type { NodePlan } from './node-plan.js';
-import { traitsOf } from './reasons.js';
-import type { GroupCase } from './slots.js';
+import type { GroupState } from '../slots/group-state.js';
 
 export type MachineStep =
   | { kind: 'putHook'; group: ObservedGroup }
-  | { kind: 'heartbeat' | 'completeHook' | 'completeEksHook' | 'endStray'; group: ObservedGroup; machine: Machine };
+  | {
+      kind: 'heartbeat' | 'completeHook' | 'completeEksHook' | 'terminateNodeless';
+      group: ObservedGroup;
+      machine: Machine;
+    };
 
 /** A kubelet that restarts registers its Node again. */
 const NODE_RETURN_TIME = 5 * MINUTE;
@@ -32,15 +36,13 @@ const NODE_RETURN_TIME = 5 * MINUTE;
 export const wantsHook = (config: Config, group: ObservedGroup): boolean =>
   config.health.drainOnScaleIn && !group.managed;
 
-/** Keeps a waiting instance alive while its node drains, and lets any other go at once. */
+/** Sends heartbeats for an instance whose node we drain, and completes our hook at once for any other instance. */
 export function planOurHooks(
   groups: readonly ObservedGroup[],
   plans: readonly NodePlan[],
   config: Config,
 ): MachineStep[] {
-  const planOf = new Map(
-    plans.filter(({ subject }) => subject.awaitsDrain).map((plan) => [plan.subject.machine, plan]),
-  );
+  const planOf = new Map(plans.filter(({ state }) => state.awaitsDrain).map((plan) => [plan.state.machine, plan]));
   return groups.flatMap((group): MachineStep[] => {
     if (!group.hooked)
       return group.hooked === false && policyOf(config, poolOf(config, group)).enabled
@@ -49,7 +51,7 @@ export function planOurHooks(
     const waiting = [...group.machines.values()].filter(({ state }) => state === 'awaitingDrain');
     return waiting.flatMap((machine): MachineStep[] => {
       const plan = planOf.get(machine);
-      if (plan && (plan.step?.kind === 'completeHook' || wasEndedByUs(plan.subject))) return [];
+      if (plan && (plan.step?.kind === 'completeHook' || wasEndedByUs(plan.state))) return [];
       const isOurs = plan && traitsOf(plan.decision).awaits !== 'anotherOwner';
       return [{ kind: isOurs ? 'heartbeat' : 'completeHook', group, machine }];
     });
@@ -57,16 +59,16 @@ export function planOurHooks(
 }
 
 /** EKS cannot drain a dead node, so its hook would keep the machine, and its volumes, for half an hour. */
-export const planEksHooks = (members: readonly Member[]): MachineStep[] =>
+export const planEksHooks = (members: readonly GroupNode[]): MachineStep[] =>
   members
     .filter(({ group, machine }) => group.managed && machine.state === 'awaitingDrain')
     .filter((member) => wasAskedToTerminate(member) && silentSince(member.node) !== undefined)
     .map(({ group, machine }) => ({ kind: 'completeEksHook', group, machine }));
 
-/** The group's machines that are in our Standby, or are about to be. One whose Node has gone stays on the list. */
+/** The group's machines that are in our Standby, or are about to be. A machine whose Node has gone stays on the list. */
 export function standbyOf(
-  { group, members, entry }: GroupCase,
-  plans: ReadonlyMap<Case, NodePlan>,
+  { group, members, entry }: GroupState,
+  plans: ReadonlyMap<NodeState, NodePlan>,
   now: number,
 ): Standby[] | undefined {
   const known = entry.standby ?? [];
@@ -87,11 +89,14 @@ export function standbyOf(
 }
 
 /** With its Node deleted a machine runs no pods, and nothing would ever take it out of Standby. */
-export function planStrays({ group, entry, policy }: GroupCase, { ledger, now }: Scene): MachineStep[] {
+export function planNodelessMachines(
+  { group, entry, policy }: GroupState,
+  { ledger, now }: PlanContext,
+): MachineStep[] {
   if (!policy.enabled || pauseOf(ledger, group)) return [];
   return (entry.standby ?? []).flatMap(({ instanceId, nodeLostAt = now, keptUntil: until = 0 }): MachineStep[] => {
     const machine = group.machines.get(instanceId);
     const isDue = now - nodeLostAt >= NODE_RETURN_TIME && now >= until;
-    return isDue && machine?.state === 'standby' ? [{ kind: 'endStray', group, machine }] : [];
+    return isDue && machine?.state === 'standby' ? [{ kind: 'terminateNodeless', group, machine }] : [];
   });
 }

@@ -1,115 +1,109 @@
 import {
   hookSeenAt,
-  isPastRecovery,
+  remedyHasBegun,
   standbyAskedAt,
   wasAskedToTerminate,
   wasEndedByUs,
 } from '../../../shared/lifecycle/life.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
-import { withHookClock, withSighting } from '../../../shared/lifecycle/notes.js';
+import { withHookClock, withMarkSeen } from '../../../shared/lifecycle/notes.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { medicCommand } from '../../../shared/names/commands.js';
-import { countTaint } from '../guards/census.js';
-import type { NodeFacts, Scene } from '../guards/guard.js';
 import { firstHold, type Hold } from '../guards/guards.js';
+import { countTaint } from '../guards/tally.js';
+import type { NodeFacts, PlanContext } from '../model/context.js';
+import type { Asked, Marked, NodePlan } from '../model/node-plan.js';
+import { stopped } from '../model/node-plan.js';
+import type { NodeState, OwnNode } from '../model/node-state.js';
+import { isHeldAsUnreadable, isOwn, restsOnReports } from '../model/node-state.js';
+import { decide } from '../model/reasons.js';
+import { outcomeUnknown, releaseIfUnwanted } from '../remedies/release.js';
 import { askedOf, REMEDY_PLANNERS } from '../remedies/remedies.js';
-import type { Asked } from './asked.js';
-import { type Case, isHeldAsUnreadable, isOwn, type OwnCase, restsOnReports } from './case.js';
+import { describeReports } from '../signals/report-status.js';
 import { asMarked, markedSince } from './marking.js';
-import { type Marked, type NodePlan, stopped } from './node-plan.js';
-import { decide } from './reasons.js';
-import { outcomeUnknown, releaseIfUnwanted } from './release.js';
-import { describeReports } from './signals.js';
 
 /** A hold can last for days, so the slot goes to another node, unless the machine may be out of service already. */
-function held(subject: Case, record: RemovalRecord, { decision, keeps }: Hold): NodePlan {
+function held(state: NodeState, record: RemovalRecord, { decision, keeps }: Hold): NodePlan {
   const needsSlot =
-    keeps === 'slot' ||
-    standbyAskedAt(subject) !== undefined ||
-    wasAskedToTerminate(subject) ||
-    isPastRecovery(subject);
-  return stopped(subject, needsSlot ? record : after.giveSlotBack(record), decision);
+    keeps === 'slot' || standbyAskedAt(state) !== undefined || wasAskedToTerminate(state) || remedyHasBegun(state);
+  return stopped(state, needsSlot ? record : after.giveSlotBack(record), decision);
 }
 
-function untouched(subject: Case, hold: Hold, now: number, asked?: Asked): NodePlan {
-  if (hold.keeps === 'record') return { subject, decision: hold.decision, record: subject.record };
-  const { marks, group, awaitsDrain } = subject;
-  const markedAt = marks.length > 0 ? markedSince(subject, now) : subject.record.markedAt;
+function untouched(state: NodeState, hold: Hold, now: number, asked?: Asked): NodePlan {
+  if (hold.keeps === 'record') return { state, decision: hold.decision, next: state.stored };
+  const { marks, group, awaitsDrain } = state;
+  const markedAt = marks.length > 0 ? markedSince(state, now) : state.stored.markedAt;
   // A remedy that has begun stays on record until it can go on.
-  const { mode, remedy } = asked && !isPastRecovery(subject) ? asked : subject.record;
-  const sighting = { group: group?.name ?? subject.record.group, markedAt, mode, remedy };
-  return held(subject, withHookClock(withSighting(subject.record, sighting), awaitsDrain, now), hold);
+  const { mode, remedy } = asked && !remedyHasBegun(state) ? asked : state.stored;
+  const seen = { group: group?.name ?? state.stored.group, markedAt, mode, remedy };
+  return held(state, withHookClock(withMarkSeen(state.stored, seen), awaitsDrain, now), hold);
 }
 
-function onItsWayOut(subject: Case): NodePlan | undefined {
-  const { node, record, phase, machine } = subject;
-  const wasAsked = wasAskedToTerminate(subject);
+function planIfLeaving(state: NodeState): NodePlan | undefined {
+  const { node, stored, phase, machine } = state;
+  const wasAsked = wasAskedToTerminate(state);
   if (phase !== 'leaving' && (machine || !wasAsked)) return undefined;
-  const cause = wasAsked && !wasEndedByUs(subject) ? 'Our terminate call got no answer, but it worked: ' : '';
-  const state = machine ? 'is already terminating' : 'is terminated';
-  const decision = decide('Terminating', `${cause}${node.instanceId} ${state}; the node goes with it.`);
-  return { subject, record, decision };
+  const cause = wasAsked && !wasEndedByUs(state) ? 'Our terminate call got no answer, but it worked: ' : '';
+  const progress = machine ? 'is already terminating' : 'is terminated';
+  const decision = decide('Terminating', `${cause}${node.instanceId} ${progress}; the node goes with it.`);
+  return { state, next: stored, decision };
 }
 
 /** Auto Scaling has decided to end the instance, so even a pause cannot keep it past the deadline. */
-function hookDeadline(subject: Case, now: number): NodePlan | undefined {
-  const { record, policy, awaitsDrain } = subject;
-  if (!awaitsDrain || !policy || now - (hookSeenAt(subject) ?? now) < policy.drainTimeout) return undefined;
+function hookDeadline(state: NodeState, now: number): NodePlan | undefined {
+  const { stored, policy, awaitsDrain } = state;
+  if (!awaitsDrain || !policy || now - (hookSeenAt(state) ?? now) < policy.drainTimeout) return undefined;
   const decision = decide(
     'HookCompleted',
     'drainTimeout has passed, so Auto Scaling may now end the instance with the pods that remain.',
   );
-  return { subject, record, decision, step: { kind: 'completeHook' } };
+  return { state, next: stored, decision, step: { kind: 'completeHook' } };
 }
 
-function followRemedy(subject: Case, scene: Scene): NodePlan | undefined {
-  const { record, phase } = subject;
-  if (!isOwn(subject) || (phase !== 'rebooting' && phase !== 'quarantined')) return undefined;
-  return REMEDY_PLANNERS[record.remedy ?? 'replace'].follow?.({ ...scene, subject });
+function followRemedy(state: NodeState, context: PlanContext): NodePlan | undefined {
+  const { stored, phase } = state;
+  if (!isOwn(state) || (phase !== 'rebooting' && phase !== 'quarantined')) return undefined;
+  return REMEDY_PLANNERS[stored.remedy ?? 'replace'].follow?.({ ...context, state });
 }
 
 function triageOwn(facts: NodeFacts): NodePlan | Marked {
-  const { subject, config, census, now } = facts;
-  const { node, marks, reports, phase } = subject;
+  const { state, config, tally, now } = facts;
+  const { node, marks, reports, phase } = state;
   const asked = askedOf(facts);
-  const handsOff = firstHold('everything', facts);
-  if (handsOff) return untouched(subject, handsOff, now, asked);
+  const fullHold = firstHold('everything', facts);
+  if (fullHold) return untouched(state, fullHold, now, asked);
 
-  const marked = asMarked(subject, asked, now);
+  const marked = asMarked(state, asked, now);
   // The machine may be shutting down, so it can be neither rebooted nor kept yet.
-  if (phase === 'outcomeUnknown' && asked.remedy !== 'replace')
-    return { ...outcomeUnknown(subject), record: marked.record };
+  if (phase === 'outcomeUnknown' && asked.remedy !== 'replace') return { ...outcomeUnknown(state), next: marked.next };
 
-  const distrust = restsOnReports(subject) && !isPastRecovery(subject) ? firstHold('reports', facts) : undefined;
+  const outageHold = restsOnReports(state) && !remedyHasBegun(state) ? firstHold('reports', facts) : undefined;
   const needsOurTaint = marks.length === 0 && reports.length > 0;
   if (!needsOurTaint) {
-    const hold = distrust ?? firstHold('emptying', facts);
-    return hold ? held(subject, marked.record, hold) : marked;
+    const hold = outageHold ?? firstHold('emptying', facts);
+    return hold ? held(state, marked.next, hold) : marked;
   }
 
-  const hold = distrust ?? firstHold('marking', facts);
-  if (hold) return untouched(subject, hold, now, asked);
-  countTaint(census, subject, asked.mode);
-  const message = `Marked for ${marked.record.taint?.value}: ${describeReports(reports)}. To cancel: ${medicCommand(config, 'unmark', node.name)}`;
-  return { subject, record: marked.record, decision: decide('Reported', message), dueAt: now };
+  const hold = outageHold ?? firstHold('marking', facts);
+  if (hold) return untouched(state, hold, now, asked);
+  countTaint(tally, state, asked.mode);
+  const message = `Marked for ${marked.next.taint?.value}: ${describeReports(reports)}. To cancel: ${medicCommand(config, 'unmark', node.name)}`;
+  return { state, next: marked.next, decision: decide('Reported', message), dueAt: now };
 }
 
 /** Everything that can be decided without looking at the node's pods. */
-export function triage(subject: Case, scene: Scene): NodePlan | Marked {
-  const { node, unreadable } = subject;
-  const { now } = scene;
-  if (unreadable && isHeldAsUnreadable(subject)) {
+export function triage(state: NodeState, context: PlanContext): NodePlan | Marked {
+  const { node, unreadable } = state;
+  const { now } = context;
+  if (unreadable && isHeldAsUnreadable(state)) {
     const message = `Cannot go on: ${unreadable.cause}. To start afresh: kubectl annotate node ${node.name} ${unreadable.annotation}-`;
-    return { subject, record: subject.record, decision: decide('UnreadableRecord', message) };
+    return { state, next: state.stored, decision: decide('UnreadableRecord', message) };
   }
-  const settled =
-    onItsWayOut(subject) ??
-    hookDeadline(subject, now) ??
-    followRemedy(subject, scene) ??
-    releaseIfUnwanted(subject, now);
-  if (settled) return settled;
+  const decided =
+    planIfLeaving(state) ?? hookDeadline(state, now) ?? followRemedy(state, context) ?? releaseIfUnwanted(state, now);
+  if (decided) return decided;
 
-  const notOurs = firstHold('ownership', { ...scene, subject });
+  const notOurs = firstHold('ownership', { ...context, state });
   // Those guards hold every node that has no group or no policy.
-  return notOurs ? untouched(subject, notOurs, now) : triageOwn({ ...scene, subject: subject as OwnCase });
+  return notOurs ? untouched(state, notOurs, now) : triageOwn({ ...context, state: state as OwnNode });
 }

@@ -3,28 +3,30 @@ import { formatDuration } from '../../../shared/basics/time.js';
 import { rebootOf } from '../../../shared/lifecycle/life.js';
 import { countingReboot, recentReboots } from '../../../shared/state/reboots.js';
 import { isStanding, type Report, reportsAnnotation } from '../../../shared/state/reports.js';
-import type { NodeFacts } from '../guards/guard.js';
-import { namedByPeople, remedyOfReport, wishedRemedy } from '../plan/asked.js';
-import { foreignMarks, type OwnCase } from '../plan/case.js';
-import type { NodePlan } from '../plan/node-plan.js';
-import { type Decision, decide } from '../plan/reasons.js';
-import { release } from '../plan/release.js';
+import type { NodeFacts } from '../model/context.js';
+import type { NodePlan } from '../model/node-plan.js';
+import type { OwnNode } from '../model/node-state.js';
+import { foreignMarks } from '../model/node-state.js';
+import type { Decision } from '../model/reasons.js';
+import { decide } from '../model/reasons.js';
+import { namedByPeople, remedyOfReport, wishedRemedy } from '../signals/asked.js';
+import { release } from './release.js';
 import { commandToReplace, LEFT_TO_AWS, type RemedyPlanner } from './remedy.js';
 
-const hasTimedOut = ({ subject, now }: NodeFacts): boolean =>
-  now - (rebootOf(subject)?.askedAt ?? now) > subject.policy.reboot.timeout;
+const hasTimedOut = ({ state, now }: NodeFacts): boolean =>
+  now - (rebootOf(state)?.askedAt ?? now) > state.policy.reboot.timeout;
 
 /** The start of a sentence that says so, if the node is due for one reboot more than a day allows. */
-function pastDailyLimit({ subject, now }: NodeFacts): string | undefined {
-  const { maxPerDay } = subject.policy.reboot;
-  if (rebootOf(subject) || recentReboots(subject.node, now).length < maxPerDay) return undefined;
+function pastDailyLimit({ state, now }: NodeFacts): string | undefined {
+  const { maxPerDay } = state.policy.reboot;
+  if (rebootOf(state) || recentReboots(state.node, now).length < maxPerDay) return undefined;
   return `It has had its ${count(maxPerDay, 'reboot')} for the day (reboot.maxPerDay)`;
 }
 
-/** What the node still lacks, if anything. It is Ready for a moment after the call, and its GPUs come last. */
-function stillLacks(subject: OwnCase): string | undefined {
-  const { node } = subject;
-  const { bootId, accelerators = {} } = rebootOf(subject) ?? {};
+/** What the node still lacks, if anything. A node stays Ready for a moment after the call, and its GPUs come back last. */
+function stillLacks(state: OwnNode): string | undefined {
+  const { node } = state;
+  const { bootId, accelerators = {} } = rebootOf(state) ?? {};
   if (node.bootId === bootId) return 'it has not booted again';
   if (!node.ready) return 'it is not Ready';
   const [missing] =
@@ -34,24 +36,24 @@ function stillLacks(subject: OwnCase): string | undefined {
 
 /** Our reboot may still have the machine down, whatever its mark says by now. */
 export const mayBeDown = (facts: NodeFacts): boolean =>
-  rebootOf(facts.subject) !== undefined && stillLacks(facts.subject) !== undefined && !hasTimedOut(facts);
+  rebootOf(facts.state) !== undefined && stillLacks(facts.state) !== undefined && !hasTimedOut(facts);
 
-const rebooting = ({ machine, policy }: OwnCase): Decision =>
+const rebooting = ({ machine, policy }: OwnNode): Decision =>
   decide(
     'Rebooting',
     `Rebooting ${machine.id}. It has ${formatDuration(policy.reboot.timeout)} to come back Ready, with its GPUs if it had any.`,
   );
 
 /** The marks go, and so do the event reports that asked for the reboot. A condition has to clear by itself. */
-function comeBack({ subject, now }: NodeFacts): NodePlan {
-  const { node, log, policy, marks } = subject;
+function comeBack({ state, now }: NodeFacts): NodePlan {
+  const { node, log, policy, marks } = state;
   const isServed = (report: Report): boolean => isStanding(log, report) && remedyOfReport(report, policy) === 'reboot';
   const reports = log.reports.map((report) => (isServed(report) ? { ...report, dismissed: true } : report));
   const annotations = {
     ...countingReboot(node, now),
     ...(log.reports.some(isServed) && reportsAnnotation.write(node, { ...log, reports })),
   };
-  return release(subject, now, decide('Rebooted', 'It is back from its reboot, and takes pods again.'), {
+  return release(state, now, decide('Rebooted', 'It is back from its reboot, and takes pods again.'), {
     dropTaints: marks,
     // Someone took the mark off meanwhile, which means here what it always does.
     dismissReports: marks.length === 0,
@@ -59,10 +61,10 @@ function comeBack({ subject, now }: NodeFacts): NodePlan {
   });
 }
 
-function givesWay(facts: NodeFacts): string | undefined {
-  const { subject } = facts;
-  const { reboot, onTimeout } = subject.policy;
-  const isByPerson = foreignMarks(subject).length > 0;
+function whyReplacedInstead(facts: NodeFacts): string | undefined {
+  const { state } = facts;
+  const { reboot, onTimeout } = state.policy;
+  const isByPerson = foreignMarks(state).length > 0;
   if (hasTimedOut(facts) && (!isByPerson || onTimeout === 'escalate'))
     return `It did not come back within reboot.timeout (${formatDuration(reboot.timeout)}), so it is replaced.`;
   const limit = isByPerson ? undefined : pastDailyLimit(facts);
@@ -70,39 +72,39 @@ function givesWay(facts: NodeFacts): string | undefined {
 }
 
 export const REBOOT: RemedyPlanner = {
-  givesWay,
+  whyReplacedInstead,
 
   refusal(facts) {
-    const { subject } = facts;
-    const { group, policy } = subject;
+    const { state } = facts;
+    const { group, policy } = state;
     const wayOut = `To replace it instead: ${commandToReplace(facts)}`;
     if (!group.provider.canReboot) return `The nodes of ${group.provider.name} cannot be rebooted. ${wayOut}`;
     if (!policy.reboot.enabled) return `Reboots are off; set removal.reboot.enabled: true. ${wayOut}`;
     // Another tool may put its taint back after every reboot.
-    const limit = namedByPeople(subject).length > 0 ? undefined : pastDailyLimit(facts);
+    const limit = namedByPeople(state).length > 0 ? undefined : pastDailyLimit(facts);
     return limit && `${limit}. ${wayOut}`;
   },
 
-  ending({ subject, terms }) {
-    if (subject.urgent) return LEFT_TO_AWS;
+  ending({ state, rules }) {
+    if (state.urgent) return LEFT_TO_AWS;
     return {
-      soon: decide('EmptyForReboot', `No pod runs here. Rebooting ${subject.machine.id} after the quiet period.`),
-      step: { kind: 'reboot', terms, done: rebooting(subject) },
+      soon: decide('EmptyForReboot', `No pod runs here. Rebooting ${state.machine.id} after the quiet period.`),
+      step: { kind: 'reboot', rules, done: rebooting(state) },
     };
   },
 
   follow(facts) {
-    const { subject } = facts;
-    const { record, marks, policy } = subject;
+    const { state } = facts;
+    const { stored, marks, policy } = state;
     // A report that comes meanwhile may be about the reboot itself, so only a person or AWS cuts it short.
-    const isOverruled = foreignMarks(subject).length > 0 ? wishedRemedy(subject) !== 'reboot' : subject.urgent;
-    if (isOverruled || subject.awaitsDrain) return undefined;
-    const lack = stillLacks(subject);
+    const isOverruled = foreignMarks(state).length > 0 ? wishedRemedy(state) !== 'reboot' : state.urgent;
+    if (isOverruled || state.awaitsDrain) return undefined;
+    const lack = stillLacks(state);
     if (!lack) return comeBack(facts);
     // Even with its mark off it stays cordoned, because the machine may be about to go down.
-    if (!hasTimedOut(facts)) return { subject, record, decision: rebooting(subject) };
-    if (marks.length === 0 || givesWay(facts)) return undefined;
+    if (!hasTimedOut(facts)) return { state, next: stored, decision: rebooting(state) };
+    if (marks.length === 0 || whyReplacedInstead(facts)) return undefined;
     const message = `Past reboot.timeout (${formatDuration(policy.reboot.timeout)}): ${lack}. To replace it: ${commandToReplace(facts)}`;
-    return { subject, record, decision: decide('RebootTimeout', message) };
+    return { state, next: stored, decision: decide('RebootTimeout', message) };
   },
 };

@@ -1,7 +1,8 @@
 import { medicCommand } from '../../../shared/names/commands.js';
 import type { Remedy } from '../../../shared/names/remedies.js';
-import type { NodeFacts } from '../guards/guard.js';
-import { type Asked, askedMode, wishedRemedy } from '../plan/asked.js';
+import type { NodeFacts } from '../model/context.js';
+import type { Asked } from '../model/node-plan.js';
+import { askedMode, wishedRemedy } from '../signals/asked.js';
 import { QUARANTINE } from './quarantine.js';
 import { REBOOT } from './reboot.js';
 import type { RemedyPlanner } from './remedy.js';
@@ -14,18 +15,18 @@ export const REMEDY_PLANNERS: Record<Remedy, RemedyPlanner> = {
 };
 
 export function askedOf(facts: NodeFacts): Asked {
-  const { subject, config, now } = facts;
-  const wished = wishedRemedy(subject);
-  const replacedBecause = REMEDY_PLANNERS[wished].givesWay?.(facts);
+  const { state, config, now } = facts;
+  const wished = wishedRemedy(state);
+  const replacedBecause = REMEDY_PLANNERS[wished].whyReplacedInstead?.(facts);
   return {
-    mode: askedMode(subject, config.health, now),
+    mode: askedMode(state, config.health, now),
     remedy: replacedBecause ? 'replace' : wished,
     replacedBecause,
   };
 }
 
 export function remedyNotAllowed(facts: NodeFacts): string | undefined {
-  const { node, group } = facts.subject;
+  const { node, group } = facts.state;
   const { mode, remedy } = askedOf(facts);
   const refusal = REMEDY_PLANNERS[remedy].refusal?.(facts);
   if (refusal || mode !== 'surge' || group.provider.hasStandby) return refusal;

@@ -1,10 +1,11 @@
 import { medicCommand } from '../../../shared/names/commands.js';
 import type { Slot } from '../../../shared/state/ledger.js';
-import type { NodeFacts } from '../guards/guard.js';
-import type { Candidate, NodePlan, Step } from '../plan/node-plan.js';
-import { type Decision, decide } from '../plan/reasons.js';
+import type { NodeFacts } from '../model/context.js';
+import type { Candidate, NodePlan, Step } from '../model/node-plan.js';
+import type { Decision } from '../model/reasons.js';
+import { decide } from '../model/reasons.js';
 
-/** What a node was given when its turn came. One that costs its group nothing more has no slot. */
+/** What a node was given when its turn came. A node whose machine its group has already replaced or given up gets no slot. */
 export interface Turn {
   slot?: Slot;
   /** Why its group cannot get smaller just now, as the end of a sentence. */
@@ -23,11 +24,11 @@ export interface Ending {
 /** The part of a plan that differs from one remedy to the next. */
 export interface RemedyPlanner {
   /** Why the machine is replaced instead, as a sentence. */
-  givesWay?(facts: NodeFacts): string | undefined;
+  whyReplacedInstead?(facts: NodeFacts): string | undefined;
   /** Why this remedy may not be used on the node, as a sentence. */
   refusal?(facts: NodeFacts): string | undefined;
   ending(candidate: Candidate, turn: Turn): Ending;
-  /** The plan for a node that is past that ending. Undefined sends it the usual way again. */
+  /** The plan for a node that is rebooting or in quarantine. With undefined, the node is planned like any marked node. */
   follow?(facts: NodeFacts): NodePlan | undefined;
 }
 
@@ -36,5 +37,5 @@ export const LEFT_TO_AWS: Ending = {
   soon: decide('Terminating', 'No pod runs here, and AWS is about to end the machine.'),
 };
 
-export const commandToReplace = ({ subject, config }: NodeFacts): string =>
-  medicCommand(config, 'mark', subject.node.name, '--remedy', 'replace');
+export const commandToReplace = ({ state, config }: NodeFacts): string =>
+  medicCommand(config, 'mark', state.node.name, '--remedy', 'replace');

@@ -1,0 +1,70 @@
+import { sameData } from '../../../shared/basics/collections.js';
+import type { NodeView } from '../../../shared/kube/node.js';
+import type { ClusterConfig } from '../../../shared/run/runtime.js';
+import type { Ledger } from '../../../shared/state/ledger.js';
+import type { Lock } from '../../../shared/state/lock.js';
+import type { NodePlan } from '../model/node-plan.js';
+import type { Plan } from '../plan/plan.js';
+import { planRemovals } from '../plan/plan.js';
+import type { Observation, Observer, Scope } from './observer.js';
+
+export interface Planned {
+  plan: Plan;
+  snapshot: Observation;
+}
+
+const restsOnPods = ({ step }: NodePlan): boolean => step !== undefined && ('pods' in step || 'rules' in step);
+
+const keepsLedger = ({ plan, snapshot }: Planned): boolean => sameData(plan.ledger, snapshot.ledger);
+
+/** The plan gives or frees a slot, or changes a group. Evicting and waiting do neither. */
+const restsOnGroups = (planned: Planned): boolean =>
+  !keepsLedger(planned) ||
+  planned.plan.nodes.some(({ step }) => step && !('pods' in step)) ||
+  planned.plan.machineSteps.some(({ kind }) => kind !== 'heartbeat');
+
+/** Makes plans that are safe to carry out. A pass may look at old facts, but no step may rest on them. */
+export class FreshPlanner {
+  constructor(
+    private readonly config: ClusterConfig,
+    private readonly observer: Observer,
+    private readonly lock: Lock<Ledger>,
+  ) {}
+
+  async planAll(scope: Omit<Scope, 'readLedger'>): Promise<Planned> {
+    const observed = await this.observer.observe({ ...scope, readLedger: () => this.lock.read() });
+    let planned = await this.onFreshFacts(observed);
+    if (this.config.dryRun) return planned;
+    // Slots are saved before they are used. If someone paused or resumed meanwhile, the plan is made again.
+    const { snapshot } = planned;
+    await this.lock.update((ledger) => {
+      if (ledger !== planned.snapshot.ledger) planned = this.planFor({ ...snapshot, ledger });
+      return planned.plan.ledger;
+    });
+    return planned;
+  }
+
+  /** New plans for nodes that changed under theirs, from reading only them. Undefined if the ledger must change. */
+  async planAgain(earlier: Observation, changed: readonly NodeView[]): Promise<Planned | undefined> {
+    const [fresher, ledger] = await Promise.all([this.observer.withFreshNodes(earlier, changed), this.lock.read()]);
+    const planned = await this.onFreshFacts({ ...fresher, ledger });
+    if (!keepsLedger(planned)) return undefined;
+    const uids = new Set(changed.map(({ uid }) => uid));
+    const nodes = planned.plan.nodes.filter(({ state }) => uids.has(state.node.uid));
+    return { ...planned, plan: { ...planned.plan, nodes, machineSteps: [] } };
+  }
+
+  private async onFreshFacts(snapshot: Observation): Promise<Planned> {
+    const { observer } = this;
+    const planned = this.planFor(snapshot);
+    if (snapshot.hasOldGroups && restsOnGroups(planned))
+      return this.onFreshFacts(await observer.withFreshGroups(snapshot));
+    const acting = planned.plan.nodes.filter(restsOnPods).map(({ state }) => state.node);
+    const stale = acting.filter((node) => !observer.pods.isFresh(node));
+    return stale.length > 0 ? this.onFreshFacts(await observer.withFreshPods(snapshot, stale)) : planned;
+  }
+
+  private planFor(snapshot: Observation): Planned {
+    return { plan: planRemovals(snapshot, this.config), snapshot };
+  }
+}

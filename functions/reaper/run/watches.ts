@@ -1,0 +1,26 @@
+import { isEmpty, sameData } from '../../../shared/basics/collections.js';
+import type { Config } from '../../../shared/config/schema.js';
+import type { NodeView } from '../../../shared/kube/node.js';
+import { protectedBy } from '../../../shared/kube/node.js';
+import { REPORTS_ANNOTATION } from '../../../shared/names/keys.js';
+import type { Watch } from '../../../shared/run/wait.js';
+import { nodeWatch } from '../../../shared/run/wait.js';
+import type { Planned } from '../observe/fresh-plans.js';
+import type { PodReader } from '../observe/pods.js';
+import { markTest } from '../signals/attention.js';
+
+/** What `removal.watch` sees at once: a mark, a report, a replacement turning Ready, and a pod's end on a marked node. */
+export function watchesFor({ plan, snapshot }: Planned, pods: PodReader, config: Config): Watch[] {
+  const isMarked = markTest(config);
+  const awaitsNodes = !isEmpty(plan.ledger.groups);
+  const summary = (node: NodeView): unknown[] => [
+    isMarked(node) && [node.taints, protectedBy(node)],
+    node.annotations[REPORTS_ANNOTATION],
+    awaitsNodes && node.ready,
+  ];
+  const known = new Map(snapshot.nodes.map((node) => [node.uid, summary(node)]));
+  const matters = (node: NodeView, isGone: boolean): boolean =>
+    isGone ? awaitsNodes && isMarked(node) : !sameData(summary(node), known.get(node.uid) ?? [false, undefined, false]);
+  const keptByPods = plan.nodes.filter(({ decision }) => ['wait', 'drain'].includes(decision.action));
+  return [nodeWatch(snapshot.resourceVersion, matters), ...pods.watches(keptByPods.map(({ state }) => state.node))];
+}

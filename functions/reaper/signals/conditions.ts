@@ -1,0 +1,70 @@
+// Which rules of health.conditions a node breaks.
+
+import { sameData } from '../../../shared/basics/collections.js';
+import { fitsPattern, plain } from '../../../shared/basics/text.js';
+import { timeOf } from '../../../shared/basics/time.js';
+import type { Config } from '../../../shared/config/schema.js';
+import type { Condition, NodeView } from '../../../shared/kube/node.js';
+import { removalAnnotation } from '../../../shared/lifecycle/record.js';
+import { recentReboots } from '../../../shared/state/reboots.js';
+import type { Report } from '../../../shared/state/reports.js';
+import { peek } from '../../../shared/state/stored.js';
+
+type Rule = Config['health']['conditions'][number];
+
+/** A condition that a rule calls bad. */
+export interface Symptom {
+  condition: Condition;
+  report: Report;
+  /** When it will have lasted for the rule's `for`. */
+  countsFrom: number;
+}
+
+const hasBadStatus = (rule: Rule, { type, status }: Condition): boolean =>
+  type === rule.type && rule.status.some((bad) => bad === status);
+
+/**
+ * Every rule that fits applies, so that a later one can be harsher after a longer time. But a reason belongs to the
+ * first list of `reasons` that has it, so that a general rule does not outrank the one that was written for it.
+ */
+function rulesFor(condition: Condition, rules: readonly Rule[]): Rule[] {
+  const hasReason = (patterns: readonly string[]): boolean =>
+    patterns.some((pattern) => fitsPattern(pattern, condition.reason ?? ''));
+  const fitting = rules.filter((rule) => hasBadStatus(rule, condition) && !hasReason(rule.exceptReasons));
+  const chosen = fitting.find(({ reasons }) => reasons && hasReason(reasons));
+  return fitting.filter(({ reasons }) => sameData(reasons, chosen?.reasons));
+}
+
+function symptomOf(condition: Condition, rule: Rule, rebootedAt: number, now: number): Symptom {
+  const time = timeOf(condition.changedAt) ?? now;
+  const report: Report = {
+    source: 'node conditions',
+    signal: 'condition',
+    time,
+    healthy: false,
+    reason: plain(`${condition.type}=${condition.status}`, 100),
+    message: condition.reason && plain(condition.reason, 100),
+    mode: rule.mode,
+    remedy: rule.remedy,
+  };
+  // After a reboot the node's agent needs a moment to clear the condition.
+  return { condition, report, countsFrom: Math.max(time, rebootedAt) + rule.for };
+}
+
+/**
+ * The oldest symptom for each rule. A new status restarts a condition's clock, and a new reason hides the old one,
+ * so the conditions that the node's record remembers count too, for as long as their type stays bad.
+ */
+export function symptomsOf(node: NodeView, rules: readonly Rule[], now: number): Symptom[] {
+  const bad = node.conditions.filter((condition) => rules.some((rule) => hasBadStatus(rule, condition)));
+  if (bad.length === 0) return [];
+  const remembered = peek(removalAnnotation, node)?.conditions ?? [];
+  const rebootedAt = recentReboots(node, now).at(-1) ?? 0;
+  const byRule = new Map<Rule, Symptom>();
+  for (const condition of [...remembered.filter(({ type }) => bad.some((each) => each.type === type)), ...bad]) {
+    for (const rule of rulesFor(condition, rules)) {
+      if (!byRule.has(rule)) byRule.set(rule, symptomOf(condition, rule, rebootedAt, now));
+    }
+  }
+  return [...byRule.values()];
+}

@@ -1,0 +1,75 @@
+import type { GroupPolicy } from '../../../shared/config/removal.js';
+import { holdsSlot, hookSeenAt, isGoing, quarantinedAt, slotTakenAt } from '../../../shared/lifecycle/life.js';
+import type { Group } from '../../../shared/machines/group.js';
+import { isStandby } from '../../../shared/machines/machine.js';
+import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
+import type { OwnNode } from '../model/node-state.js';
+import type { ObservedGroup, Snapshot } from '../model/snapshot.js';
+
+/** A group, its nodes and its entry in the ledger. */
+export interface GroupState {
+  group: ObservedGroup;
+  policy: GroupPolicy;
+  /** By instance id. */
+  members: Map<string, OwnNode>;
+  entry: GroupEntry;
+  unplaced: Snapshot['unplaced'];
+}
+
+export const slotLimit = ({ maxInFlight }: GroupPolicy, size: number): number =>
+  typeof maxInFlight === 'number'
+    ? maxInFlight
+    : Math.max(1, Math.ceil((size * Number.parseInt(maxInFlight, 10)) / 100));
+
+export const blankEntry = (group: Group): GroupEntry => ({
+  name: group.name,
+  limit: 0,
+  slots: [],
+  shortfall: 0,
+  starts: [],
+});
+
+/** Whether the slot's node no longer serves the group. */
+export function hasLeft({ members }: GroupState, slot: Slot): boolean {
+  const member = members.get(slot.instanceId);
+  return !member || isGoing(member) || (quarantinedAt(member) !== undefined && isStandby(member.machine));
+}
+
+export const isVacant = (groupState: GroupState, slot: Slot): boolean =>
+  hasLeft(groupState, slot) || isStandby(groupState.members.get(slot.instanceId)?.machine);
+
+export const serves = (member: OwnNode): boolean => member.machine.state === 'serving' && !isGoing(member);
+
+/** Ready nodes that the group lacks. An unready node with a slot is not lacking yet: its own slot will answer for it. */
+export function lacking({ group, members, entry }: GroupState): number {
+  if (!group.provider.keepsSize) return 0;
+  const slotted = new Set(entry.slots.map((slot) => slot.instanceId));
+  const present = [...members.values()].filter(
+    (member) => serves(member) && (member.node.ready || slotted.has(member.machine.id)),
+  );
+  return Math.max(0, group.desired - present.length);
+}
+
+/**
+ * Finds the slots of a lost ledger again. A removal under way says so on its node. One whose node has gone left no
+ * trace, so each node that the group is still waiting for is taken to be a replacement.
+ */
+export function rebuildSlots({ group, members, policy }: GroupState, now: number): Slot[] {
+  const all = [...members.values()];
+  const started = all.flatMap((member) => {
+    const startedAt = slotTakenAt(member.stored);
+    return startedAt === undefined || hookSeenAt(member) ? [] : [{ instanceId: member.machine.id, startedAt }];
+  });
+  const joined = all.filter(
+    (member) => serves(member) && (member.node.ready || now - member.node.createdAt > policy.joinTimeout),
+  );
+  const explained = all.filter((member) => holdsSlot(member.stored) && !joined.includes(member));
+  const unexplained = group.provider.keepsSize ? Math.max(0, group.desired - joined.length - explained.length) : 0;
+  return [
+    ...started,
+    ...Array.from({ length: unexplained }, () => ({ instanceId: 'unknown', startedAt: now, uncounted: true })),
+  ];
+}
+
+export const isWorthKeeping = ({ slots, standby, starts, replacing, failures }: GroupEntry): boolean =>
+  slots.length > 0 || standby !== undefined || starts.length > 0 || replacing !== undefined || failures !== undefined;

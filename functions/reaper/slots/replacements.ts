@@ -1,0 +1,126 @@
+import { HOUR, wholeSecond } from '../../../shared/basics/time.js';
+import type { GroupPolicy } from '../../../shared/config/schema.js';
+import { isGoing, standbyAskedAt } from '../../../shared/lifecycle/life.js';
+import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
+import type { OwnNode } from '../model/node-state.js';
+import { RECREATION_TIME, unplacedSuccessor } from './evicted-pods.js';
+import { type Failure, neverJoined, updateFailures, withFailure } from './failures.js';
+import type { GroupState } from './group-state.js';
+import { hasLeft, isVacant, lacking, serves, slotLimit } from './group-state.js';
+
+/** For a slot that no new machine answers: its NodeClaim is still there, or its pods may not have found room. */
+function awaitsRoom({ group, unplaced }: GroupState, slot: Slot): boolean {
+  if (!group.provider.keepsSize && (group.machines.has(slot.instanceId) || group.readError)) return true;
+  return slot.controllers !== undefined && (!unplaced || unplacedSuccessor(slot, unplaced) !== undefined);
+}
+
+/** When a slot whose replacement is there frees. */
+export const freesAt = ({ replacedAt, controllers }: Slot, { settleTime }: GroupPolicy): number | undefined =>
+  replacedAt && replacedAt + Math.max(settleTime, controllers ? RECREATION_TIME : 0);
+
+/** Each Ready node that arrives answers one slot, the one that has waited longest. */
+function matchReplacements(groupState: GroupState, now: number): Slot[] {
+  const { slots, shortfall } = groupState.entry;
+  const vacant = slots.filter((slot) => isVacant(groupState, slot));
+  // A stale Describe can hide a Standby for a while, but its replacement has been on its way since the call.
+  const waitBegan = (slot: Slot): number => {
+    if (slot.replacedAt !== undefined) return 0;
+    const member = groupState.members.get(slot.instanceId);
+    return (member && standbyAskedAt(member)) ?? slot.waitingSince ?? now;
+  };
+  const newestFirst = vacant.toSorted((a, b) => waitBegan(b) - waitBegan(a) || b.startedAt - a.startedAt);
+  const unanswered = new Set(newestFirst.slice(0, Math.max(0, lacking(groupState) - shortfall)));
+  const vacantSet = new Set(vacant);
+  return slots.map((slot) => {
+    if (!vacantSet.has(slot)) return { ...slot, waitingSince: undefined, replacedAt: undefined };
+    if (unanswered.has(slot) || awaitsRoom(groupState, slot))
+      return { ...slot, waitingSince: slot.waitingSince ?? now, replacedAt: undefined };
+    return { ...slot, waitingSince: undefined, replacedAt: slot.replacedAt ?? now };
+  });
+}
+
+/** An old node that went unready meanwhile is no fault of the replacement. */
+function lacksOnlyOldNodes(groupState: GroupState, { startedAt }: Slot): boolean {
+  const oldAndUnready = [...groupState.members.values()].filter(
+    (member) => serves(member) && !member.node.ready && member.node.createdAt < startedAt,
+  );
+  return lacking(groupState) <= oldAndUnready.length;
+}
+
+/**
+ * Whether the node joined for a slot that still waits, because the node is not Ready. If the group has more such nodes
+ * than slots that wait, nobody can tell which are replacements.
+ */
+export function isUnreadyReplacement({ entry, members }: GroupState, state: OwnNode): boolean {
+  const waiting = state.node.ready ? [] : entry.slots.filter(({ waitingSince }) => waitingSince !== undefined);
+  if (waiting.length === 0) return false;
+  const since = wholeSecond(Math.min(...waiting.map(({ startedAt }) => startedAt)));
+  const newcomers = [...members.values()].filter(
+    (member) => serves(member) && !member.node.ready && member.node.createdAt >= since,
+  );
+  return newcomers.includes(state) && newcomers.length <= waiting.length;
+}
+
+/** What went wrong for a slot that has waited `joinTimeout`, if it counts against the group. */
+function failureOf(groupState: GroupState, slot: Slot, now: number): Failure | undefined {
+  const successor = unplacedSuccessor(slot, groupState.unplaced ?? []);
+  if (successor)
+    return { beganAt: slot.waitingSince ?? now, cause: `${successor.name} found no room after its eviction` };
+  if (slot.uncounted || lacksOnlyOldNodes(groupState, slot)) return undefined;
+  return neverJoined(slot, [...groupState.members.values()]);
+}
+
+function expireSlots(groupState: GroupState, now: number): GroupEntry {
+  const { entry, policy, members } = groupState;
+  let { failures, shortfall } = entry;
+  const slots = entry.slots.flatMap((slot): Slot[] => {
+    const freeAt = freesAt(slot, policy);
+    if (freeAt !== undefined) return hasLeft(groupState, slot) && now >= freeAt ? [] : [slot];
+    if (now - (slot.waitingSince ?? now) < policy.joinTimeout) return [slot];
+    const failure = failureOf(groupState, slot, now);
+    if (failure) failures = withFailure(failures, [...members.values()], failure, now);
+    // The replacement may only be late, so no second node goes down until the pause takes over.
+    const isPaused = now < (failures?.retryAt ?? 0);
+    const waitsOn = failure ? !isPaused : awaitsRoom(groupState, slot);
+    if (!waitsOn && hasLeft(groupState, slot)) {
+      shortfall++;
+      return [];
+    }
+    // A node in Standby still runs its pods, so it waits on rather than leave a hole, but not for old nodes to recover.
+    if (lacksOnlyOldNodes(groupState, slot)) shortfall = Math.max(shortfall, lacking(groupState));
+    return [{ ...slot, waitingSince: now }];
+  });
+  return { ...entry, slots, failures, shortfall };
+}
+
+/** Brings a group's entry up to date with what has happened to its nodes. */
+export function updatedEntry(groupState: GroupState, now: number): GroupEntry {
+  const { group, policy, members, entry } = groupState;
+  const matched = updateFailures(
+    { ...entry, slots: matchReplacements(groupState, now) },
+    [...members.values()],
+    policy.joinTimeout,
+    now,
+  );
+  const updated = expireSlots({ ...groupState, entry: matched }, now);
+  const noneVacant = !updated.slots.some((slot) => isVacant(groupState, slot));
+  return {
+    ...updated,
+    name: group.name,
+    limit: slotLimit(policy, group.desired),
+    // While slots are vacant it can only shrink: the group may recover from what it lacked at the start.
+    shortfall: Math.min(
+      lacking({ ...groupState, entry: updated }),
+      noneVacant ? Number.POSITIVE_INFINITY : updated.shortfall,
+    ),
+    starts: updated.starts.filter((at) => now - at < HOUR),
+  };
+}
+
+/** Takes back the slots of nodes that stay and no longer need one. */
+export function withoutIdleSlots(groupState: GroupState, needsSlot: (member: OwnNode) => boolean): Slot[] {
+  return groupState.entry.slots.filter((slot) => {
+    const member = groupState.members.get(slot.instanceId);
+    return !member || isGoing(member) || needsSlot(member);
+  });
+}
