@@ -10,7 +10,7 @@ import { print, wrapText } from '../terminal/output.js';
 async function explain(file: string, options: CommonOptions): Promise<void> {
   const config = await configOf(options);
   const { value, locate } = await readSingleDocument(file, { maxBytes: MAX_BYTES.event });
-  const { reports: read, ignored } = readEvent(value, config, Date.now(), locate);
+  const { reports: read, ignored, malformed } = readEvent(value, config, Date.now(), locate);
   const reports = read.map((report) => {
     const { instanceId, node, healthy, reason, message, source } = report;
     const remedy = remedyOfReport(report, config.removal);
@@ -22,10 +22,12 @@ async function explain(file: string, options: CommonOptions): Promise<void> {
     if (healthy) return `${state} is healthy: ${source} withdraws its report`;
     return `${state} is unhealthy (${reason}, from ${source}): mode ${mode}, remedy ${remedy}`;
   }
-  print(options, { reports, ignored }, () => [
-    ...reports.map(describe),
-    ...(ignored ? wrapText(`Ignored: ${ignored}`) : []),
-  ]);
+  if (!malformed || reports.length > 0)
+    print(options, { reports, ignored }, () => [
+      ...reports.map(describe),
+      ...(ignored ? wrapText(`Ignored: ${ignored}`) : []),
+    ]);
+  if (malformed) throw malformed;
 }
 
 export function addExplain(program: Command): void {

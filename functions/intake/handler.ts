@@ -23,11 +23,13 @@ interface Received {
   report: AddressedReport;
 }
 
-function readRecord({ config, clock }: IntakeRuntime, { body, messageId }: SQSRecord): Reading {
+function readRecord({ config, clock }: IntakeRuntime, { body, messageId, attributes }: SQSRecord): Reading {
   if (Buffer.byteLength(body) > MAX_BYTES.event)
     throw new InputError(`the event is larger than ${formatBytes(MAX_BYTES.event)}`);
   const locate = (): string => `message ${messageId}`;
-  return readEvent(parseMessage(body, locate), config, clock.now(), locate);
+  // A retry must not make an event with no time of its own newer than its withdrawal.
+  const arrivedAt = Number(attributes?.SentTimestamp ?? clock.now());
+  return readEvent(parseMessage(body, locate), config, arrivedAt, locate);
 }
 
 /** One delivery from the queue. A report that fails holds up no other, and fails only its own message. */
@@ -53,7 +55,8 @@ class Batch {
 
   private read(record: SQSRecord): Received[] {
     try {
-      const { reports, ignored } = readRecord(this.runtime, record);
+      const { reports, ignored, malformed } = readRecord(this.runtime, record);
+      if (malformed) this.failures.set(record, malformed);
       if (ignored) this.runtime.log.info('Event ignored', { messageId: record.messageId, ignored });
       return reports.map((report) => ({ record, report }));
     } catch (error) {

@@ -31,22 +31,36 @@ export function problemsOf(issues: readonly $ZodIssue[], parent: PropertyKey[] =
   });
 }
 
-export function refuse(problems: readonly Problem[], locate: Locate): never {
+export function refusal(problems: readonly Problem[], locate: Locate): InputError {
   const lines = problems
     .slice(0, MOST_PROBLEMS_SHOWN)
     .map(({ path, message }) => plain(`${locate(path)}: ${formatPath(path)}: ${message}`));
   if (problems.length > lines.length) lines.push(`and ${problems.length - lines.length} more problems`);
-  throw new InputError(lines.join('\n'));
+  return new InputError(lines.join('\n'));
 }
 
-/** Parses `value`, which stands at `parent` in its file, or throws an InputError with places and causes. */
+export function refuse(problems: readonly Problem[], locate: Locate): never {
+  throw refusal(problems, locate);
+}
+
+/** Parses `value`, which stands at `parent` in its file. */
+export function tryParse<Output>(
+  schema: $ZodType<Output>,
+  value: unknown,
+  parent: PropertyKey[],
+): { data: Output } | { problems: Problem[] } {
+  const isEmpty = value === undefined && parent.length === 0;
+  const result = safeParse(schema, value, { error: (issue) => (isEmpty ? 'is empty' : explainIssue(issue)) });
+  return result.success ? { data: result.data } : { problems: problemsOf(result.error.issues, parent) };
+}
+
+/** Like `tryParse`, but throws an InputError with places and causes. */
 export function parseOrRefuse<Output>(
   schema: $ZodType<Output>,
   value: unknown,
   locate: Locate,
   parent: PropertyKey[] = [],
 ): Output {
-  const isEmpty = value === undefined && parent.length === 0;
-  const result = safeParse(schema, value, { error: (issue) => (isEmpty ? 'is empty' : explainIssue(issue)) });
-  return result.success ? result.data : refuse(problemsOf(result.error.issues, parent), locate);
+  const result = tryParse(schema, value, parent);
+  return 'data' in result ? result.data : refuse(result.problems, locate);
 }

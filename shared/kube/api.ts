@@ -8,7 +8,7 @@ import { type NodeEdit, type NodeView, viewNode } from './node.js';
 export const NODES = '/api/v1/nodes';
 export const OUR_CONFIG_MAPS = `/api/v1/namespaces/${NAMESPACE}/configmaps`;
 
-const nodePath = (name: string): string => `${NODES}/${encodeURIComponent(name)}`;
+export const nodePath = (name: string): string => `${NODES}/${encodeURIComponent(name)}`;
 
 export const podsPath = (namespace?: string): string =>
   namespace === undefined ? '/api/v1/pods' : `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods`;

@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
+import { isIP } from 'node:net';
 import * as z from 'zod/mini';
 import { isObject, lookUp } from '../basics/collections.js';
 import { InputError } from '../basics/errors.js';
 import { fitsPattern, nameSome, plain } from '../basics/text.js';
 import type { Config } from '../config/schema.js';
-import { type Locate, parseOrRefuse } from '../input/problems.js';
+import { type Locate, parseOrRefuse, refusal, tryParse } from '../input/problems.js';
 import { type AddressedReport, eventTime, instanceIdIn, isNodeName, isoTime, type Reading } from './reading.js';
 
 const texts = z.record(z.string(), z.string());
@@ -18,7 +19,7 @@ const alertSchema = z.object({
   fingerprint: z.nullish(z.string()),
 });
 
-const messageSchema = z.object({ alerts: z.array(alertSchema) });
+const messageSchema = z.object({ alerts: z.array(z.unknown()) });
 
 type Alert = z.infer<typeof alertSchema>;
 
@@ -37,6 +38,10 @@ function timeOfAlert({ status, startsAt, endsAt }: Alert, now: number): number {
   return status === 'firing' ? start : Math.max(start, eventTime(endsAt, now));
 }
 
+/** The label `instance` looks like `10.0.1.7:9100` or `[2600:1f18::7]:9100`. */
+const withoutPort = (target: string): string =>
+  isIP(target) ? target : target.replace(/:\d+$/, '').replace(/^\[(.*)\]$/, '$1');
+
 /** The report, or why there is none. */
 function readAlert(alert: Alert, { health }: Config, now: number): AddressedReport | string {
   const name = alert.labels.alertname ?? '';
@@ -45,11 +50,10 @@ function readAlert(alert: Alert, { health }: Config, now: number): AddressedRepo
   if (rules.length === 0) return `no rule in health.alerts names the alert "${name}"`;
   if (!rule) return `the alert ${name} has no label ${rules[0]?.nodeLabel} to name its node`;
 
-  // The label `instance` ends with a port.
-  const value = lookUp(alert.labels, rule.nodeLabel)?.replace(/:\d+$/, '') ?? '';
+  const value = withoutPort(lookUp(alert.labels, rule.nodeLabel) ?? '');
   const instanceId = instanceIdIn(value);
-  if (!instanceId && !isNodeName(value))
-    return `the label ${rule.nodeLabel} of the alert ${name} is neither a node's name nor an instance id`;
+  if (!instanceId && !isNodeName(value) && !isIP(value))
+    return `the label ${rule.nodeLabel} of the alert ${name} is neither a node's name nor an instance id, nor an address`;
   return {
     ...(instanceId ? { instanceId } : { node: value }),
     source: sourceOf(name, alert),
@@ -68,10 +72,13 @@ export function readAlerts(message: unknown, config: Config, now: number, locate
   if (!isObject(message) || !message.alerts)
     throw new InputError(`${locate([])}: the message has no list of alerts. ${ALERTMANAGER_CURE}`);
   const { alerts } = parseOrRefuse(messageSchema, message, locate);
-  const results = alerts.map((alert) => readAlert(alert, config, now));
+  const parsed = alerts.map((alert, index) => tryParse(alertSchema, alert, ['alerts', index]));
+  const problems = parsed.flatMap((each) => ('problems' in each ? each.problems : []));
+  const results = parsed.flatMap((each) => ('data' in each ? readAlert(each.data, config, now) : []));
   const reasons = alerts.length > 0 ? results.filter((result) => typeof result === 'string') : ['it holds no alert'];
   return {
     reports: results.filter((result) => typeof result !== 'string'),
     ignored: nameSome([...new Set(reasons)]) || null,
+    malformed: problems.length > 0 ? refusal(problems, locate) : undefined,
   };
 }

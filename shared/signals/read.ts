@@ -90,6 +90,6 @@ function readByShape(event: unknown, config: Config, now: number, locate: Locate
 
 /** What an EventBridge event or Alertmanager's JSON, bare or from SNS, means. Throws an InputError if it is malformed. */
 export function readEvent(event: unknown, config: Config, now: number, locate: Locate): Reading {
-  const { reports, ignored } = readByShape(event, config, now, locate);
-  return { reports: reports.map(tidy), ignored: ignored && plain(ignored) };
+  const { reports, ignored, malformed } = readByShape(event, config, now, locate);
+  return { reports: reports.map(tidy), ignored: ignored && plain(ignored), malformed };
 }

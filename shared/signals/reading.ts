@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import type { $ZodType } from 'zod/v4/core';
+import type { InputError } from '../basics/errors.js';
 import { MINUTE, wholeSecond } from '../basics/time.js';
 import type { Config } from '../config/schema.js';
 import type { Report } from '../state/reports.js';
@@ -7,6 +8,7 @@ import type { Report } from '../state/reports.js';
 /** A report and the machine that it is about. At least one of `instanceId` and `node` is set. */
 export interface AddressedReport extends Report {
   instanceId?: string;
+  /** Its name. An alert may give one of its addresses instead. */
   node?: string;
 }
 
@@ -14,6 +16,8 @@ export interface AddressedReport extends Report {
 export interface Reading {
   reports: AddressedReport[];
   ignored: string | null;
+  /** Some alerts of the message could not be read. The reports of the others still count. */
+  malformed?: InputError;
 }
 
 /** What the reader of one kind of event works with. */

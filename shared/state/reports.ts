@@ -34,6 +34,8 @@ function withStart(stored: Report): Report {
 const reportLog = z.object({
   reports: z.array(z.pipe(report, z.transform(withStart))),
   dismissedAt: z.optional(z.number()),
+  /** The time of the latest entry that was dropped for lack of room. */
+  droppedAt: z.optional(z.number()),
 });
 
 /** The latest word of each source about one node. */
@@ -63,7 +65,8 @@ const supersedes = (next: Report, known: Report): boolean =>
 
 /** What a source says after a further report, or undefined if that is no news. */
 function lastWord(log: ReportLog, known: Report | undefined, next: Report): Report | undefined {
-  if (!known) return next;
+  // Its withdrawal may have been dropped, and then this is a late copy of a report that is over.
+  if (!known) return next.time <= (log.droppedAt ?? -1) && !isUrgent(next) ? undefined : next;
   if (supersedes(next, known))
     return !next.healthy && isStanding(log, known) ? { ...next, since: known.since ?? known.time } : next;
   // A withdrawal that comes late still shows that the report has not stood all that time.
@@ -82,10 +85,12 @@ export function withReport(log: ReportLog, next: Report): ReportLog {
   const [oldestSpent] = limited.filter((each) => !isStanding(log, each)).sort((a, b) => a.time - b.time);
   if (!oldestSpent)
     throw new Error(`the node already has standing reports from ${MAX_SOURCES} sources, which is the limit`);
-  return { ...log, reports: reports.filter((each) => each !== oldestSpent) };
+  const droppedAt = Math.max(log.droppedAt ?? 0, oldestSpent.time);
+  return { ...log, droppedAt, reports: reports.filter((each) => each !== oldestSpent) };
 }
 
 export const dismissAll = (log: ReportLog, now: number): ReportLog => ({
+  ...log,
   dismissedAt: wholeSecond(now),
   reports: log.reports.map((each) => (each.healthy ? each : { ...each, dismissed: true })),
 });

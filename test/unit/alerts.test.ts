@@ -65,4 +65,13 @@ describe("Alertmanager's JSON", () => {
       stderr: expect.stringContaining('has no list of alerts'),
     });
   });
+
+  it('shows the good alerts of a message, and fails with the cause of a malformed one', async () => {
+    const result = await explain({ alerts: [anAlert({ node: 'a' }), anAlert({ node: 'b' }, { status: 'pending' })] });
+    expect(result).toMatchObject({
+      code: 2,
+      json: { reports: [{ node: 'a' }] },
+      stderr: expect.stringContaining('alerts[1].status: must be firing or resolved'),
+    });
+  });
 });
