@@ -71,7 +71,11 @@ export class NodeMedic extends MedicMetrics {
     this.installation?.node.addDependency(...prerequisites);
     this.startAfter(this.bus);
     // Nothing runs before its roles are in the cluster, and on deletion all stops before the installer releases nodes.
-    if (this.installation) this.startAfter(this.installation);
+    if (this.installation) {
+      this.startAfter(this.installation);
+      // In an upgrade the triggers exist already, so the new code itself has to wait for its new roles.
+      for (const each of [intake, ...sweepers]) each.function.node.addDependency(this.installation);
+    }
 
     for (const pool of config.pools) {
       const { create } = pool;

@@ -140,6 +140,13 @@ export const AWS_SIGNALS: readonly AwsSignal[] = [
     filter: ({ spotInterruption }) => (spotInterruption === 'ignore' ? undefined : {}),
   },
   {
+    id: 'CapacityReservation',
+    source: 'aws.ec2',
+    detailType: 'EC2 Capacity Reservation Instance Interruption Warning',
+    read: ec2Notice('spotInterruption', 'spot', 'CapacityReservationInterruption'),
+    filter: ({ spotInterruption }) => (spotInterruption === 'ignore' ? undefined : {}),
+  },
+  {
     id: 'Rebalance',
     source: 'aws.ec2',
     detailType: 'EC2 Instance Rebalance Recommendation',

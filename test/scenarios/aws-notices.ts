@@ -129,4 +129,13 @@ describe('Spot warnings and termination hooks', () => {
       expect(terminated()).toEqual(['web-1']);
     },
   );
+
+  scenario('a Capacity Reservation that takes an instance back counts as a Spot warning', {}, async (stage) => {
+    const { world, medic, disrupted, terminated } = stage;
+    await world.addPod({ name: 'job', node: 'web-1', annotations: PROTECTED });
+    const type = 'EC2 Capacity Reservation Instance Interruption Warning';
+    await medic.deliver(anEvent('aws.ec2', type, { 'instance-id': world.instanceOf('web-1').id }, world.clock.now()));
+    await medic.sweepFor(2);
+    expect([disrupted(), terminated()]).toEqual([['job'], ['web-1']]);
+  });
 });

@@ -51,6 +51,24 @@ describe('the first real deployment', () => {
       expect(all('Lambda::Function', name)).toMatchObject([{ RecursiveLoop: 'Allow' }]);
   });
 
+  it('updates the functions that call the cluster only after the installer has applied their roles', () => {
+    const { all } = synth(EVERYTHING);
+    for (const name of ['Intake', 'Reaper', 'Pools'])
+      expect(all('Lambda::Function', name)[0].DependsOn.join(), name).toContain('Installation');
+  });
+
+  it("subscribes to a Capacity Reservation's warnings whenever it does to Spot's", () => {
+    const warnings = (health) =>
+      synth({ health })
+        .all('Events::Rule')
+        .flatMap(({ EventPattern }) => EventPattern?.['detail-type'] ?? [])
+        .filter((type) => type.endsWith('Interruption Warning'));
+    expect([warnings({}), warnings({ spotInterruption: 'ignore' })]).toEqual([
+      ['EC2 Spot Instance Interruption Warning', 'EC2 Capacity Reservation Instance Interruption Warning'],
+      [],
+    ]);
+  });
+
   it("never has Lambda repeat the installer's run, the first one included", () => {
     const { all, template } = synth();
     const [config] = all('Lambda::EventInvokeConfig', 'Installer');

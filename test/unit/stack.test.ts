@@ -24,7 +24,7 @@ describe('the stack', () => {
     const functions = stack.all('Lambda::Function');
     expect(namesOf(functions)).toEqual(['admission', 'installer', 'intake', 'pools', 'reaper']);
     for (const each of functions) expect(each).toMatchObject({ Runtime: 'nodejs24.x', Architectures: ['arm64'] });
-    expect(new Set(detailTypes(stack)).size).toBe(10);
+    expect(new Set(detailTypes(stack)).size).toBe(11);
     expect(stack.all('Lambda::EventSourceMapping')).toMatchObject([
       { FunctionResponseTypes: ['ReportBatchItemFailures'] },
     ]);
