@@ -22,8 +22,12 @@ export const timeOf = (timestamp: string | null | undefined): number | undefined
 
 export const wholeSecond = (time: number): number => time - (time % SECOND);
 
+/** Stands for "never". A duration such as `999999999d` ends later than a Date can say. */
+export const END_OF_TIME = Date.UTC(9999, 11, 31);
+
 /** Kubernetes keeps whole seconds, so only this form reads back as it was written. */
-export const timestamp = (time: number): string => new Date(wholeSecond(time)).toISOString().replace('.000', '');
+export const timestamp = (time: number): string =>
+  new Date(wholeSecond(Math.min(time, END_OF_TIME))).toISOString().replace('.000', '');
 
 export const DURATION_UNITS = { d: DAY, h: HOUR, m: MINUTE, s: SECOND } as const;
 
