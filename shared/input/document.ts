@@ -1,3 +1,4 @@
+import { JSONParser } from '@streamparser/json';
 import { YAMLException } from 'js-yaml';
 import { InputError, messageOf } from '../basics/errors.js';
 import { DIALECTS } from './dialects.js';
@@ -54,7 +55,25 @@ function placeOf(name: string, text: string, offset: number): string {
   return `${name}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
 }
 
+/** What two runs of kubectl write into one file, or `jq -c` does. */
+const isJsonStream = (text: string): boolean => /^\s*\{\s*"/.test(text) && /\}\s*\{\s*"\w+"\s*:/.test(text);
+
+function parseJsonStream(text: string, name: string): Document[] {
+  assertFewEntries(text, 'json');
+  const values: unknown[] = [];
+  const parser = new JSONParser({ separator: '', paths: ['$'] });
+  parser.onValue = ({ value }) => values.push(value);
+  try {
+    parser.write(text);
+    parser.end();
+  } catch (error) {
+    throw new Error(`document ${values.length + 1} is not valid JSON: ${messageOf(error)}`);
+  }
+  return values.map((value, index) => ({ value, locate: () => `${name}, document ${index + 1}` }));
+}
+
 function parse(text: string, name: string, dialect: keyof typeof DIALECTS): Document[] {
+  if (isJsonStream(text)) return parseJsonStream(text, name);
   if (text.length > SMALL_FILE && /^\s*[{[]\s*["{]/.test(text)) {
     assertFewEntries(text, 'json');
     return [{ value: JSON.parse(text), locate: () => name }];

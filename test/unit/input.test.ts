@@ -3,7 +3,7 @@ import { parse } from 'yaml';
 import { aimOffers } from '../../cli/terminal/offers.js';
 import { toJson, toYaml, wrap } from '../../cli/terminal/output.js';
 import { loadConfig } from '../../shared/config/load.js';
-import { readSingleDocument } from '../../shared/input/document.js';
+import { readDocuments, readSingleDocument } from '../../shared/input/document.js';
 import { MAX_BYTES } from '../../shared/input/limits.js';
 import { medicCommand, shellCommand } from '../../shared/names/commands.js';
 import { folderWith, outputOf } from '../support/cli.js';
@@ -13,6 +13,35 @@ const fileOf = (text) => `${folderWith({ f: text })}/f`;
 const read = async (text): Promise<any> =>
   (await readSingleDocument(fileOf(text), { maxBytes: MAX_BYTES.jsonDump, dialect: 'kubernetes' })).value;
 const repeat = (times, line) => Array.from({ length: times }, (_, index) => line(index)).join('\n');
+
+describe('JSON objects end to end', () => {
+  const readAll = async (text) =>
+    (await readDocuments(fileOf(text), { maxBytes: MAX_BYTES.jsonDump, dialect: 'kubernetes' })).map(
+      ({ value }) => value,
+    );
+  const lists = [
+    { kind: 'List', items: [{ note: 'ü}{', count: 1e3 }] },
+    { kind: 'List', items: [] },
+  ];
+
+  it.each([
+    ['as two runs of kubectl write them', lists, (list) => `${JSON.stringify(list, null, 4)}\n`],
+    ['with nothing between them', lists, (list) => JSON.stringify(list)],
+    ['one on each line', [...lists, ...lists], (list) => `${JSON.stringify(list)}\r\n`],
+    ['in a large file', [...lists, { note: 'x'.repeat(300_000) }], (list) => JSON.stringify(list)],
+  ])('are read %s', async (_, values, write) => {
+    expect(await readAll(values.map(write).join(''))).toEqual(values);
+  });
+
+  it('are refused if the last is cut short, as pods may be missing', async () => {
+    const text = lists.map((list) => JSON.stringify(list)).join('\n');
+    await expect(readAll(text.slice(0, -2))).rejects.toThrow('f: document 2 is not valid JSON');
+  });
+
+  it('are refused where a file must hold one', async () => {
+    await expect(read('{"a":1}{"b":2}')).rejects.toThrow('a second document');
+  });
+});
 
 describe('YAML', () => {
   it('of Kubernetes objects is read as kubectl reads it', async () => {
