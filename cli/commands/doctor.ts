@@ -27,6 +27,7 @@ async function doctor(options: CommonOptions): Promise<void> {
   const facts = gatherFacts(
     session.runtime(deployed ?? local.config, local.config.cluster ?? deployed?.cluster),
     session.config,
+    session.aws,
   );
   const findings: Finding[] = [];
   const passed: string[] = [];

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { type PoolDecision, PoolSweep, previewPools } from '../../functions/pools/api.js';
 import { previewRemovals, ReaperRun } from '../../functions/reaper/api.js';
 import { InputError, messageOf } from '../../shared/basics/errors.js';
+import { nameSome } from '../../shared/basics/text.js';
 import { type Clock, SECOND, systemClock } from '../../shared/basics/time.js';
 import { hasPoolsFunction } from '../../shared/config/policy.js';
 import { TIMEOUT_SECONDS } from '../../shared/names/functions.js';
@@ -9,6 +10,7 @@ import type { RunEnd } from '../../shared/run/run-loop.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import { ledgerStore } from '../../shared/state/ledger.js';
 import { ensureNamespace } from '../session/connect.js';
+import { differingSettings } from '../session/differences.js';
 import { Session } from '../session/session.js';
 import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
 import { decisionLines, nodeLines, print, tell } from '../terminal/output.js';
@@ -47,18 +49,34 @@ async function runOrPreview<Result>(
   }
 }
 
-/** A sweep from here uses the local configuration, which may be only the defaults. */
-async function refuseIfDeployedAsDryRun({ kube, deployed }: Session): Promise<void> {
-  if (!deployed?.dryRun && !(await ledgerStore(kube).read()).lastSweep?.dryRun) return;
-  throw new InputError(
-    'the deployed reaper is a dry run, but this sweep would terminate machines. Pass --dry-run, or set dryRun: false in your configuration',
+/** Keys that shape the stack, and no decision of a sweep from here. */
+const OF_THE_STACK = /^(installer|network|alarmTopicArn|notices|logRetention|webhook|removal\.watch)\b/;
+
+/** What the deployment forbids, and a sweep would do only because the local configuration is silent about it. */
+async function overruledByDefaults(session: Session): Promise<string | undefined> {
+  const { kube, deployed, hasSettings } = session;
+  const { input, config } = session.local;
+  if (input.dryRun !== false && (deployed?.dryRun || (await ledgerStore(kube).read()).lastSweep?.dryRun))
+    return 'the deployed reaper is a dry run, but this sweep would terminate machines. Set dryRun: false in your configuration';
+  const cure = "Give the deployment's own file with --config";
+  if (!deployed)
+    return session.isDeployedUnknown && !hasSettings ? `the deployed configuration is unknown. ${cure}` : undefined;
+  const keys = hasSettings ? [] : differingSettings(config, deployed).filter((key) => !OF_THE_STACK.test(key));
+  if (keys.length > 0)
+    return `with no file a sweep goes by the defaults, but the deployment sets ${nameSome(keys)}. ${cure}`;
+  if (!deployed.removal.enabled && input.removal?.enabled === undefined)
+    return 'the deployment has removal.enabled: false, but this sweep would terminate machines. Set that key in your configuration';
+  const spared = deployed.pools.find(
+    ({ name, dryRun, removal }) =>
+      (dryRun || removal?.enabled === false) && !config.pools.some((pool) => pool.name === name),
   );
+  return spared && `the deployment spares pool ${spared.name}, which your configuration lacks. ${cure}`;
 }
 
 async function sweep(options: CommonOptions & { dryRun?: boolean }): Promise<void> {
   const session = await Session.connect(options);
   // Whoever can write a ConfigMap must not be able to order removals with your credentials.
-  const { input, config: given } = session.local;
+  const { config: given } = session.local;
   const config = {
     ...given,
     dryRun: given.dryRun || options.dryRun === true,
@@ -66,8 +84,9 @@ async function sweep(options: CommonOptions & { dryRun?: boolean }): Promise<voi
   };
   await session.readDeployed();
   const runtime = { ...session.runtime(config), clock: interruptible(session.clock) };
+  const overruled = config.dryRun ? undefined : await overruledByDefaults(session);
+  if (overruled) throw new InputError(`${overruled}, or pass --dry-run`);
   session.warnIfDiffers('A sweep from here never goes by the deployed one.');
-  if (!config.dryRun && input.dryRun !== false) await refuseIfDeployedAsDryRun(session);
   tell(config.dryRun ? `Dry run: nothing is changed in ${session.where}.` : `Sweeping ${session.where}.`);
   if (!config.dryRun) await ensureNamespace(runtime.kube);
 

@@ -1,5 +1,5 @@
 import { GetTopicAttributesCommand, SNSClient } from '@aws-sdk/client-sns';
-import { requestHandler } from '../../shared/aws/connect.js';
+import { type AwsOptions, clientConfig } from '../../shared/aws/connect.js';
 import { fitsPattern } from '../../shared/basics/text.js';
 import { AWS_SNS_KEY, CLOUDWATCH } from '../../shared/names/aws.js';
 import { error, type Problem } from './check.js';
@@ -20,8 +20,8 @@ function admitsCloudWatch({ Effect, Action = [], Principal = {} }: Statement): b
 }
 
 /** Whether alarms can reach a topic that the stack knows only by its ARN, and so cannot open to them. */
-export async function alarmTopicProblems(TopicArn: string): Promise<Problem[]> {
-  const client = new SNSClient({ requestHandler });
+export async function alarmTopicProblems(TopicArn: string, aws: AwsOptions): Promise<Problem[]> {
+  const client = new SNSClient(clientConfig(aws));
   const [, , , region] = TopicArn.split(':');
   if (region !== (await client.config.region()))
     return [error(`alarmTopicArn is in ${region}, so no alarm arrives.`, "Name a topic in the cluster's Region.")];

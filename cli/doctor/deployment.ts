@@ -9,18 +9,18 @@ import { type Check, warning } from './check.js';
 export const DEPLOYMENT_CHECKS: Check[] = [
   {
     name: 'FunctionSubnets',
-    async run({ planned }) {
+    async run({ planned, aws }) {
       if (!planned.network) return [];
       const { subnetProblems } = await import('./subnets.js');
-      return subnetProblems(planned.network.subnets, planned);
+      return subnetProblems(planned.network.subnets, planned, aws);
     },
   },
   {
     name: 'AlarmTopic',
-    async run({ planned }) {
+    async run({ planned, aws }) {
       if (!planned.alarmTopicArn) return [];
       const { alarmTopicProblems } = await import('./alarm-topic.js');
-      return alarmTopicProblems(planned.alarmTopicArn);
+      return alarmTopicProblems(planned.alarmTopicArn, aws);
     },
   },
   {

@@ -7,7 +7,7 @@ import {
 import type { DaemonSet, Deployment } from 'kubernetes-types/apps/v1.js';
 import pMap from 'p-map';
 import { describeCluster } from '../../shared/aws/cluster-access.js';
-import { eksClient } from '../../shared/aws/connect.js';
+import { type AwsOptions, eksClient } from '../../shared/aws/connect.js';
 import { messageOf } from '../../shared/basics/errors.js';
 import type { Config } from '../../shared/config/schema.js';
 import { listDaemonSets, listNodes } from '../../shared/kube/api.js';
@@ -35,6 +35,7 @@ export interface Facts {
   now: number;
   /** For what only one check reads. */
   kube: KubeClient;
+  aws: AwsOptions;
   cluster: Promise<Cluster>;
   /** The Kubernetes groups of all access entries. */
   admittedGroups: Promise<string[]>;
@@ -75,8 +76,12 @@ const listNodeClaims = async (kube: KubeClient): Promise<NodeClaim[]> =>
     )
   )?.items ?? [];
 
-export function gatherFacts({ config, clock, kube, autoScaling, nodegroups }: Runtime, planned: Config): Facts {
-  const eks = eksClient({});
+export function gatherFacts(
+  { config, clock, kube, autoScaling, nodegroups }: Runtime,
+  planned: Config,
+  aws: AwsOptions,
+): Facts {
+  const eks = eksClient(aws);
   const allGroups = autoScaling.groups();
   const nodes = listNodes(kube).then(({ items }) => items);
   const ours = (group: Group): boolean => group.tags[clusterTag(config.cluster)] === 'owned';
@@ -106,5 +111,5 @@ export function gatherFacts({ config, clock, kube, autoScaling, nodegroups }: Ru
   };
   // A failure is reported by the checks that await it, and there may be none.
   void Promise.allSettled(Object.values(reads));
-  return { config, planned, kube, now: clock.now(), ...reads };
+  return { config, planned, kube, aws, now: clock.now(), ...reads };
 }

@@ -5,7 +5,7 @@ import {
   paginateDescribeVpcEndpoints,
   type RouteTable,
 } from '@aws-sdk/client-ec2';
-import { requestHandler } from '../../shared/aws/connect.js';
+import { type AwsOptions, clientConfig } from '../../shared/aws/connect.js';
 import { nameSome } from '../../shared/basics/text.js';
 import type { Config } from '../../shared/config/schema.js';
 import { endpointsNeeded } from '../../shared/install/endpoints.js';
@@ -38,8 +38,8 @@ function kindOf(subnet: string, tables: RouteTable[]): 'public' | 'private' | 'i
 }
 
 /** Whether functions in these subnets can reach AWS. If not, the installer cannot even tell CloudFormation so. */
-export async function subnetProblems(subnets: string[], config: Config): Promise<Problem[]> {
-  const client = new EC2Client({ requestHandler });
+export async function subnetProblems(subnets: string[], config: Config, aws: AwsOptions): Promise<Problem[]> {
+  const client = new EC2Client(clientConfig(aws));
   const { Subnets = [] } = await client.send(new DescribeSubnetsCommand({ SubnetIds: subnets }));
   const [vpcId = '', otherVpc] = new Set(Subnets.map(({ VpcId }) => VpcId));
   if (otherVpc)

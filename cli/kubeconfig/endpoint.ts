@@ -16,12 +16,17 @@ const pathIn = (folder: string, file: string | undefined): string | undefined =>
 
 const base64 = (text: string | undefined): string | undefined => text && Buffer.from(text).toString('base64');
 
-function clusterOf({ name, cluster: { folder, ...fields } }: Context): Cluster {
+function clusterOf({ name, cluster: { folder, ...fields } }: Context, proxyFor: (url: string) => string): Cluster {
   const server = fields.server.includes('://') ? fields.server : `https://${fields.server}`;
   const cluster = newClusters([{ name, cluster: { ...fields, server } }])[0] as Cluster;
   // The library takes plain HTTP, which kubectl proxy serves, only with this flag.
   const skipTLSVerify = cluster.skipTLSVerify || server.startsWith('http:');
-  return { ...cluster, skipTLSVerify, caFile: pathIn(folder, cluster.caFile) };
+  return {
+    ...cluster,
+    skipTLSVerify,
+    proxyUrl: cluster.proxyUrl || proxyFor(server),
+    caFile: pathIn(folder, cluster.caFile),
+  };
 }
 
 function userOf({ name, user: { folder, tokenFile, ...fields } }: Context, credential: Credential = {}): User {
@@ -50,8 +55,8 @@ function impersonation(user: Entry<'user'>): OutgoingHttpHeaders {
 }
 
 /** Certificates, proxies and credentials are the library's work. */
-export async function endpointOf(context: Context): Promise<Endpoint> {
-  const cluster = clusterOf(context);
+export async function endpointOf(context: Context, proxyFor: (url: string) => string): Promise<Endpoint> {
+  const cluster = clusterOf(context, proxyFor);
   const kubeconfig = new KubeConfig();
   let credential = runPlugin(context);
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { eksTransport } from '../../shared/aws/cluster-access.js';
-import { eksClient } from '../../shared/aws/connect.js';
+import { type AwsOptions, eksClient } from '../../shared/aws/connect.js';
 import { InputError } from '../../shared/basics/errors.js';
 import type { Clock } from '../../shared/basics/time.js';
 import { manifestPath, namespaceManifest } from '../../shared/install/manifests.js';
@@ -10,6 +10,7 @@ import { KubeClient, unlessStatus } from '../../shared/kube/client.js';
 import { httpTransport, type Transport } from '../../shared/kube/transport.js';
 import { readContext } from '../kubeconfig/context.js';
 import type { Target } from '../terminal/offers.js';
+import { awsThroughProxy, proxyFor } from './proxy.js';
 import { followServerTime } from './server-clock.js';
 
 export interface Connection {
@@ -18,6 +19,7 @@ export interface Connection {
   clock: Clock;
   /** The kubeconfig's context, unless the cluster is reached through EKS. */
   context?: string;
+  aws: AwsOptions;
 }
 
 function defaultKubeconfigs(): string[] {
@@ -28,18 +30,19 @@ function defaultKubeconfigs(): string[] {
   return files;
 }
 
-function connectionOver(inner: Transport, context?: string): Connection {
+function connectionOver(inner: Transport, aws: AwsOptions, context?: string): Connection {
   const { transport, clock } = followServerTime(inner);
-  return { kube: new KubeClient(transport, clock), clock, context };
+  return { kube: new KubeClient(transport, clock), clock, context, aws };
 }
 
 /** A named cluster is never swapped for the current context, which might be another one. */
 export async function connect({ cluster, kubeconfig, context }: Target): Promise<Connection> {
-  if (cluster && !kubeconfig && !context) return connectionOver(eksTransport(eksClient({}), cluster));
+  const aws = await awsThroughProxy();
+  if (cluster && !kubeconfig && !context) return connectionOver(eksTransport(eksClient(aws), cluster, aws.agent), aws);
   const chosen = await readContext(kubeconfig ? [kubeconfig] : defaultKubeconfigs(), context);
   // Its library is large, and most commands never need it.
   const { endpointOf } = await import('../kubeconfig/endpoint.js');
-  return connectionOver(httpTransport(await endpointOf(chosen)), chosen.name);
+  return connectionOver(httpTransport(await endpointOf(chosen, proxyFor)), aws, chosen.name);
 }
 
 /** Lets the ledger be written before anything is installed. Whoever may not look is left to find out. */

@@ -1,4 +1,4 @@
-import { isObject, sameData } from '../../shared/basics/collections.js';
+import type { AwsOptions } from '../../shared/aws/connect.js';
 import { InputError, messageOf } from '../../shared/basics/errors.js';
 import { nameSome } from '../../shared/basics/text.js';
 import { type Clock, SECOND, systemClock } from '../../shared/basics/time.js';
@@ -14,26 +14,21 @@ import type { CommonOptions } from '../terminal/command.js';
 import { aimOffers, type Target } from '../terminal/offers.js';
 import { print, stderrLog, tell, wrap } from '../terminal/output.js';
 import { type Connection, connect } from './connect.js';
+import { differingSettings } from './differences.js';
 
 /** Looking for credentials that are not there can take the SDK a while. */
 const WAKE_PATIENCE = 5 * SECOND;
-
-/** Such as `removal.mode`. */
-function differingKeys(a: Record<string, unknown>, b: Record<string, unknown>): string[] {
-  return Object.keys({ ...a, ...b }).flatMap((key) => {
-    const [left, right] = [a[key], b[key]];
-    if (isObject(left) && isObject(right)) return differingKeys(left, right).map((inner) => `${key}.${inner}`);
-    return sameData(left, right) ? [] : key;
-  });
-}
 
 /** One command's dealings with one cluster. */
 export class Session {
   readonly kube: KubeClient;
   /** The API server's time. Use it for every time that is stored or shown. */
   readonly clock: Clock;
+  readonly aws: AwsOptions;
   /** Undefined before the first deployment, and if it cannot be read. */
   deployed?: Config;
+  /** A configuration may be deployed, but it cannot be read. */
+  isDeployedUnknown = false;
 
   private constructor(
     private readonly options: CommonOptions,
@@ -43,6 +38,7 @@ export class Session {
   ) {
     this.kube = connection.kube;
     this.clock = connection.clock;
+    this.aws = connection.aws;
   }
 
   /** Makes no call to the cluster yet. */
@@ -89,6 +85,7 @@ export class Session {
         throw new Error(`cannot reach ${this.where}: ${messageOf(error.cause)}`, { cause: error });
       if (!hasStatus(error, 403) && !(error instanceof UnreadableError)) throw error;
       const cause = error instanceof UnreadableError ? messageOf(error) : 'you may not read it';
+      this.isDeployedUnknown = true;
       tell(`warning: the deployed configuration is unknown: ${cause}.`);
     }
     if (this.options.cluster) this.assertIsCluster(this.options.cluster);
@@ -96,9 +93,7 @@ export class Session {
 
   warnIfDiffers(consequence: string): void {
     if (!this.deployed) return;
-    const keys = differingKeys(this.local.config, this.deployed).filter(
-      (key) => key !== 'cluster' && key !== '$schema',
-    );
+    const keys = differingSettings(this.local.config, this.deployed);
     const subject = this.local.file ?? 'the default configuration';
     if (keys.length > 0)
       tell(`warning: ${subject} differs from the deployed configuration in ${nameSome(keys)}. ${consequence}`);
@@ -125,8 +120,8 @@ export class Session {
         'this command needs the name of the EKS cluster: pass --cluster, or set cluster in node-medic.yaml',
       );
     this.assertIsCluster(cluster);
-    const { kube, clock } = this;
-    const services = { ...connectCluster(cluster, clock), ...connectGroups(cluster), kube };
+    const { kube, clock, aws } = this;
+    const services = { ...connectCluster(cluster, clock, aws), ...connectGroups(cluster, aws), kube };
     return { ...services, config: { ...config, cluster }, clock, log: stderrLog, emit: () => undefined };
   }
 
@@ -141,7 +136,7 @@ export class Session {
     const { cluster } = this.target;
     const timeout = new AbortController();
     const wake = async (): Promise<boolean> => {
-      if (cluster) await connectCluster(cluster, systemClock).bus.wake(target);
+      if (cluster) await connectCluster(cluster, systemClock, this.aws).bus.wake(target);
       return cluster !== undefined;
     };
     const woken = await Promise.race([wake().catch(() => false), systemClock.sleep(WAKE_PATIENCE, timeout.signal)]);

@@ -54,8 +54,11 @@ async function endpointOf(eks: EKSClient, cluster: string): Promise<Endpoint> {
 }
 
 /** Asks EKS for the endpoint on first use. */
-export function eksTransport(eks: EKSClient, cluster: string): Transport {
-  const connect = cached(async () => httpTransport(await endpointOf(eks, cluster)), Number.POSITIVE_INFINITY);
+export function eksTransport(eks: EKSClient, cluster: string, agent?: Endpoint['agent']): Transport {
+  const connect = cached(
+    async () => httpTransport({ ...(await endpointOf(eks, cluster)), agent }),
+    Number.POSITIVE_INFINITY,
+  );
   return {
     send: async (request) => (await connect()).send(request),
     async *stream(path, stop) {

@@ -1,3 +1,4 @@
+import type { Agent, AgentOptions } from 'node:https';
 import { AutoScalingClient, type AutoScalingClientConfig } from '@aws-sdk/client-auto-scaling';
 import { EKSClient } from '@aws-sdk/client-eks';
 import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
@@ -6,25 +7,29 @@ import { SECOND } from '../basics/time.js';
 /** Unset, these come from the usual AWS environment. */
 export interface AwsOptions extends Pick<AutoScalingClientConfig, 'region' | 'credentials'> {
   endpoint?: string;
+  /** The command line's way through a proxy. It keeps no connection open. */
+  agent?: Agent;
 }
 
 // Without throwOnRequestTimeout the SDK only logs a timeout and goes on waiting.
-export const requestHandler = {
-  connectionTimeout: 3 * SECOND,
-  requestTimeout: 10 * SECOND,
-  throwOnRequestTimeout: true,
-};
+const TIMEOUTS = { connectionTimeout: 3 * SECOND, requestTimeout: 10 * SECOND, throwOnRequestTimeout: true };
 
-export const SINGLE_SHOT = {
-  // A kept connection may have been closed meanwhile, and the failure would look like a lost reply.
-  requestHandler: { ...requestHandler, httpAgent: { keepAlive: false }, httpsAgent: { keepAlive: false } },
+/** What every AWS client is made with. */
+export const clientConfig = ({ agent, ...options }: AwsOptions, direct?: AgentOptions) => ({
+  ...options,
+  requestHandler: { ...TIMEOUTS, httpAgent: agent ?? direct, httpsAgent: agent ?? direct },
+});
+
+/** No retry, and a new connection: a kept one may have been closed, and that failure would look like a lost reply. */
+export const singleShotConfig = (options: AwsOptions) => ({
+  ...clientConfig(options, { keepAlive: false }),
   maxAttempts: 1,
-};
+});
 
-export const eksClient = (options: AwsOptions): EKSClient => new EKSClient({ ...options, requestHandler });
+export const eksClient = (options: AwsOptions): EKSClient => new EKSClient(clientConfig(options));
 
 export const eventBridgeClient = (options: AwsOptions): EventBridgeClient =>
-  new EventBridgeClient({ ...options, requestHandler });
+  new EventBridgeClient(clientConfig(options));
 
 export interface AutoScalingClients {
   retrying: AutoScalingClient;
@@ -33,6 +38,6 @@ export interface AutoScalingClients {
 }
 
 export const autoScalingClients = (options: AwsOptions): AutoScalingClients => ({
-  retrying: new AutoScalingClient({ ...options, requestHandler }),
-  singleShot: new AutoScalingClient({ ...options, ...SINGLE_SHOT }),
+  retrying: new AutoScalingClient(clientConfig(options)),
+  singleShot: new AutoScalingClient(singleShotConfig(options)),
 });

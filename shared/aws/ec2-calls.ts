@@ -2,7 +2,7 @@
 
 import { CreateTagsCommand, DeleteTagsCommand, EC2Client, RebootInstancesCommand } from '@aws-sdk/client-ec2';
 import type { StringMap } from '../basics/collections.js';
-import { type AwsOptions, requestHandler, SINGLE_SHOT } from './connect.js';
+import { type AwsOptions, clientConfig, singleShotConfig } from './connect.js';
 
 export interface Ec2Clients {
   retrying: Pick<EC2Client, 'send'>;
@@ -11,8 +11,8 @@ export interface Ec2Clients {
 }
 
 export const ec2Clients = (options: AwsOptions): Ec2Clients => ({
-  retrying: new EC2Client({ ...options, requestHandler }),
-  singleShot: new EC2Client({ ...options, ...SINGLE_SHOT }),
+  retrying: new EC2Client(clientConfig(options)),
+  singleShot: new EC2Client(singleShotConfig(options)),
 });
 
 export class Ec2Calls {

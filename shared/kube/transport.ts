@@ -31,8 +31,9 @@ export interface Endpoint {
   server: string;
   tls?: Pick<https.AgentOptions, 'ca'>;
   token?(): Promise<string>;
-  /** A kubeconfig brings these two in place of `tls` and `token`: it can name a proxy, and other credentials. */
+  /** For a proxy, or a kubeconfig's certificates. */
   agent?: http.Agent;
+  /** A kubeconfig's credentials, in place of `token`. */
   headers?(): Promise<http.OutgoingHttpHeaders>;
 }
 
@@ -55,7 +56,7 @@ async function readBody(response: http.IncomingMessage): Promise<unknown> {
 export function httpTransport(endpoint: Endpoint): Transport {
   const { server, tls, token } = endpoint;
   const protocol = server.startsWith('http:') ? http : https;
-  const agent = endpoint.agent ?? new protocol.Agent({ keepAlive: true, ...tls });
+  const agent = endpoint.agent ?? new protocol.Agent({ keepAlive: true });
   const base = server.replace(/\/+$/, '');
 
   async function open(request: KubeRequest, encoding: string, signal: AbortSignal): Promise<http.IncomingMessage> {
@@ -74,7 +75,7 @@ export function httpTransport(endpoint: Endpoint): Transport {
     };
     return new Promise((resolve, reject) => {
       protocol
-        .request(base + request.path, { method: request.method, agent, headers, signal }, resolve)
+        .request(base + request.path, { ...tls, method: request.method, agent, headers, signal }, resolve)
         .on('error', reject)
         .end(payload);
     });

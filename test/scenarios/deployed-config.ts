@@ -39,10 +39,52 @@ describe('the deployed configuration', () => {
 
   scenario('never authorises a sweep from the command line', { config, realTime: true }, async (stage) => {
     await stage.world.taint('web-1', 'acme/broken=:NoSchedule');
-    const { stderr, json } = await stage.command('sweep --cluster sandbox -o json', NO_FILE);
+    const files = { 'node-medic.yaml': 'dryRun: false' };
+    const { stderr, json } = await stage.command('sweep --cluster sandbox -o json', { files });
     expect([json.nodes, stage.terminated()]).toEqual([[], []]);
-    expect(stderr).toMatch(/the default configuration differs.*\nSweeping cluster sandbox/);
+    expect(stderr).toMatch(/node-medic.yaml differs.*\nSweeping cluster sandbox/);
   });
+
+  const off = { removal: { enabled: false } };
+  const web = { name: 'web', match: { name: 'web' } };
+  const quick = { removal: { quietPeriod: 0 } };
+  for (const [deployed, file, key] of [
+    [off, undefined, 'removal.enabled'],
+    [{ removal: { maxMode: 'wait' } }, undefined, 'removal.maxMode'],
+    [{ removal: { maxMode: 'wait' } }, { cluster: 'sandbox' }, 'removal.maxMode'],
+    [off, quick, 'removal.enabled'],
+    [{ pools: [{ ...web, ...off }] }, quick, 'pool web'],
+  ] as const)
+    scenario(
+      `stops a sweep that would overrule ${key} with a default, given ${file ? JSON.stringify(file) : 'no file'}`,
+      { config: deployed, realTime: true },
+      async ({ world, command, writesDuring }) => {
+        await world.taint('web-1', 'node-medic/bad=drain:NoSchedule');
+        const sweep = (flags) =>
+          command(`sweep --cluster sandbox${flags}`, { files: file && { 'node-medic.yaml': file } });
+        const writes = await writesDuring(async () => {
+          expect(await sweep('')).toMatchObject({ code: 2, stderr: expect.stringMatching(`error: .*${key}`) });
+          expect(await sweep(' --dry-run')).toMatchObject({ code: 0 });
+        });
+        expect(writes).toEqual([]);
+      },
+    );
+
+  scenario('stops a sweep with no file while it cannot be read', { config: off }, async ({ world, command }) => {
+    await world.patch(configMap('node-medic-config'), { data: { sha256: 'edited' } });
+    expect(await command('sweep --cluster sandbox', NO_FILE)).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/error: the deployed configuration is unknown/),
+    });
+  });
+
+  for (const [what, deployed, files] of [
+    ['the file turns removal on', off, { 'node-medic.yaml': { removal: { enabled: true, quietPeriod: 0 } } }],
+    ['only keys of the deployment differ', { notices: true, logRetention: '7d', removal: { watch: true } }, {}],
+  ] as const)
+    scenario(`lets a sweep go on if ${what}`, { config: deployed, realTime: true }, async ({ command }) => {
+      expect(await command('sweep --cluster sandbox', { files })).toMatchObject({ code: 0 });
+    });
 
   scenario('is not believed once someone has edited it', { config }, async ({ world, kubeCommand }) => {
     await world.patch(configMap('node-medic-config'), { data: { 'config.json': '{"removal":7}' } });
