@@ -15,7 +15,7 @@ const poolRecord = z.object({
   applied,
   /** Since when no pod has kept the node. */
   emptySince: time,
-  /** Since when the node has been `unclaimed`. */
+  /** When the write was sent that made the node `unclaimed`. */
   quietSince: time,
   /** The keys of the labels that came with the node's owner. */
   workloadLabels: z.optional(z.array(z.string())),
@@ -45,8 +45,14 @@ const template = z.object({
 const groupMemory = z.object({
   applied,
   template: z.optional(template),
-  /** The last size that we asked for. A Describe may not show it yet. */
+  /** The last size that we asked for, from before the call until a Describe shows it. The reaper reads this too. */
   asked: z.optional(z.object({ desired: z.number(), at: z.number() })),
+  /** When we last asked for a size, shown or not. */
+  resizedAt: time,
+  /** When we found the ledger gone, and with it any `asked`. */
+  lostAt: time,
+  /** By instance id: since when a Describe has shown it in Standby, though its node has no removal. */
+  unmarkedInStandby: z.optional(z.record(z.string(), z.number())),
   booting: z.optional(z.object({ count: z.number(), since: z.number() })),
   /** When the group last failed to grow. */
   failedAt: time,

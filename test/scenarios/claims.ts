@@ -273,10 +273,10 @@ describe('a claim', () => {
       await addClaim(world, 'train', { start: 'Now', tags: { owner: 'me' } });
       const mend = world.wire.intercept(
         'ec2:CreateTags',
-        () => Promise.reject(new AwsError('UnauthorizedOperation', 'no', 403)),
+        () => Promise.reject(new AwsError('UnauthorizedOperation', 'no tags by this role', 403)),
         Infinity,
       );
-      for (const _ of [1, 2, 3]) await expect(medic.tendPools()).rejects.toThrow();
+      for (const _ of [1, 2, 3]) await expect(medic.tendPools()).rejects.toThrow('no tags by this role');
       expect([(await statusOf(world, 'train')).state, await standing(world)]).toEqual(['Ready', ['CallFailed']]);
       mend();
       await medic.tendPools();

@@ -1,7 +1,7 @@
 import { describe, expect } from 'vitest';
 import { AwsError } from '../../sandbox/aws/error.js';
 import { aWorkload } from '../../sandbox/cluster/objects.js';
-import { first } from '../../sandbox/wire.js';
+import { first, Lost } from '../../sandbox/wire.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import {
   addGpuPod,
@@ -302,4 +302,25 @@ describe('pools', () => {
       expect([claimSoonAfter, await nodeOf(world, 'b')]).toEqual(['unclaimed', node]);
     });
   }
+
+  scenario('a stalled write whose reply is lost leaves a whole quiet period', setting(exclusive), async (stage) => {
+    const { world, medic } = stage;
+    await world.addPod({ name: 'a', pool: 'gpu', labels: { team: 'a' } });
+    await runUntilPlaced(stage, 'a');
+    await world.finishPod('a');
+    await world.addPod({ name: 'b', pool: 'gpu', labels: { team: 'b' } });
+    const landedAt = [];
+    const noteLanding = async (_call, perform) => {
+      const isFirst = landedAt.length === 0;
+      if (isFirst) await world.advance(8 * SECOND);
+      const reply = await perform();
+      landedAt.push(world.clock.now());
+      if (isFirst) throw new Lost();
+      return reply;
+    };
+    world.wire.intercept(({ action, input }) => action === 'patch nodes' && input.spec?.taints, noteLanding, 2);
+    await medic.tendPools();
+    await runUntilPlaced(stage, 'b');
+    expect(landedAt[1] - landedAt[0]).toBeGreaterThanOrEqual(10 * SECOND);
+  });
 });

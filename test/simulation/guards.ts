@@ -74,7 +74,7 @@ export const GUARDS: Record<string, Guard> = {
   },
   'the quiet period between two claims': {
     file: `${POOLS}/assign/handover.ts`,
-    edit: ['now >= quietUntil(live.target, quietPeriod, now)', 'true'],
+    edit: ['now >= quietUntil(live.target)', 'true'],
     needs: ['pool'],
     breaks: /two exclusive workloads/,
   },

@@ -73,10 +73,16 @@ export class NodeSource {
     return this.planned.get(groupId) ?? [];
   }
 
-  private isFull(): boolean {
+  /** A resize that a Describe has yet to show counts too. In its own group, `asking` for it again adds nothing. */
+  private isFull(asking?: GroupCapacity): boolean {
     const { pool, capacities } = this.context;
-    const launches = capacities.reduce((sum, capacity) => sum + this.launchesIn(capacity), 0);
-    return poolSize(this.context) + launches >= (pool.onDemand?.max ?? 0);
+    const growthOf = (capacity: GroupCapacity): number => {
+      const unconfirmed =
+        capacity === asking ? 0 : (capacity.shaped.memory.asked?.desired ?? 0) - capacity.group.desired;
+      return Math.max(this.launchesIn(capacity), unconfirmed);
+    };
+    const growth = capacities.reduce((sum, capacity) => sum + growthOf(capacity), 0);
+    return poolSize(this.context) + growth >= (pool.onDemand?.max ?? 0);
   }
 
   /** No reservation holds back a requester whose pods already run: the others may be waiting for it to finish. */
@@ -133,7 +139,7 @@ export class NodeSource {
     const { group, cannotGrow } = capacity;
     if (cannotGrow) return cannotGrow;
     if (requester.isBackingOff) return shortage.backingOff(this.context.pool, requester);
-    if (this.isFull()) return shortage.atPoolMaximum(this.context.pool);
+    if (this.isFull(capacity)) return shortage.atPoolMaximum(this.context.pool);
     return group.desired + this.launchesIn(capacity) >= group.max ? shortage.atGroupMaximum(group) : undefined;
   }
 }

@@ -1,10 +1,12 @@
 import pMap from 'p-map';
+import { refusalOf } from '../../../shared/aws/refusal.js';
 import { messageOf } from '../../../shared/basics/errors.js';
 import { type Clock, SECOND } from '../../../shared/basics/time.js';
 import { RunOverError } from '../../../shared/state/lock.js';
 
 /** What became of one write. `busy`: AWS asks us to come back. `raced`: someone else changed the object first. */
-export type Result = { kind: 'done' | 'busy' | 'raced' | 'postponed' } | { kind: 'failed'; cause: string };
+export type Result =
+  { kind: 'done' | 'busy' | 'raced' | 'postponed' } | { kind: 'failed'; cause: string; wasRefused: boolean };
 
 export const DONE: Result = { kind: 'done' };
 
@@ -15,7 +17,7 @@ export async function attempt(write: () => Promise<'busy' | 'raced' | undefined>
   } catch (error) {
     if (error instanceof RunOverError) throw error;
     errors.push(error);
-    return { kind: 'failed', cause: messageOf(error) };
+    return { kind: 'failed', cause: messageOf(error), wasRefused: refusalOf(error) !== undefined };
   }
 }
 

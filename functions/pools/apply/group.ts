@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import { expectingRefusal } from '../../../shared/aws/refusal.js';
 import { SECOND } from '../../../shared/basics/time.js';
+import type { ReadBacks } from '../../../shared/run/read-backs.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import type { Lock } from '../../../shared/state/lock.js';
 import type { PoolsLedger } from '../../../shared/state/pools.js';
@@ -47,6 +48,7 @@ export async function applyGroup(
   runtime: Runtime,
   lock: Lock<PoolsLedger>,
   plan: GroupPlan,
+  readBacks: ReadBacks,
   errors: unknown[],
 ): Promise<GroupResults> {
   const { autoScaling, clock } = runtime;
@@ -60,7 +62,7 @@ export async function applyGroup(
   const hasTime = budgetOf(clock, lock.deadline, GROUP_BUDGET);
   const write = async (target: NodeTarget): Promise<[string, Result]> => [
     target.node.name,
-    hasTime() ? await attempt(() => writeNode(runtime, target), errors) : { kind: 'postponed' },
+    hasTime() ? await attempt(() => writeNode(runtime, target, readBacks), errors) : { kind: 'postponed' },
   ];
   const nodes = new Map(await pMap(targets.filter(changesNode), write, { concurrency: 8 }));
 

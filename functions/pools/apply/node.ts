@@ -1,8 +1,9 @@
 import { isEmpty, lookUp, type StringMap, sameData } from '../../../shared/basics/collections.js';
-import { editNode, getNode, SLOW_WRITE, updateNode } from '../../../shared/kube/api.js';
+import { editNode, getNode, updateNode } from '../../../shared/kube/api.js';
 import type { NodeEdit, NodeView } from '../../../shared/kube/node.js';
+import { noteReadBack, type ReadBacks } from '../../../shared/run/read-backs.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
-import { type PoolRecord, poolAnnotation } from '../../../shared/state/pools.js';
+import { poolAnnotation } from '../../../shared/state/pools.js';
 import { peek } from '../../../shared/state/stored.js';
 import type { NodeTarget } from '../model/plan-parts.js';
 
@@ -44,38 +45,29 @@ async function edit({ kube }: Runtime, target: NodeTarget): Promise<NodeView | u
   return undefined;
 }
 
-function amendRecord({ kube }: Runtime, node: NodeView, change: Partial<PoolRecord>): Promise<boolean> {
-  return updateNode(kube, node, (current) => {
-    const record = peek(poolAnnotation, current);
-    return record && { annotations: poolAnnotation.write(current, { ...record, ...change }) };
-  });
-}
-
 /** The record says that the tags are on only once EC2 has answered. */
 export async function tagInstance(runtime: Runtime, { node, record }: NodeTarget, tags: StringMap): Promise<undefined> {
   const retired = record.tagKeys?.filter((key) => !Object.hasOwn(tags, key)) ?? [];
   await runtime.ec2.changeTags(node.instanceId ?? '', tags, retired);
   const current = await getNode(runtime.kube, node.name);
   if (current?.uid !== node.uid) return;
-  await amendRecord(
-    runtime,
-    current,
-    isEmpty(tags) ? { tagKeys: undefined } : { tags, tagKeys: Object.keys(tags).sort() },
-  );
+  const change = isEmpty(tags) ? { tagKeys: undefined } : { tags, tagKeys: Object.keys(tags).sort() };
+  await updateNode(runtime.kube, current, (fresh) => {
+    const stored = peek(poolAnnotation, fresh);
+    return stored && { annotations: poolAnnotation.write(fresh, { ...stored, ...change }) };
+  });
 }
 
-export async function writeNode(runtime: Runtime, target: NodeTarget): Promise<'raced' | undefined> {
-  const { clock } = runtime;
+export async function writeNode(
+  runtime: Runtime,
+  target: NodeTarget,
+  readBacks: ReadBacks,
+): Promise<'raced' | undefined> {
   const { node, record } = target;
-  // A quiet period runs from when its taint is written, not from the plan.
+  // The record bears the time of sending, which may be well after the plan.
   const startsQuiet = record.quietSince !== undefined && record.quietSince !== peek(poolAnnotation, node)?.quietSince;
-  const startedAt = clock.now();
-  const edited = await edit(
-    runtime,
-    startsQuiet ? { ...target, record: { ...record, quietSince: startedAt } } : target,
-  );
-  if (!edited) return 'raced';
-  if (startsQuiet && clock.now() - startedAt > SLOW_WRITE)
-    await amendRecord(runtime, edited, { quietSince: clock.now() });
+  const stamped = startsQuiet ? { ...target, record: { ...record, quietSince: runtime.clock.now() } } : target;
+  if (!(await edit(runtime, stamped))) return 'raced';
+  noteReadBack(readBacks, node.uid, [stamped.record.quietSince], runtime.clock.now());
   return undefined;
 }

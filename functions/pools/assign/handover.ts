@@ -13,7 +13,7 @@ import { type ExistingNode, isUnsized, type NodeCandidate } from '../fit/fit.js'
 import type { GroupCapacity, PoolContext } from '../fit/group-capacity.js';
 import { withOwnerLabels, withTags } from '../model/owner-labels.js';
 import type { NodeTarget } from '../model/plan-parts.js';
-import { claimed, freed, idled, quietUntil, released } from './node-steps.js';
+import { claimed, freed, idled, type QuietUntil, released } from './node-steps.js';
 
 export interface Handover {
   /** By node name. */
@@ -32,9 +32,9 @@ interface Step {
 }
 
 /** The nodes of a grant that can be tainted for the requester now: all that it must start with, or none. */
-function claimableNow({ requester, taken, placed }: Grant, quietPeriod: number, now: number): NodeCandidate[] {
+function claimableNow({ requester, taken, placed }: Grant, quietUntil: QuietUntil, now: number): NodeCandidate[] {
   const isFree = ({ live }: NodeCandidate): boolean =>
-    live !== undefined && live.owner === undefined && now >= quietUntil(live.target, quietPeriod, now);
+    live !== undefined && live.owner === undefined && now >= quietUntil(live.target);
   // Until a node shows its size, nobody knows whether the requester can have all that it needs.
   const unsized = new Set(
     placed.filter(({ demand, node }) => !requester.claim && isUnsized(demand, node)).map(({ node }) => node),
@@ -61,13 +61,13 @@ function shrinkBudget({ pool, capacities }: PoolContext): (capacity: GroupCapaci
   };
 }
 
-export function planHandover(context: PoolContext, grants: readonly Grant[], quietPeriod: number): Handover {
+export function planHandover(context: PoolContext, grants: readonly Grant[], quietUntil: QuietUntil): Handover {
   const { pool, capacities, now } = context;
   const owners = new Map(grants.map(({ requester }) => [requester.id, requester]));
   const wantedBy = new Map(
     grants.flatMap(({ requester, needed, taken }) => [...needed, ...taken].map((node) => [node, requester])),
   );
-  const handed = new Set(grants.flatMap((grant) => claimableNow(grant, quietPeriod, now)));
+  const handed = new Set(grants.flatMap((grant) => claimableNow(grant, quietUntil, now)));
   const mayShrink = shrinkBudget(context);
   const tagKeys = pool.claims?.tagKeys ?? [];
 
@@ -77,7 +77,7 @@ export function planHandover(context: PoolContext, grants: readonly Grant[], qui
     if (!isExclusive(pool)) return { target };
     if (owner === undefined) {
       if (next && handed.has(node)) return { target: claimed(target, next, now), nextOwner: next };
-      return { target, dueAt: next && quietUntil(target, quietPeriod, now) };
+      return { target, dueAt: next && quietUntil(target) };
     }
     const nextOwner = owners.get(owner);
     const stays = node.pods.length > 0 || (next ? next === nextOwner : isWithinTimeout(node, nextOwner, now));

@@ -1,13 +1,14 @@
 // How one node goes from owner to owner, and in the end goes idle. Each step gives the node's next target.
 import { formatDuration, wholeSecond } from '../../../shared/basics/time.js';
 import { IDLE_TAINT, UNCLAIMED, WORKLOAD_TAINT } from '../../../shared/names/keys.js';
+import { landedBy } from '../../../shared/run/read-backs.js';
 import type { PoolRecord } from '../../../shared/state/pools.js';
 import type { Requester } from '../demand/requesters.js';
 import type { ExistingNode } from '../fit/fit.js';
 import { withOwnerLabels, withoutOwnerLabels } from '../model/owner-labels.js';
 import type { NodeTarget } from '../model/plan-parts.js';
 import type { PoolReason } from '../model/reasons.js';
-import { type GroupView, podsKeeping } from '../model/snapshot.js';
+import { type GroupView, type PoolsSnapshot, podsKeeping } from '../model/snapshot.js';
 
 const withRecord = (target: NodeTarget, record: Partial<PoolRecord>): NodeTarget => ({
   ...target,
@@ -47,9 +48,13 @@ export function trackUse(target: NodeTarget, group: GroupView, now: number): Nod
   return podsKeeping(group, target.node, now).length > 0 ? withRecord(target, { emptySince: undefined }) : target;
 }
 
+export type QuietUntil = (target: NodeTarget) => number;
+
 /** The scheduler can still bind a pod of the last owner for a moment after its taint is gone. */
-export const quietUntil = ({ record }: NodeTarget, quietPeriod: number, now: number): number =>
-  Math.max(record.quietSince ?? 0, record.emptySince ?? now) + quietPeriod;
+export const quietPeriodEnd =
+  (quietPeriod: number, { readBacks, now }: PoolsSnapshot): QuietUntil =>
+  ({ node, record: { quietSince = 0, emptySince = now } }) =>
+    Math.max(landedBy(readBacks, node.uid, quietSince, now), emptySince) + quietPeriod;
 
 export const freed = (target: NodeTarget, now: number): NodeTarget =>
   withFinding(

@@ -4,7 +4,9 @@ import { fitsPattern } from '../../../shared/basics/text.js';
 import { formatDuration, SECOND } from '../../../shared/basics/time.js';
 import { allMarkKeys, policyOf } from '../../../shared/config/policy.js';
 import type { Config, Pool } from '../../../shared/config/schema.js';
+import { isRecent } from '../../../shared/lifecycle/lifecycle.js';
 import { membersOf } from '../../../shared/machines/group.js';
+import type { ProjectedGroup } from '../../../shared/machines/projection.js';
 import type { Template } from '../../../shared/state/pools.js';
 import type { GroupPlan, NodeTarget } from '../model/plan-parts.js';
 import type { Finding } from '../model/reasons.js';
@@ -13,6 +15,7 @@ import { FAILURE_MEMORY } from '../model/timing.js';
 import { existingNode, futureNode, isEmptyAndStays } from './candidates.js';
 import type { ExistingNode, NodeCandidate } from './fit.js';
 import { learnTemplate } from './template.js';
+import { projectGroup } from './unconfirmed.js';
 
 /** For this long after our call, a failed launch that Auto Scaling shows may be an older one. */
 const LAUNCH_LAG = 30 * SECOND;
@@ -23,6 +26,7 @@ export interface GroupCapacity {
   group: GroupView;
   /** The group's plan, with only its tags, taints and labels decided. */
   shaped: GroupPlan;
+  projected: ProjectedGroup;
   template?: Template;
   existing: ExistingNode[];
   /** Empty nodes that take no pods, such as cordoned ones. */
@@ -52,15 +56,22 @@ function whyLaunchesFail(
   const { canLaunch, launchFailure, zones, nodes } = group;
   if (!canLaunch) return 'its Launch process is suspended';
   if (zones.length > 0 && next.zones.length === 0) return 'its zones are under a zonal shift';
-  if (launchFailure && now - (memory.asked?.at ?? 0) >= LAUNCH_LAG) return launchFailure;
+  if (launchFailure && now - (memory.resizedAt ?? 0) >= LAUNCH_LAG) return launchFailure;
   const lastSign = Math.max(memory.booting?.since ?? now, ...nodes.map(({ createdAt }) => createdAt));
   return now - lastSign > joinTimeout
     ? `its new instances have not joined the cluster within ${formatDuration(joinTimeout)}`
     : undefined;
 }
 
+export const sizeUnconfirmed = ({ id, name }: GroupView, cause: string): Finding => ({
+  reason: 'SizeUnconfirmed',
+  groupId: id,
+  message: `Group ${name} is resized once AWS surely shows its true size, which can take 5 minutes: ${cause}.`,
+});
+
 /** Why we do not size the group at all. */
-function sizingHold({ name, onDemand, prefer }: Pool, group: GroupView, groupCount: number): Finding | undefined {
+function sizingHold(pool: Pool, { group, memory }: GroupPlan, groupCount: number, now: number): Finding | undefined {
+  const { name, onDemand, prefer } = pool;
   if (!onDemand)
     return { reason: 'NoRoom', message: `Pool ${name} has no free node that suits the pod, and no onDemand.` };
   if (groupCount > 1 && prefer.length === 0)
@@ -73,7 +84,7 @@ function sizingHold({ name, onDemand, prefer }: Pool, group: GroupView, groupCou
       reason: 'WeightedGroup',
       message: `Group ${group.name} counts its size in weights, not instances, so it is not sized; use a group without weights.`,
     };
-  return undefined;
+  return isRecent(memory.lostAt, now) ? sizeUnconfirmed(group, 'the ledger of the pools was lost') : undefined;
 }
 
 function capacityOf(
@@ -83,7 +94,8 @@ function capacityOf(
   { now, shiftedZones }: PoolsSnapshot,
   config: Config,
 ): GroupCapacity {
-  const { group, memory, targets } = plan;
+  const { group, targets } = plan;
+  const [projected, memory] = projectGroup(group, plan.memory, now);
   const markKeys = allMarkKeys(config);
   const template = learnTemplate(group, targets, memory.template, markKeys, now);
   const context = { pool, group, template, markKeys, shiftedZones, now };
@@ -96,7 +108,7 @@ function capacityOf(
     .sort((a, b) => refusals(a) - refusals(b));
 
   const { joinTimeout } = policyOf(config, pool);
-  const hold = sizingHold(pool, group, groupCount);
+  const hold = sizingHold(pool, plan, groupCount, now);
   const launchProblem = hold ? undefined : whyLaunchesFail(plan, next, joinTimeout, now);
   const failure: Finding | undefined = launchProblem
     ? { reason: 'CannotLaunch', message: `Group ${group.name} cannot launch: ${launchProblem}` }
@@ -108,7 +120,8 @@ function capacityOf(
   const booting = launchProblem && isOverdue ? 0 : Math.max(0, (memory.booting?.count ?? 0) - (group.desired - size));
   return {
     group,
-    shaped: plan,
+    shaped: { ...plan, memory },
+    projected,
     template,
     existing,
     unusable: targets.filter((target, index) => !candidates[index] && isEmptyAndStays(context, target)),

@@ -39,6 +39,8 @@ export interface GroupPlan {
   readonly reshaping?: string;
   readonly targets: readonly NodeTarget[];
   readonly resize?: Resize;
+  /** Why the group is not resized yet, though launches were planned. */
+  readonly resizeHold?: Finding;
   /** Published whatever becomes of the changes. */
   readonly findings: readonly Finding[];
 }

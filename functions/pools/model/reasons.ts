@@ -33,6 +33,7 @@ export const POOL_REASONS = {
   GroupUnreadable: { action: 'hold' },
   ClaimsUnreadable: { action: 'hold' },
   GroupUpdating: { action: 'hold' },
+  SizeUnconfirmed: { action: 'hold' },
   LastUntaintedGroup: { action: 'hold' },
   NodeOccupied: { action: 'hold' },
   SeveralGroups: { action: 'hold' },

@@ -7,6 +7,7 @@ import type { NodeView } from '../../../shared/kube/node.js';
 import { isUnfinishedWorkload, type PodView } from '../../../shared/kube/pod.js';
 import type { Group } from '../../../shared/machines/group.js';
 import type { Owner } from '../../../shared/pods/asking.js';
+import type { ReadBacks } from '../../../shared/run/read-backs.js';
 import type { PoolsLedger } from '../../../shared/state/pools.js';
 import type { Resources } from './resources.js';
 
@@ -106,4 +107,5 @@ export interface PoolsSnapshot {
   /** Read only when a taint is about to be added. */
   daemonSets: DaemonSet[];
   ledger: PoolsLedger;
+  readBacks: ReadBacks;
 }

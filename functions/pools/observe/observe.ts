@@ -11,8 +11,10 @@ import { type Group, groupFinder, machineOf } from '../../../shared/machines/gro
 import { isLeaving, isMember } from '../../../shared/machines/machine.js';
 import { shiftedZones } from '../../../shared/machines/zones.js';
 import { POOL_ANNOTATION } from '../../../shared/names/keys.js';
+import { noteReadBack, type ReadBacks } from '../../../shared/run/read-backs.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
-import type { PoolsLedger } from '../../../shared/state/pools.js';
+import { type PoolsLedger, poolAnnotation } from '../../../shared/state/pools.js';
+import { peek } from '../../../shared/state/stored.js';
 import { lacksTaint } from '../model/difference.js';
 import type { BoundPod, ClaimList, GroupView, PoolsSnapshot } from '../model/snapshot.js';
 import { lacksNoExecute, launchTaints, wantedBy } from '../shape/shape.js';
@@ -21,7 +23,7 @@ import { readUnbound } from './queue.js';
 import { withVolumes } from './volumes.js';
 
 /** With only pod rules the function may read no more than pods. */
-const NOTHING: Omit<PoolsSnapshot, 'now' | 'ledger'> = {
+const NOTHING: Omit<PoolsSnapshot, 'now' | 'ledger' | 'readBacks'> = {
   versions: { nodes: '', pods: '' },
   groups: [],
   otherNodes: [],
@@ -81,16 +83,22 @@ const getsNewTaint = (group: GroupView): boolean =>
     (taint) => lacksTaint(launchTaints(group), taint) || group.nodes.some((node) => lacksTaint(node.taints, taint)),
   );
 
-export async function observePools(runtime: Runtime, ledger: PoolsLedger, errors: unknown[]): Promise<PoolsSnapshot> {
+export async function observePools(
+  runtime: Runtime,
+  ledger: PoolsLedger,
+  errors: unknown[],
+  readBacks: ReadBacks = new Map(),
+): Promise<PoolsSnapshot> {
   const { kube, clock, config, autoScaling } = runtime;
   const now = clock.now();
-  if (config.pools.length === 0) return { ...NOTHING, now, ledger };
+  if (config.pools.length === 0) return { ...NOTHING, now, ledger, readBacks };
   const [unbound, { items: nodes, resourceVersion }, bare, claimList] = await Promise.all([
     readUnbound(kube, config.pools),
     listNodes(kube),
     autoScaling.clusterGroups(),
     readClaims(runtime, errors),
   ]);
+  for (const node of nodes) noteReadBack(readBacks, node.uid, [peek(poolAnnotation, node)?.quietSince], clock.now());
   const groupOf = groupFinder(bare);
   const byGroup = groupBy(nodes, (node) => (otherManager(node) ? undefined : groupOf(node)));
   const staying = (group: Group): NodeView[] =>
@@ -113,6 +121,7 @@ export async function observePools(runtime: Runtime, ledger: PoolsLedger, errors
   return {
     now,
     ledger,
+    readBacks,
     versions: { nodes: resourceVersion, pods: unbound.resourceVersion },
     groups,
     otherNodes: byGroup.get(undefined)?.filter(otherManager) ?? [],

@@ -7,7 +7,7 @@ import { allocate, type Grant } from '../allocate/allocate.js';
 import { planSizes, type Sizing } from '../allocate/sizing.js';
 import { claimReport, withoutTheirType } from '../assign/claim-reports.js';
 import { planHandover } from '../assign/handover.js';
-import { trackEmptiness, trackUse } from '../assign/node-steps.js';
+import { quietPeriodEnd, trackEmptiness, trackUse } from '../assign/node-steps.js';
 import { afterFailure, isBackingOff, type Reviewed, review } from '../demand/backoff.js';
 import { type Requester, requestersOf } from '../demand/requesters.js';
 import { type NodeCandidate, obstacle } from '../fit/fit.js';
@@ -64,7 +64,7 @@ function groupMemory(capacity: GroupCapacity, { resize }: Sizing, requesters: Re
   return {
     ...memory,
     template: template && { ...template, misfits: hasMisfit ? template.misfits : undefined },
-    asked: resize ? { desired: resize.desired, at: now } : memory.asked,
+    ...(resize && { asked: { desired: resize.desired, at: now }, resizedAt: now }),
     failedAt: launchProblem ? now : memory.failedAt,
   };
 }
@@ -98,7 +98,8 @@ export function planCapacity(
   const requesters = requestersOf(context, { queue, claims: served }, known.starting);
   const reviewed = review(context, requesters, known.setbacks);
   const { grants, source } = allocate(context, reviewed.requesters);
-  const { targets, starting, dueAt } = planHandover(context, grants, policyOf(config, pool).quietPeriod);
+  const quietUntil = quietPeriodEnd(policyOf(config, pool).quietPeriod, snapshot);
+  const { targets, starting, dueAt } = planHandover(context, grants, quietUntil);
   const sizes = planSizes(source, grants.some(awaitsLaunch));
 
   return {
@@ -109,6 +110,7 @@ export function planCapacity(
         (target) => targets.get(target.node.name) ?? trackUse(target, capacity.group, now),
       ),
       resize: sizing.resize,
+      resizeHold: sizing.resizeHold,
       findings: [...capacity.shaped.findings, ...(sizing.finding ? [sizing.finding] : [])],
     })),
     podMessages: [...podMessagesOf(pool, grants, reviewed), ...unserved.podMessages],

@@ -20,8 +20,8 @@ const BUSY: Finding = {
   message: 'AWS is busy with the group; a later sweep finishes the change.',
 };
 
-function resizeFailure({ group, resize }: GroupPlan, { size }: GroupResults): Finding | undefined {
-  if (size.kind !== 'failed') return size.kind === 'done' ? undefined : BUSY;
+function resizeFailure({ group, resize, resizeHold }: GroupPlan, { size }: GroupResults): Finding | undefined {
+  if (size.kind !== 'failed') return size.kind === 'done' ? resizeHold : BUSY;
   const reason = (resize?.desired ?? 0) > group.desired ? 'CannotLaunch' : 'CallFailed';
   return { reason, groupId: group.id, message: `Group ${group.name} could not be resized: ${size.cause}` };
 }
@@ -73,7 +73,7 @@ export function publishable({ pool, hold, groups, isDryRun, ...planned }: Sectio
   const name = pool?.name ?? NO_POOL;
   const resultsOf = ({ group }: GroupPlan): GroupResults => byGroup.get(group.id) ?? AS_PLANNED;
   const planOf = ({ groupId }: Finding): GroupPlan | undefined => groups.find(({ group }) => group.id === groupId);
-  // If AWS refused the launch, pods and claims are told that instead.
+  // If the launch was not made, pods and claims are told that instead.
   const actual = <Item extends { finding: Finding }>(item: Item): Item => {
     const plan = planOf(item.finding);
     return { ...item, finding: (plan && resizeFailure(plan, resultsOf(plan))) ?? item.finding };
@@ -107,13 +107,19 @@ export function publishable({ pool, hold, groups, isDryRun, ...planned }: Sectio
   };
 }
 
-/** What the next plan should know of this one's failures. */
-export function withFailures(memory: GroupMemory, { nodes, size }: GroupResults, now: number): GroupMemory {
+/** What the next plan should know of this one's failures. `before` is the memory from before this plan. */
+export function withFailures(
+  memory: GroupMemory,
+  before: GroupMemory | undefined,
+  { nodes, size }: GroupResults,
+  now: number,
+): GroupMemory {
   const resultOf = (name: string): Result['kind'] | undefined => nodes.get(name)?.kind;
   const earlier = pickBy(
     memory.refusing ?? {},
     (name, { at }) => resultOf(name) !== 'done' && now - at < FAILURE_MEMORY,
   );
+  const wasRefused = size.kind === 'busy' || (size.kind === 'failed' && size.wasRefused);
   const failed = [...nodes.keys()].filter((name) => resultOf(name) === 'failed');
   const refusing = {
     ...earlier,
@@ -122,6 +128,7 @@ export function withFailures(memory: GroupMemory, { nodes, size }: GroupResults,
   return {
     ...memory,
     refusing: isEmpty(refusing) || Object.keys(refusing).length > MOST_REFUSING ? undefined : refusing,
+    ...(wasRefused && { asked: before?.asked }),
     failedAt: size.kind === 'failed' ? now : memory.failedAt,
   };
 }

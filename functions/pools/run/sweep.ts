@@ -1,6 +1,7 @@
 import { lookUp, sameData } from '../../../shared/basics/collections.js';
 import { MINUTE, SECOND } from '../../../shared/basics/time.js';
 import type { MetricValues } from '../../../shared/names/metrics.js';
+import type { ReadBacks } from '../../../shared/run/read-backs.js';
 import { type Job, type RunEnd, runLocked } from '../../../shared/run/run-loop.js';
 import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
 import type { NextPass } from '../../../shared/run/wait.js';
@@ -46,6 +47,7 @@ export class PoolSweep implements Job {
   readonly errors: unknown[] = [];
   private readonly lock: Lock<PoolsLedger>;
   private readonly done: PoolDecision[] = [];
+  private readonly readBacks: ReadBacks = new Map();
   private standing: PoolDecision[] = [];
   private measured: MetricValues = {};
   private rulesSweptAt = 0;
@@ -76,9 +78,9 @@ export class PoolSweep implements Job {
   async pass(): Promise<NextPass | undefined> {
     const { runtime, lock, errors } = this;
     const { config, clock, kube, log, bus } = runtime;
-    const snapshot = await observePools(runtime, await lock.read(), errors);
+    const snapshot = await observePools(runtime, await lock.read(), errors, this.readBacks);
     const plan = planPools(snapshot, config);
-    const byGroup: ResultsByGroup = config.dryRun ? new Map() : await this.apply(plan);
+    const byGroup: ResultsByGroup = config.dryRun ? new Map() : await this.apply(plan, snapshot.ledger);
     const published = plan.sections.map((section) => publishable(section, byGroup));
     const decisions = published.flatMap((each) => each.decisions);
     if (config.pools.length > 0) this.measured = poolMetrics(snapshot, decisions);
@@ -111,7 +113,7 @@ export class PoolSweep implements Job {
     return hasMoreNow ? { at: clock.now() } : nextPass(plan, snapshot, this.mayWatch, clock.now());
   }
 
-  private async apply({ sections, memory }: PoolsPlan): Promise<ResultsByGroup> {
+  private async apply({ sections, memory }: PoolsPlan, before: PoolsLedger): Promise<ResultsByGroup> {
     const { runtime, lock, errors } = this;
     await lock.update((ledger) => ({ ...ledger, ...memory }));
     // A group that must grow goes first: pods are waiting for it.
@@ -120,12 +122,12 @@ export class PoolSweep implements Job {
       .sort((a, b) => Number(!a.resize) - Number(!b.resize));
     const apply = async (plan: GroupPlan): Promise<[string, GroupResults]> => [
       plan.group.id,
-      await applyGroup(runtime, lock, plan, errors),
+      await applyGroup(runtime, lock, plan, this.readBacks, errors),
     ];
     const byGroup = new Map(await mapToTheEnd(plans, apply));
     const learnt = [...byGroup].flatMap(([id, results]) => {
       const known = lookUp(memory.groups, id);
-      return known ? [[id, withFailures(known, results, runtime.clock.now())] as const] : [];
+      return known ? [[id, withFailures(known, lookUp(before.groups, id), results, runtime.clock.now())] as const] : [];
     });
     await lock.update((ledger) => ({ ...ledger, groups: { ...ledger.groups, ...Object.fromEntries(learnt) } }));
     return byGroup;

@@ -1,4 +1,4 @@
-import { lookUp } from '../../../shared/basics/collections.js';
+import { isEmpty, lookUp } from '../../../shared/basics/collections.js';
 import { count, nameSome } from '../../../shared/basics/text.js';
 import { allMarkKeys } from '../../../shared/config/policy.js';
 import { likelyLabels, type PoolShape } from '../../../shared/config/pool-shape.js';
@@ -7,6 +7,7 @@ import { formatTaint, repelsPods } from '../../../shared/kube/node.js';
 import { daemonSetsKeptOff } from '../../../shared/kube/selectors.js';
 import { machineOf } from '../../../shared/machines/group.js';
 import { isMember } from '../../../shared/machines/machine.js';
+import { POOL_ANNOTATION, POOL_KEY, TEMPLATE_TAG_PREFIX } from '../../../shared/names/keys.js';
 import type { GroupMemory } from '../../../shared/state/pools.js';
 import { isSame, itemsOf } from '../model/difference.js';
 import type { GroupPlan } from '../model/plan-parts.js';
@@ -49,6 +50,14 @@ function countBooting(group: GroupView, known: GroupMemory['booting'], now: numb
   return { count, since: known && count <= known.count ? known.since : now };
 }
 
+/** With an empty ledger, a group that bears our tag or our nodes' records shows that the ledger was lost. */
+function recoveredMemory(group: GroupView, { ledger, now }: PoolsSnapshot): GroupMemory {
+  const wasOurs =
+    `${TEMPLATE_TAG_PREFIX}label/${POOL_KEY}` in group.tags ||
+    group.nodes.some(({ annotations }) => POOL_ANNOTATION in annotations);
+  return { applied: recoverApplied(group), lostAt: wasOurs && isEmpty(ledger.groups) ? now : undefined };
+}
+
 /** Tags, taints and labels for every group, within the limits that keep the cluster usable. */
 export function planGroups(snapshot: PoolsSnapshot, config: Config): GroupPlan[] {
   const { groups, otherNodes, ledger, now } = snapshot;
@@ -61,7 +70,7 @@ export function planGroups(snapshot: PoolsSnapshot, config: Config): GroupPlan[]
 
   return groups.map((group): GroupPlan => {
     const { pool, readError } = group;
-    const known = lookUp(ledger.groups, group.id) ?? { applied: recoverApplied(group) };
+    const known = lookUp(ledger.groups, group.id) ?? recoveredMemory(group, snapshot);
     const memory = { ...known, booting: countBooting(group, known.booting, now) };
     const held = (reason: Finding['reason'], message: string): GroupPlan => {
       const hold = { reason, message, groupId: group.id };
