@@ -6,6 +6,7 @@ import { parseConfig } from '../shared/config/parse.js';
 import { type Manifest, manifestPath, manifests } from '../shared/install/manifests.js';
 import type { WebhookTarget } from '../shared/install/webhook.js';
 import type { ClusterConfig } from '../shared/run/runtime.js';
+import { ClusterAutoscaler } from './autoscaler/cluster-autoscaler.js';
 import { AutoScalingModel } from './aws/auto-scaling.js';
 import { BusModel } from './aws/bus.js';
 import { Ec2Model } from './aws/ec2.js';
@@ -60,6 +61,7 @@ export class Clockwork {
   readonly api: Api;
   readonly kubelet: Kubelet;
   readonly karpenter: Karpenter;
+  readonly clusterAutoscaler: ClusterAutoscaler;
   readonly wire = new Wire(this);
   /** Runs after every tick, for checks that must always hold. */
   onTick = (): unknown => undefined;
@@ -80,6 +82,7 @@ export class Clockwork {
     this.api = new Api(this.cluster, this.onChange);
     this.kubelet = new Kubelet(this.api, timeline, this.machines);
     this.karpenter = new Karpenter(this.api, timeline);
+    this.clusterAutoscaler = new ClusterAutoscaler(this.autoScaling, this.api, timeline);
     this.eksDrain = new EksDrain(this.autoScaling, this.api, this.kubelet, timeline);
   }
 
@@ -104,6 +107,13 @@ export class Clockwork {
     const pool = await this.karpenter.addPool(options);
     await this.tick();
     return pool;
+  }
+
+  /** Lets the stand-in for Cluster Autoscaler manage these groups. */
+  addClusterAutoscaler(groups = this.autoScaling.groups): ClusterAutoscaler {
+    for (const group of groups) group.tags['k8s.io/cluster-autoscaler/enabled'] = 'true';
+    this.clusterAutoscaler.groups = [...groups];
+    return this.clusterAutoscaler;
   }
 
   async reconfigure(input: object): Promise<void> {
@@ -172,6 +182,7 @@ export class Clockwork {
       await this.kubelet.tick();
       if (!(await this.cluster.control()) || round === MOST_ROUNDS_IN_A_TICK) break;
     }
+    await this.clusterAutoscaler.tick();
     await this.onTick();
   }
 

@@ -1,39 +1,22 @@
 import type { Taint } from 'kubernetes-types/core/v1.js';
 import type { StringMap } from '../shared/basics/collections.js';
 import { isTerminating } from './aws/groups.js';
-import { Clockwork } from './clockwork.js';
 import { DEVELOPER } from './cluster/authenticator.js';
 import type { Machine } from './cluster/machine.js';
-import { isHealthy, isReady, taintOf } from './cluster/matching.js';
-import {
-  aBudget,
-  aCondition,
-  anEvent,
-  aPod,
-  aTaint,
-  aVolume,
-  aWorkload,
-  type PodOptions,
-  type WorkloadOptions,
-} from './cluster/objects.js';
+import { isReady, taintOf } from './cluster/matching.js';
+import { aCondition, anEvent, aTaint } from './cluster/objects.js';
 import { pathOf } from './cluster/routes.js';
-import type { ObjectOf, Pod } from './cluster/types.js';
+import { Workloads } from './workloads.js';
 
 const MARK = 'node-medic/bad';
 
-/** What a person or a workload can do to the cluster, and see of it. */
-export class World extends Clockwork {
+/** What a person can do to the cluster, and see of it. */
+export class World extends Workloads {
   call = this.api.call;
   create = this.api.create;
   patch = this.api.patch;
   node = this.api.node;
   patchNode = this.api.patchNode;
-
-  pod = (name: string, namespace = 'default'): Promise<Pod | undefined> =>
-    this.call('GET', pathOf('pods', namespace, name));
-
-  podsOf = async (app: string): Promise<Pod[]> =>
-    (await this.api.list('pods')).filter(({ metadata }) => metadata.labels?.app === app);
 
   instanceOf = (name: string): Machine | undefined => this.machines().findLast(({ nodeName }) => nodeName === name);
 
@@ -84,51 +67,6 @@ export class World extends Clockwork {
       metadata: { name },
       value,
     });
-
-  /** A bound volume claim, which a pod mounts with `volume: name`. */
-  async addVolume(
-    name: string,
-    { zone, namespace = 'default' }: { zone?: string; namespace?: string } = {},
-  ): Promise<void> {
-    const { volume, claim } = aVolume(name, namespace, zone);
-    await this.create('persistentvolumes', volume);
-    await this.create('persistentvolumeclaims', claim);
-  }
-
-  async addPod(options: PodOptions & { name: string }): Promise<Pod | undefined> {
-    const pod = await this.create('pods', aPod(options));
-    await this.until(
-      'the scheduler has seen the pod',
-      async () => (await this.pod(options.name, options.namespace))?.status.conditions,
-    );
-    return pod;
-  }
-
-  /** A ReplicaSet whose pods are running, with a disruption budget if `minAvailable` is given. */
-  async addApp({ minAvailable, ...options }: WorkloadOptions & { minAvailable?: number }): Promise<void> {
-    await this.create('replicasets', aWorkload(options));
-    await this.until(
-      'the app runs',
-      async () => (await this.podsOf(options.name)).filter(isHealthy).length === options.replicas,
-    );
-    if (minAvailable !== undefined) await this.addBudget(options.name, options.name, minAvailable);
-  }
-
-  async addBudget(name: string, app: string, minAvailable: number): Promise<void> {
-    await this.create('poddisruptionbudgets', aBudget(name, app, minAvailable));
-    if (!this.cluster.checksAccess) return;
-    const path = pathOf('poddisruptionbudgets', 'default', name);
-    await this.until(
-      'the budget is counted',
-      async () => (await this.call<ObjectOf<'poddisruptionbudgets'>>('GET', path))?.status?.observedGeneration,
-    );
-  }
-
-  async finishPod(name: string, namespace?: string): Promise<void> {
-    const pod = await this.pod(name, namespace);
-    if (!pod) throw new Error(`there is no pod ${name}`);
-    await this.kubelet.finish(pod);
-  }
 
   taint(name: string, text = `${MARK}=:NoSchedule`): Promise<void> {
     const taint = aTaint(text);

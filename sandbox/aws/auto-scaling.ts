@@ -2,7 +2,7 @@ import type * as sdk from '@aws-sdk/client-auto-scaling';
 import { SECOND } from '../../shared/basics/time.js';
 import { describeGroup, pageOf, passesFilter } from './describe.js';
 import { AwsError } from './error.js';
-import { Fleet } from './fleet.js';
+import { type Ending, Fleet } from './fleet.js';
 import { type Group, type Instance, isTerminating, unitsOf } from './groups.js';
 
 const EXIT_STANDBY_TIME = 20 * SECOND;
@@ -50,6 +50,12 @@ export class AutoScalingModel extends Fleet {
     const instance = this.instance(input.InstanceId);
     const decrements = input.ShouldDecrementDesiredCapacity;
     if (decrements === undefined) throw invalid('ShouldDecrementDesiredCapacity must not be null');
+    this.terminate(instance, decrements, 'call');
+    return { Activity: instance.activity };
+  }
+
+  /** The same call, for a stand-in whose terminations must not count as the product's. */
+  terminate(instance: Instance, decrements: boolean, cause: Ending): void {
     if (instance.state === 'Pending' || instance.state === 'EnteringStandby') {
       const message = `Scaling activity ${instance.activity?.ActivityId} is in progress and blocks this action`;
       throw new AwsError('ScalingActivityInProgress', message);
@@ -59,8 +65,7 @@ export class AutoScalingModel extends Fleet {
       this.decrement(instance);
       instance.decrements++;
     }
-    if (!isTerminating(instance)) this.beginTermination(instance, 'call');
-    return { Activity: instance.activity };
+    if (!isTerminating(instance)) this.beginTermination(instance, cause);
   }
 
   EnterStandby({ InstanceIds: [id] = [], ShouldDecrementDesiredCapacity }: sdk.EnterStandbyQuery): void {

@@ -1,6 +1,6 @@
 import type { Activity } from '@aws-sdk/client-auto-scaling';
 import { MINUTE, timestamp } from '../../shared/basics/time.js';
-import { booting, type Hardware, instanceId } from '../cluster/machine.js';
+import { booting, type Hardware, instanceId, type Machine } from '../cluster/machine.js';
 import type { Timeline } from '../timeline.js';
 import { toNodeTaint } from './eks.js';
 import {
@@ -22,11 +22,20 @@ const LAUNCH_RETRY = MINUTE;
 /** Why an instance ends, in the words of its scaling activity. */
 const ENDINGS = {
   call: 'was taken out of service in response to a user request',
+  autoscaler: 'was taken out of service in response to a user request',
   'scale-in': 'was selected for termination in response to a difference between desired and actual capacity',
   rebalance: 'was selected for termination to aid in balancing the zones',
   crash: 'was taken out of service in response to an EC2 health check indicating it has been terminated or stopped',
 };
 export type Ending = keyof typeof ENDINGS;
+
+/** A node starts with its group's configuration as it was at launch. */
+export const registrationOf = ({ nodegroup, name, image }: Group): Pick<Machine, 'taints' | 'labels'> => ({
+  taints: nodegroup?.taints.map(toNodeTaint) ?? [],
+  labels: nodegroup
+    ? { 'eks.amazonaws.com/nodegroup': name, 'eks.amazonaws.com/nodegroup-image': image, ...nodegroup.labels }
+    : {},
+});
 
 /** What Auto Scaling does by itself: it launches, scales in, balances zones and moves instances through their states. */
 export class Fleet {
@@ -166,7 +175,7 @@ export class Fleet {
   }
 
   private launch(group: Group, zone = byZone(group)[0]?.zone ?? ''): Instance {
-    const { nodegroup, name } = group;
+    const { name } = group;
     const id = instanceId(++this.serial);
     const tags = Object.entries(group.tags).filter(([key]) => group.propagated.includes(key));
     group.launched++;
@@ -184,11 +193,7 @@ export class Fleet {
       launchedAt: this.clock.now(),
       decrements: 0,
       tags: { ...Object.fromEntries(tags), 'aws:autoscaling:groupName': group.id },
-      // A node starts with its group's configuration as it was at launch.
-      taints: nodegroup?.taints.map(toNodeTaint) ?? [],
-      labels: nodegroup
-        ? { 'eks.amazonaws.com/nodegroup': name, 'eks.amazonaws.com/nodegroup-image': group.image, ...nodegroup.labels }
-        : {},
+      ...registrationOf(group),
     };
     if (!group.joins) instance.registersAt = NEVER;
     if (!group.joins || !group.turnsReady) instance.joinsAt = NEVER;

@@ -1,4 +1,5 @@
 // What the API server adds to an object, and what it refuses.
+import type { DeploymentSpec } from 'kubernetes-types/apps/v1.js';
 import type { Toleration } from 'kubernetes-types/core/v1.js';
 import { isObject } from '../../shared/basics/collections.js';
 import { tolerates } from './matching.js';
@@ -24,6 +25,26 @@ export function admitPod(store: Store, draft: Draft): Draft {
   const defaults = DEFAULT_TOLERATIONS.filter((taint) => !tolerates({ spec }, taint));
   const tolerations = [...(spec.tolerations ?? []), ...defaults];
   return { ...draft, spec: { ...spec, priority, tolerations }, status: { phase: 'Pending' } };
+}
+
+const WORKLOAD_KINDS: Record<string, string> = {
+  replicasets: 'ReplicaSet',
+  deployments: 'Deployment',
+  statefulsets: 'StatefulSet',
+  daemonsets: 'DaemonSet',
+};
+
+export const isWorkload = (resource: string): boolean => resource in WORKLOAD_KINDS;
+
+export function admitWorkload(resource: string, draft: Draft): Draft {
+  const spec: Partial<DeploymentSpec> = { ...draft.spec };
+  if (resource !== 'daemonsets') spec.replicas ??= 1;
+  if (resource === 'deployments') {
+    const rollingUpdate = { maxSurge: '25%', maxUnavailable: '25%', ...spec.strategy?.rollingUpdate };
+    spec.strategy =
+      spec.strategy?.type === 'Recreate' ? { type: 'Recreate' } : { type: 'RollingUpdate', rollingUpdate };
+  }
+  return { ...draft, apiVersion: 'apps/v1', kind: WORKLOAD_KINDS[resource], spec, status: {} };
 }
 
 /** A custom resource with the defaults of its schema. Only the real API server checks the schema's rules. */

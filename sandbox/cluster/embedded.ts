@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { DeleteOptions } from 'kubernetes-types/meta/v1.js';
 import { isObject } from '../../shared/basics/collections.js';
-import { type Clock, timestamp } from '../../shared/basics/time.js';
+import { timestamp } from '../../shared/basics/time.js';
 import type { KubeRequest } from '../../shared/kube/transport.js';
-import { admitPod, flawOf, isSelectable, withDefaults } from './admission.js';
-import { keepReplicas, schedulePods } from './controllers.js';
+import type { Timeline } from '../timeline.js';
+import { admitPod, admitWorkload, flawOf, isSelectable, isWorkload, withDefaults } from './admission.js';
+import { ControllerManager } from './controllers/manager.js';
 import { deletePod, refusalByBudget } from './eviction.js';
 import { fieldTerms, hasField, matchesLabels } from './matching.js';
 import { failure, ok, routeOf } from './routes.js';
@@ -23,17 +24,24 @@ function mergePatch<Target>(target: Target, patch: unknown): Target {
   return result as Target;
 }
 
+const withAllDefaults = <Item extends Draft>(resource: string, item: Item, custom?: CustomVersion): Item =>
+  isWorkload(resource)
+    ? { ...item, ...admitWorkload(resource, item) }
+    : withDefaults(item, custom?.schema?.openAPIV3Schema);
+
 /** The part of the Kubernetes API that node-medic uses, with any custom resource whose definition is applied. */
 export class EmbeddedCluster extends Store implements Cluster {
   readonly checksAccess = false;
   pageSize = Number.POSITIVE_INFINITY;
+  readonly controllers: ControllerManager;
   private controlledAt = -1;
   /** What is left of each list that is being paged through, by its token. */
   private readonly unread = new Map<string, { items: KubeObject[]; resourceVersion: string }>();
   private tokens = 0;
 
-  constructor(clock: Clock) {
+  constructor(clock: Timeline) {
     super(clock);
+    this.controllers = new ControllerManager(this, clock);
     for (const name of ['default', 'kube-system']) this.create('namespaces', { metadata: { name } });
   }
 
@@ -42,9 +50,8 @@ export class EmbeddedCluster extends Store implements Cluster {
   }
 
   control(): boolean {
+    this.controllers.run();
     if (this.controlledAt === this.revision) return false;
-    keepReplicas(this);
-    schedulePods(this);
     this.controlledAt = this.revision;
     return true;
   }
@@ -76,18 +83,19 @@ export class EmbeddedCluster extends Store implements Cluster {
     if (this.get(resource, name, namespace)) return failure(409, `${resource} "${name}" already exists`);
     const flaw = flawOf(resource, draft);
     if (flaw) return failure(422, flaw);
-    const object = resource === 'pods' ? admitPod(this, draft) : withDefaults(draft, custom?.schema?.openAPIV3Schema);
-    const metadata = { ...object.metadata, ...(custom && { generation: 1 }) };
+    const object = resource === 'pods' ? admitPod(this, draft) : withAllDefaults(resource, draft, custom);
+    const metadata = { ...object.metadata, ...((custom || isWorkload(resource)) && { generation: 1 }) };
     if (resource === 'namespaces') metadata.labels = { ...labels, 'kubernetes.io/metadata.name': name };
     const status = custom?.subresources?.status ? undefined : object.status;
     return ok(this.add(resource, { ...object, metadata, status }), 201);
   }
 
   private update({ resource, subresource }: Route, old: KubeObject, asked: KubeObject, custom?: CustomVersion): Reply {
-    let next = withDefaults(asked, custom?.schema?.openAPIV3Schema);
+    let next = withAllDefaults(resource, asked, custom);
     if (subresource === 'status') next = { ...old, status: asked.status };
-    else if (resource === 'pods' || resource === 'nodes' || custom?.subresources?.status) next.status = old.status;
-    if (custom && !isDeepStrictEqual(next.spec, old.spec))
+    else if (resource === 'pods' || resource === 'nodes' || isWorkload(resource) || custom?.subresources?.status)
+      next.status = old.status;
+    if ((custom || isWorkload(resource)) && !isDeepStrictEqual(next.spec, old.spec))
       next.metadata = { ...next.metadata, generation: (old.metadata.generation ?? 0) + 1 };
     const flaw = flawOf(resource, next, old);
     if (flaw) return failure(422, flaw);

@@ -44,12 +44,8 @@ export class Kubelet extends PodRunner {
   private readonly shown = new Map<Machine, Look>();
   private readonly volumes: Volumes;
 
-  constructor(
-    api: Api,
-    clock: Timeline,
-    private readonly machines: () => Machine[],
-  ) {
-    super(api, clock);
+  constructor(api: Api, clock: Timeline, machines: () => Machine[]) {
+    super(api, clock, machines);
     this.volumes = new Volumes(api, clock);
   }
 

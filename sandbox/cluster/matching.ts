@@ -1,5 +1,5 @@
 // The stand-ins' own reading of selectors and taints, so that a mistake in the product's does not hide itself.
-import type { NodeSelector, NodeSelectorRequirement, Taint } from 'kubernetes-types/core/v1.js';
+import type { NodeSelector, NodeSelectorRequirement, PodCondition, Taint } from 'kubernetes-types/core/v1.js';
 import type { StringMap } from '../../shared/basics/collections.js';
 import type { Draft, Node, Pod } from './types.js';
 
@@ -36,16 +36,26 @@ export function hasField(object: Draft, { field, isEqual, value }: FieldTerm): b
   return (String(found ?? '') === value) === isEqual;
 }
 
-function meets({ metadata: { labels = {} } }: Node, { key, operator, values = [] }: NodeSelectorRequirement): boolean {
+function meets(labels: StringMap, { key, operator, values = [] }: NodeSelectorRequirement): boolean {
   if (operator === 'Exists' || operator === 'DoesNotExist') return key in labels === (operator === 'Exists');
   return values.some((value) => value === labels[key]) === (operator === 'In');
 }
 
-/** A term with no expressions matches nothing. */
-export const matchesNode = (node: Node, selector: NodeSelector | undefined): boolean =>
+/** An empty term matches nothing. */
+export const matchesNode = (
+  { metadata: { name = '', labels = {} } }: Draft,
+  selector: NodeSelector | undefined,
+): boolean =>
   selector?.nodeSelectorTerms.some(
-    ({ matchExpressions = [] }) => matchExpressions.length > 0 && matchExpressions.every((each) => meets(node, each)),
+    ({ matchExpressions = [], matchFields = [] }) =>
+      matchExpressions.length + matchFields.length > 0 &&
+      matchExpressions.every((each) => meets(labels, each)) &&
+      matchFields.every((each) => meets({ 'metadata.name': name }, each)),
   ) ?? true;
+
+export const selectsNode = ({ spec: { nodeSelector, affinity } }: Pick<Pod, 'spec'>, node: Draft): boolean =>
+  hasLabels(node, nodeSelector) &&
+  matchesNode(node, affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution);
 
 export const tolerates = ({ spec: { tolerations = [] } }: Pick<Pod, 'spec'>, taint: Taint): boolean =>
   tolerations.some(
@@ -55,8 +65,11 @@ export const tolerates = ({ spec: { tolerations = [] } }: Pick<Pod, 'spec'>, tai
 
 export const isFinished = ({ status }: Pod): boolean => status.phase === 'Succeeded' || status.phase === 'Failed';
 
-export const isHealthy = ({ status, metadata }: Pod): boolean =>
-  status.phase === 'Running' && !metadata.deletionTimestamp;
+export const readinessOf = ({ status }: Pod): PodCondition | undefined =>
+  status.conditions?.find(({ type }) => type === 'Ready');
+
+/** What a budget or a controller counts: it is Ready, and is not being deleted. */
+export const isHealthy = (pod: Pod): boolean => !pod.metadata.deletionTimestamp && readinessOf(pod)?.status === 'True';
 
 export const isDaemon = ({ metadata }: Pod): boolean => metadata.ownerReferences?.[0]?.kind === 'DaemonSet';
 

@@ -1,5 +1,6 @@
 // Builders of Kubernetes objects and events. Each gives a healthy one; a test states what matters to it.
 import type { NodeCondition, NodeSpec, PodSpec, PodStatus, Taint } from 'kubernetes-types/core/v1.js';
+import type { PodDisruptionBudgetSpec } from 'kubernetes-types/policy/v1.js';
 import type { StringMap } from '../../shared/basics/collections.js';
 import { timestamp } from '../../shared/basics/time.js';
 import { ACCOUNT, REGION } from '../loopback.js';
@@ -72,14 +73,16 @@ export interface PodOptions extends Script {
   priorityClass?: string;
   /** It tolerates every taint, and so the cordon. */
   toleratesAll?: boolean;
+  /** It has a native sidecar. */
+  sidecar?: boolean;
   spec?: Partial<PodSpec>;
   status?: PodStatus;
 }
 
 export function aPod(options: PodOptions): Draft {
   const { name, namespace = 'default', owner = 'Job', labels, annotations, pool, requests, volume } = options;
-  const { startsAfter, failsWith, runsFor, exitTakes, unmountTakes } = options;
-  const script = JSON.stringify({ startsAfter, failsWith, runsFor, exitTakes, unmountTakes });
+  const { startsAfter, failsWith, readyAfter, runsFor, exitTakes, unmountTakes } = options;
+  const script = JSON.stringify({ startsAfter, failsWith, readyAfter, runsFor, exitTakes, unmountTakes });
   const apiVersion = owner === 'Job' ? 'batch/v1' : 'apps/v1';
   return {
     apiVersion: 'v1',
@@ -95,6 +98,7 @@ export function aPod(options: PodOptions): Draft {
       nodeName: options.node,
       nodeSelector: pool && { 'node-medic/pool': pool },
       containers: [{ name: 'main', image: 'example', resources: { requests, limits: requests } }],
+      ...(options.sidecar && { initContainers: [{ name: 'proxy', image: 'example', restartPolicy: 'Always' }] }),
       ...(volume && { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: volume } }] }),
       ...(options.priorityClass && { priorityClassName: options.priorityClass }),
       ...(options.toleratesAll && { tolerations: [{ operator: 'Exists' }] }),
@@ -107,10 +111,12 @@ export function aPod(options: PodOptions): Draft {
 export interface WorkloadOptions extends PodOptions {
   name: string;
   replicas?: number;
+  /** More of the controller's own `spec`, such as `strategy`, `paused` or `podManagementPolicy`. */
+  controller?: object;
 }
 
-/** A ReplicaSet, a Deployment or a DaemonSet. */
-export function aWorkload({ name, namespace = 'default', replicas, ...pod }: WorkloadOptions): Draft {
+/** A ReplicaSet, a Deployment, a StatefulSet or a DaemonSet. */
+export function aWorkload({ name, namespace = 'default', replicas, controller, ...pod }: WorkloadOptions): Draft {
   const labels = { app: name, ...pod.labels };
   const { metadata, spec } = aPod(pod);
   return {
@@ -119,21 +125,35 @@ export function aWorkload({ name, namespace = 'default', replicas, ...pod }: Wor
       replicas,
       selector: { matchLabels: labels },
       template: { metadata: { labels, annotations: metadata.annotations }, spec },
+      ...controller,
     },
   };
 }
 
-export const aBudget = (name: string, app: string, minAvailable: number): Draft => ({
-  metadata: { name, namespace: 'default' },
-  spec: { minAvailable, selector: { matchLabels: { app } } },
-});
+export type BudgetOptions = Omit<PodDisruptionBudgetSpec, 'selector'>;
+
+export function aBudget(name: string, app: string, options: BudgetOptions, namespace: string): Draft {
+  const { minAvailable, maxUnavailable, unhealthyPodEvictionPolicy } = options;
+  const selector = { matchLabels: { app } };
+  return {
+    metadata: { name, namespace },
+    spec: { minAvailable, maxUnavailable, unhealthyPodEvictionPolicy, selector },
+  };
+}
 
 export const CSI_DRIVER = 'ebs.csi.aws.com';
 
 export const volumeIdOf = (claim: string): string => `vol-${claim}`;
 
+export interface VolumeOptions {
+  namespace?: string;
+  zone?: string;
+  storageClass?: string;
+}
+
 /** An EBS volume, and the claim that is bound to it. */
-export function aVolume(name: string, namespace: string, zone?: string): { volume: Draft; claim: Draft } {
+export function aVolume(name: string, options: VolumeOptions): { volume: Draft; claim: Draft } {
+  const { namespace = 'default', zone, storageClass: storageClassName } = options;
   const [volumeName, accessModes, size] = [volumeIdOf(name), ['ReadWriteOnce'], { storage: '1Gi' }];
   const inZone = { matchExpressions: [{ key: ZONE_LABEL, operator: 'In', values: [zone] }] };
   return {
@@ -141,6 +161,7 @@ export function aVolume(name: string, namespace: string, zone?: string): { volum
       metadata: { name: volumeName },
       spec: {
         accessModes,
+        storageClassName,
         capacity: size,
         csi: { driver: CSI_DRIVER, volumeHandle: volumeName },
         claimRef: { name, namespace },
@@ -149,7 +170,7 @@ export function aVolume(name: string, namespace: string, zone?: string): { volum
     },
     claim: {
       metadata: { name, namespace, annotations: { 'pv.kubernetes.io/bind-completed': 'yes' } },
-      spec: { accessModes, resources: { requests: size }, volumeName },
+      spec: { accessModes, storageClassName, resources: { requests: size }, volumeName },
     },
   };
 }

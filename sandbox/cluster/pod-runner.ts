@@ -1,97 +1,130 @@
-import type { ContainerState, PodCondition, PodStatus } from 'kubernetes-types/core/v1.js';
-import { timestamp } from '../../shared/basics/time.js';
+import type { PodStatus } from 'kubernetes-types/core/v1.js';
 import type { Timeline } from '../timeline.js';
 import { type Api, podPath } from './api.js';
+import type { Machine } from './machine.js';
 import { isFinished } from './matching.js';
+import { announcePull, Tries } from './pod-events.js';
+import { FAILURES, type Failure, hits, type Placement, type PodFault, placementOf } from './pod-failures.js';
+import { crashingStatus, endedStatus, runningStatus, waitingStatus } from './pod-status.js';
 import { type Script, scriptOf } from './script.js';
 import type { Pod } from './types.js';
 
 const NEVER = Number.POSITIVE_INFINITY;
 
-interface Life extends Script {
+interface Life {
+  script: Script;
   boundAt: number;
+  placement?: Placement;
+  /** While it fails. */
+  tries?: Tries;
+  /** The first try after its fault was mended. */
+  recoversAt?: number;
+  /** When its container began to do its work. */
+  startedAt?: number;
+  /** Until it has turned Ready. */
+  readyAt?: number;
   deletedAt?: number;
 }
 
-function statusWith(pod: Pod, state: ContainerState, status: PodStatus): PodStatus {
-  const name = pod.spec.containers[0]?.name ?? '';
-  const container = { name, image: 'example', imageID: '', restartCount: 0, ready: 'running' in state, state };
-  return { ...status, containerStatuses: [container] };
-}
-
-/** The kubelets' work on pods: each starts, ends and exits as its script says. */
+/** The kubelets' work on pods: each starts, turns Ready, ends and exits as its script and the faults say. */
 export class PodRunner {
+  readonly faults = new Set<PodFault>();
   private readonly lives = new Map<string, Life>();
 
   constructor(
     protected readonly api: Api,
     protected readonly clock: Timeline,
+    protected readonly machines: () => Machine[],
   ) {}
 
   setStatus(pod: Pod, status: PodStatus): Promise<unknown> {
     return this.api.patch(`${podPath(pod)}/status`, { status });
   }
 
-  finish(pod: Pod): Promise<unknown> {
-    const terminated = { exitCode: 0, finishedAt: timestamp(this.clock.now()) };
-    return this.setStatus(pod, statusWith(pod, { terminated }, { phase: 'Succeeded', conditions: [] }));
+  finish(pod: Pod, exitCode = 0): Promise<unknown> {
+    return this.setStatus(pod, endedStatus(pod, this.clock.now(), exitCode));
   }
 
   removePod(pod: Pod): Promise<unknown> {
+    this.lives.delete(pod.metadata.uid);
     return this.api.call('DELETE', podPath(pod), { gracePeriodSeconds: 0 });
   }
 
   /** Gives the write that is due, if any. */
   protected run(pod: Pod): Promise<unknown> | undefined {
     const { uid, deletionTimestamp } = pod.metadata;
-    const life = this.lives.get(uid) ?? { ...scriptOf(pod), boundAt: this.clock.now() };
+    if (isFinished(pod) && !deletionTimestamp) return undefined;
+    const life = this.lives.get(uid) ?? { script: scriptOf(pod), boundAt: this.clock.now() };
     this.lives.set(uid, life);
-    const { boundAt, failsWith, startsAfter = failsWith ? NEVER : 0, runsFor = NEVER, exitTakes = 0 } = life;
     if (deletionTimestamp) {
       life.deletedAt ??= this.clock.now();
-      const exitsAt = Math.min(life.deletedAt + exitTakes, Date.parse(deletionTimestamp));
+      const exitsAt = Math.min(life.deletedAt + (life.script.exitTakes ?? 0), Date.parse(deletionTimestamp));
       return this.clock.hasCome(exitsAt) ? this.removePod(pod) : undefined;
     }
-    if (isFinished(pod)) return undefined;
-    if (pod.status.phase === 'Running')
-      return this.clock.hasCome(boundAt + startsAfter + runsFor) ? this.finish(pod) : undefined;
-    if (this.clock.hasCome(boundAt + startsAfter)) return this.start(pod, life);
-    return pod.status.containerStatuses ? undefined : this.keepWaiting(pod, life);
+    const hasStarted = pod.status.phase === 'Running' && life.tries?.failure.stage !== 'running';
+    return hasStarted ? this.keepRunning(pod, life) : this.tryToStart(pod, life);
   }
 
-  private start(pod: Pod, life: Life): Promise<unknown> {
-    const running = { startedAt: timestamp(this.clock.now()) };
-    return this.setStatus(pod, statusWith(pod, { running }, { phase: 'Running', ...this.progress(life, 'True') }));
+  private keepRunning(pod: Pod, life: Life): Promise<unknown> | undefined {
+    const { boundAt, startedAt = boundAt, readyAt = NEVER, script } = life;
+    if (this.clock.hasCome(startedAt + (script.runsFor ?? NEVER))) return this.finish(pod);
+    if (!this.clock.hasCome(readyAt)) return undefined;
+    life.readyAt = undefined;
+    return this.setStatus(pod, runningStatus(pod, boundAt, startedAt, this.clock.now()));
   }
 
-  /** A failed mount shows only as an Event. To the pod's status it looks like an image pull. */
-  private async keepWaiting(pod: Pod, life: Life): Promise<void> {
-    const { failsWith } = life;
-    const isEventOnly = failsWith === undefined || failsWith.startsWith('Failed');
-    const waiting = { reason: isEventOnly ? 'ContainerCreating' : failsWith };
-    await this.setStatus(pod, statusWith(pod, { waiting }, this.progress(life, 'False')));
-    if (!isEventOnly) return;
-    const { name, namespace, uid } = pod.metadata;
-    const now = timestamp(this.clock.now());
-    const event = {
-      metadata: { generateName: `${name}.`, namespace },
-      involvedObject: { apiVersion: 'v1', kind: 'Pod', name, namespace, uid },
-      source: { component: 'kubelet', host: pod.spec.nodeName },
-      type: failsWith ? 'Warning' : 'Normal',
-      reason: failsWith ?? 'Pulling',
-      message: failsWith ? 'timed out waiting for the condition' : 'Pulling image "example"',
-      firstTimestamp: now,
-      lastTimestamp: now,
-    };
-    await this.api.create('events', event);
+  private tryToStart(pod: Pod, life: Life): Promise<unknown> | undefined {
+    if (this.faults.size > 0 && !life.placement) return this.lookUp(pod, life).then(() => this.tryToStart(pod, life));
+    const failure = this.failureOf(pod, life);
+    if (life.tries && life.tries.failure !== failure) {
+      // A script names the very time at which its pod starts.
+      life.recoversAt ??= life.script.failsWith ? this.clock.now() : life.tries.after(this.clock.now());
+      if (!this.clock.hasCome(life.recoversAt)) return undefined;
+      life.tries = undefined;
+    }
+    const startsAt = Math.max(life.boundAt + (life.script.startsAfter ?? 0), life.recoversAt ?? 0);
+    if (failure && (failure.stage !== 'running' || this.clock.hasCome(startsAt))) return this.fail(pod, life, failure);
+    if (this.clock.hasCome(startsAt)) return this.start(pod, life, startsAt);
+    return pod.status.containerStatuses ? undefined : this.pull(pod, life);
   }
 
-  private progress({ boundAt }: Life, status: 'True' | 'False'): PodStatus {
-    const conditions: PodCondition[] = [
-      { type: 'PodScheduled', status: 'True', lastTransitionTime: timestamp(boundAt) },
-      { type: 'PodReadyToStartContainers', status },
-      { type: 'Ready', status },
-    ];
-    return { startTime: timestamp(boundAt), conditions };
+  private async lookUp(pod: Pod, life: Life): Promise<void> {
+    life.placement = await placementOf(pod, this.api, this.machines());
   }
+
+  private failureOf(
+    pod: Pod,
+    { script: { failsWith, startsAfter = NEVER }, boundAt, placement }: Life,
+  ): Failure | undefined {
+    if (failsWith && !this.clock.hasCome(boundAt + startsAfter)) return FAILURES[failsWith];
+    const fault = placement && [...this.faults].find((each) => hits(each, pod, placement));
+    return fault && FAILURES[fault.failsWith];
+  }
+
+  private start(pod: Pod, life: Life, startedAt: number): Promise<unknown> {
+    const [now, { readyAfter }] = [this.clock.now(), life.script];
+    life.startedAt = startedAt;
+    life.readyAt = readyAfter ? now + readyAfter : undefined;
+    return this.setStatus(pod, runningStatus(pod, life.boundAt, now, readyAfter ? undefined : now));
+  }
+
+  private async pull(pod: Pod, { boundAt }: Life): Promise<void> {
+    await this.setStatus(pod, waitingStatus(pod, boundAt));
+    await announcePull(this.api, pod, this.clock.now());
+  }
+
+  private fail(pod: Pod, life: Life, failure: Failure): Promise<unknown> | undefined {
+    const now = this.clock.now();
+    life.recoversAt = undefined;
+    if (life.tries) return this.clock.hasCome(life.tries.reportAt) ? life.tries.report(this.api, pod, now) : undefined;
+    if (failure === FAILURES.CrashLoopBackOff && pod.spec.restartPolicy === 'Never') return this.finish(pod, 1);
+    const tries = new Tries(failure, now);
+    life.tries = tries;
+    return this.setStatus(pod, failingStatus(pod, life, failure, now)).then(() => tries.report(this.api, pod, now));
+  }
+}
+
+function failingStatus(pod: Pod, { boundAt }: Life, failure: Failure, now: number): PodStatus {
+  if (failure.stage !== 'running') return waitingStatus(pod, boundAt, failure);
+  return failure.waiting ? crashingStatus(pod, boundAt, now) : runningStatus(pod, boundAt, now);
 }

@@ -17,3 +17,16 @@ export function shortage(allocatable: StringMap, present: readonly Pod[], pod: P
     amount(allocatable[resource]) + 1e-9;
   return pod.spec.containers.flatMap(({ resources }) => Object.keys(resources?.requests ?? {})).find(lacks);
 }
+
+/** The largest share of the node that these pods request. On a node with GPUs only those count. */
+export function utilisation(allocatable: StringMap, pods: readonly Pod[]): number {
+  const shareOfNode = (resource: string): number =>
+    pods.reduce((sum, pod) => sum + requested(pod, resource), 0) / (amount(allocatable[resource]) || 1);
+  return 'nvidia.com/gpu' in allocatable
+    ? shareOfNode('nvidia.com/gpu')
+    : Math.max(shareOfNode('cpu'), shareOfNode('memory'));
+}
+
+/** A count that is given as a number or as a percentage of `whole`. */
+export const shareOf = (count: number | string, whole: number, round: (share: number) => number): number =>
+  typeof count === 'number' ? count : round((Number.parseFloat(count) * whole) / 100);

@@ -1,3 +1,4 @@
+import type { FailureName } from './pod-failures.js';
 import type { Draft } from './types.js';
 
 /** The annotation in which a pod tells the stand-in kubelet how to behave. */
@@ -7,8 +8,10 @@ export const SCRIPT = 'sandbox/script';
 export interface Script {
   /** How long its image takes to pull. */
   startsAfter?: number;
-  /** What keeps it from starting: an Event's reason (`FailedMount`) or a waiting reason (`ImagePullBackOff`). */
-  failsWith?: string;
+  /** What keeps it from starting or from turning Ready: for ever, or until `startsAfter`. */
+  failsWith?: FailureName;
+  /** From its start until it is Ready. */
+  readyAfter?: number;
   runsFor?: number;
   exitTakes?: number;
   /** How long its volumes stay mounted after it has gone. */

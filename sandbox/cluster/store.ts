@@ -19,10 +19,13 @@ function tableIn<Item>(tables: Map<string, Map<string, Item>>, name: string): Ma
 
 /** The embedded cluster's etcd. Objects are replaced, never changed, so readers may keep them. */
 export class Store {
+  /** The last revision that can matter to a controller or to the scheduler. */
+  workloadRevision = 0;
   /** The change at an index made the revision that is one higher. */
   private readonly changes: Change[] = [];
   private readonly tables = new Map<string, Map<string, KubeObject>>();
   private readonly podsByNode = new Map<string, Map<string, Pod>>();
+  private readonly podsByOwner = new Map<string, Map<string, Pod>>();
   private readonly watchers = new EventEmitter().setMaxListeners(0);
 
   constructor(readonly clock: Clock) {}
@@ -41,6 +44,10 @@ export class Store {
 
   podsOn(nodeName: string): Pod[] {
     return [...tableIn(this.podsByNode, nodeName).values()];
+  }
+
+  podsOwnedBy(uid: string): Pod[] {
+    return [...tableIn(this.podsByOwner, uid).values()];
   }
 
   add(resource: string, draft: Draft): KubeObject {
@@ -88,13 +95,17 @@ export class Store {
   private record(resource: string, metadata: ObjectMeta, after: KubeObject | undefined): void {
     const key = keyOf(metadata);
     const before = tableIn(this.tables, resource).get(key);
-    const nodeName = resource === 'pods' && ((after ?? before) as Pod).spec.nodeName;
-    const tables = [tableIn(this.tables, resource), ...(nodeName ? [tableIn(this.podsByNode, nodeName)] : [])];
-    for (const table of tables as Map<string, KubeObject>[]) {
+    const pod = resource === 'pods' ? ((after ?? before) as Pod) : undefined;
+    const [nodeName, owner] = [pod?.spec.nodeName, pod?.metadata.ownerReferences?.[0]?.uid];
+    const tables = [tableIn(this.tables, resource)];
+    if (nodeName) tables.push(tableIn(this.podsByNode, nodeName));
+    if (owner) tables.push(tableIn(this.podsByOwner, owner));
+    for (const table of tables) {
       if (after) table.set(key, after);
       else table.delete(key);
     }
     this.changes.push({ resource, before, after });
+    if (resource !== 'configmaps' && resource !== 'events') this.workloadRevision = this.revision;
     this.watchers.emit(resource);
   }
 }

@@ -1,6 +1,7 @@
-import type { ReplicaSetSpec } from 'kubernetes-types/apps/v1.js';
+import type * as apps from 'kubernetes-types/apps/v1.js';
 import type * as core from 'kubernetes-types/core/v1.js';
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
+import type { PodDisruptionBudgetSpec, PodDisruptionBudgetStatus } from 'kubernetes-types/policy/v1.js';
 import type { KubeReply, KubeRequest } from '../../shared/kube/transport.js';
 
 /** An object as someone sends it. */
@@ -46,11 +47,11 @@ interface Kinds {
   nodes: Node;
   pods: Pod;
   events: KubeObject & Omit<core.Event, 'metadata'>;
-  replicasets: KubeObject & { spec: ReplicaSetSpec };
-  poddisruptionbudgets: KubeObject & {
-    spec: { minAvailable: number; selector: { matchLabels: Record<string, string> } };
-    status?: { observedGeneration?: number };
-  };
+  replicasets: KubeObject & { spec: apps.ReplicaSetSpec };
+  deployments: KubeObject & { spec: apps.DeploymentSpec; status: apps.DeploymentStatus };
+  statefulsets: KubeObject & { spec: apps.StatefulSetSpec; status: apps.StatefulSetStatus };
+  daemonsets: KubeObject & { spec: apps.DaemonSetSpec; status?: apps.DaemonSetStatus };
+  poddisruptionbudgets: KubeObject & { spec: PodDisruptionBudgetSpec; status?: PodDisruptionBudgetStatus };
   persistentvolumeclaims: KubeObject & { spec: core.PersistentVolumeClaimSpec };
   persistentvolumes: KubeObject & { spec: core.PersistentVolumeSpec };
   priorityclasses: KubeObject & { value: number };

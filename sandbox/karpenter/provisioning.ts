@@ -1,24 +1,9 @@
-import { hasLabels, isDaemon, isFinished, isReady, tolerates } from '../cluster/matching.js';
-import { shortage } from '../cluster/resources.js';
+import { isDaemon, isFinished, isReady } from '../cluster/matching.js';
+import { isUnschedulable, type Room, takes } from '../cluster/room.js';
 import type { Node, Pod } from '../cluster/types.js';
 import type { NodePool } from './resources.js';
 
-interface Room {
-  labels: Node['metadata']['labels'];
-  taints: Node['spec']['taints'];
-  allocatable: Node['status']['allocatable'];
-  pods: Pod[];
-}
-
-const takes = ({ labels, taints = [], allocatable = {}, pods }: Room, pod: Pod): boolean =>
-  hasLabels({ metadata: { labels } }, pod.spec.nodeSelector) &&
-  taints.every((taint) => taint.effect === 'PreferNoSchedule' || tolerates(pod, taint)) &&
-  !shortage(allocatable, pods, pod);
-
 const emptyRoom = ({ labels, taints, allocatable }: NodePool): Room => ({ labels, taints, allocatable, pods: [] });
-
-const isUnschedulable = ({ status }: Pod): boolean =>
-  status.conditions?.some(({ reason }) => reason === 'Unschedulable') === true;
 
 const staying = ({ machines }: NodePool): NodePool['machines'] => machines.filter(({ ending }) => !ending);
 

@@ -1,7 +1,5 @@
-// The embedded cluster's ReplicaSet controller and scheduler.
 import type { PodAffinityTerm, Taint } from 'kubernetes-types/core/v1.js';
-import { timestamp } from '../../shared/basics/time.js';
-import { admitPod } from './admission.js';
+import { timestamp } from '../../../shared/basics/time.js';
 import {
   CORDON,
   hasLabels,
@@ -9,25 +7,13 @@ import {
   isReady,
   matchesNode,
   NOT_READY,
+  selectsNode,
   tolerates,
   volumeClaimsOf,
-} from './matching.js';
-import { shortage } from './resources.js';
-import type { Store } from './store.js';
-import type { Node, ObjectOf, Pod } from './types.js';
-
-export function keepReplicas(store: Store): void {
-  for (const { metadata, spec } of store.list('replicasets')) {
-    const { name, namespace, uid } = metadata;
-    const counts = (pod: Pod): boolean =>
-      pod.metadata.ownerReferences?.[0]?.uid === uid && !pod.metadata.deletionTimestamp && !isFinished(pod);
-    const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'ReplicaSet', name, uid, controller: true }];
-    for (let size = store.list('pods').filter(counts).length; size < (spec.replicas ?? 1); size++) {
-      const identity = { ...spec.template?.metadata, namespace, generateName: `${name}-`, ownerReferences };
-      store.add('pods', admitPod(store, { metadata: identity, spec: spec.template?.spec }));
-    }
-  }
-}
+} from '../matching.js';
+import { shortage } from '../resources.js';
+import type { Store } from '../store.js';
+import type { Node, ObjectOf, Pod } from '../types.js';
 
 const activeOn = (store: Store, { metadata }: Node): Pod[] =>
   store.podsOn(metadata.name).filter((pod) => !isFinished(pod));
@@ -40,9 +26,7 @@ function objection(store: Store, pod: Pod, volumes: ObjectOf<'persistentvolumes'
   if (node.spec.unschedulable && !tolerates(pod, CORDON)) return 'node(s) were unschedulable';
   if (untolerated(pod, node, false) || !(isReady(node) || tolerates(pod, NOT_READY)))
     return 'node(s) had untolerated taint(s)';
-  const affinity = pod.spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
-  if (!hasLabels(node, pod.spec.nodeSelector) || !matchesNode(node, affinity))
-    return "node(s) didn't match Pod's node affinity/selector";
+  if (!selectsNode(pod, node)) return "node(s) didn't match Pod's node affinity/selector";
   if (!volumes.every(({ spec }) => matchesNode(node, spec.nodeAffinity?.required)))
     return "node(s) didn't match PersistentVolume's node affinity";
   const companions = pod.spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
