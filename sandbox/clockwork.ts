@@ -6,6 +6,8 @@ import { parseConfig } from '../shared/config/parse.js';
 import { type Manifest, manifestPath, manifests } from '../shared/install/manifests.js';
 import type { WebhookTarget } from '../shared/install/webhook.js';
 import type { ClusterConfig } from '../shared/run/runtime.js';
+import { GpuOperator } from './agents/gpu-operator.js';
+import { MonitoringAgent } from './agents/monitoring-agent.js';
 import { ClusterAutoscaler } from './autoscaler/cluster-autoscaler.js';
 import { AutoScalingModel } from './aws/auto-scaling.js';
 import { BusModel } from './aws/bus.js';
@@ -62,6 +64,8 @@ export class Clockwork {
   readonly kubelet: Kubelet;
   readonly karpenter: Karpenter;
   readonly clusterAutoscaler: ClusterAutoscaler;
+  readonly gpuOperator: GpuOperator;
+  readonly monitoringAgent: MonitoringAgent;
   readonly wire = new Wire(this);
   /** Runs after every tick, for checks that must always hold. */
   onTick = (): unknown => undefined;
@@ -83,6 +87,8 @@ export class Clockwork {
     this.kubelet = new Kubelet(this.api, timeline, this.machines);
     this.karpenter = new Karpenter(this.api, timeline);
     this.clusterAutoscaler = new ClusterAutoscaler(this.autoScaling, this.api, timeline);
+    this.gpuOperator = new GpuOperator(this.api, this.kubelet, timeline);
+    this.monitoringAgent = new MonitoringAgent(this.api, this.kubelet, timeline);
     this.eksDrain = new EksDrain(this.autoScaling, this.api, this.kubelet, timeline);
   }
 
@@ -180,6 +186,8 @@ export class Clockwork {
       this.autoScaling.tick();
       await this.karpenter.tick();
       await this.kubelet.tick();
+      await this.gpuOperator.tick();
+      await this.monitoringAgent.tick();
       if (!(await this.cluster.control()) || round === MOST_ROUNDS_IN_A_TICK) break;
     }
     await this.clusterAutoscaler.tick();

@@ -1,8 +1,9 @@
 import type { Taint } from 'kubernetes-types/core/v1.js';
 import type { StringMap } from '../shared/basics/collections.js';
+import { DEVICE_PLUGIN } from './agents/gpu-operator.js';
 import { isTerminating } from './aws/groups.js';
 import { DEVELOPER } from './cluster/authenticator.js';
-import type { Machine } from './cluster/machine.js';
+import type { Hardware, Machine } from './cluster/machine.js';
 import { isReady, taintOf } from './cluster/matching.js';
 import { aCondition, anEvent, aTaint } from './cluster/objects.js';
 import { pathOf } from './cluster/routes.js';
@@ -80,9 +81,34 @@ export class World extends Workloads {
     this.api.editTaints(name, (taints) => taints.filter((taint) => taint.key !== key));
 
   setCondition = (name: string, type: string, status: string, reason?: string): Promise<void> =>
-    this.api.putCondition(name, aCondition(type, status, this.clock.now(), reason));
+    this.api.putCondition(name, aCondition(type, status, this.kubelet.timeOn(name), reason));
 
   killKubelet = (name: string): Promise<void> => this.kubelet.kill(name);
+
+  reviveKubelet = (name: string): Promise<void> => this.kubelet.revive(name);
+
+  /** From now on the node stamps its conditions, pods and Events with a clock that is `ms` ahead. */
+  skewClock = (name: string, ms: number): unknown => this.kubelet.skews.set(name, ms);
+
+  /** These groups' nodes then have GPUs only while the device plugin's pod runs, and a shutdown ends that pod. */
+  async addGpuOperator(groups: Hardware[], { managesDriver = false } = {}): Promise<void> {
+    this.gpuOperator.groups = groups;
+    await this.tick();
+    await this.addDaemonSet(DEVICE_PLUGIN);
+    const nodes = [...this.kubelet.shown].filter(
+      ([{ group }, { ready }]) => groups.includes(group) && ready === 'True',
+    );
+    await this.until(
+      'the plugin runs',
+      async () => (await this.readyPodsOf(DEVICE_PLUGIN.name)).length >= nodes.length,
+    );
+    this.gpuOperator.managesDriver = managesDriver;
+    for (const group of groups) Object.assign(group, { devicePlugin: DEVICE_PLUGIN.name, gracefulShutdown: true });
+  }
+
+  /** A name that no plugin offers any more. The Node lists it until its next boot, and then shows zero. */
+  addStaleResource = (name: string, resources: StringMap): Promise<unknown> =>
+    this.api.patchNodeStatus(name, { allocatable: resources, capacity: resources });
 
   /** The Kubernetes Events about a node or a pod, as `Reason: sentence`. */
   async eventsOn(name: string): Promise<string[]> {

@@ -15,6 +15,10 @@ export interface Hardware {
   /** From the reboot call until the node is Ready again. */
   rebootTime: number;
   shutdownTime: number;
+  /** The kubelet ends its pods when the machine shuts down. Otherwise they run on after a reboot. */
+  gracefulShutdown?: boolean;
+  /** The label `app` of the pod without which a node has no GPUs. */
+  devicePlugin?: string;
 }
 
 export const USUAL_HARDWARE: Hardware = {
@@ -43,6 +47,8 @@ export interface Machine extends Pick<Hardware, 'instanceType' | 'image' | 'allo
   joinsAt: number;
   /** The times at which it was told to reboot. */
   reboots: number[];
+  /** Its Node stays, and is unreachable. */
+  isStopped?: boolean;
 }
 
 /** The part of a new machine that follows from its hardware. */

@@ -41,6 +41,7 @@ export class Tries {
   constructor(
     readonly failure: Failure,
     private readonly firstAt: number,
+    private readonly skew: number,
   ) {
     this.nextAt = firstAt;
     this.reportAt = firstAt;
@@ -55,10 +56,10 @@ export class Tries {
   async report(api: Api, pod: Pod, now: number): Promise<void> {
     const nextAt = this.after(now);
     this.reportAt = this.count < BURST ? nextAt : now + FILTERED_PERIOD;
-    const latest = { count: this.count, lastTimestamp: timestamp(now) };
+    const latest = { count: this.count, lastTimestamp: timestamp(now + this.skew) };
     if (this.eventPath && (await api.patch(this.eventPath, latest))) return;
     const { event: reason, message } = this.failure;
-    const event = { ...anEventAbout(pod, this.firstAt, reason), ...latest, type: 'Warning', message };
+    const event = { ...anEventAbout(pod, this.firstAt + this.skew, reason), ...latest, type: 'Warning', message };
     this.eventPath = pathOf('events', pod.metadata.namespace, (await api.create('events', event))?.metadata.name);
   }
 }

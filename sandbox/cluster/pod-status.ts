@@ -77,3 +77,17 @@ export function endedStatus(pod: Pod, now: number, exitCode: number): PodStatus 
     initContainerStatuses: pod.spec.initContainers?.map(({ name }) => container(name, { terminated }, false)),
   };
 }
+
+/** The node controller changes the condition, and leaves the containers as the kubelet last saw them. */
+export function unreadyStatus({ status }: Pod, now: number): PodStatus {
+  const unready = { type: 'Ready', status: 'False', lastTransitionTime: timestamp(now) };
+  return { conditions: status.conditions?.map((condition) => (condition.type === 'Ready' ? unready : condition)) };
+}
+
+/** The status as a kubelet whose clock is off writes it. The time of `PodScheduled` is the API server's. */
+export function skewed(status: PodStatus, skew: number): PodStatus {
+  if (skew === 0) return status;
+  return JSON.parse(JSON.stringify(status), function shift(key, value) {
+    return /(At|Time)$/.test(key) && this.type !== 'PodScheduled' ? timestamp(Date.parse(value) + skew) : value;
+  });
+}

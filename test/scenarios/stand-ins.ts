@@ -4,4 +4,5 @@ import './stand-ins/cluster-autoscaler.js';
 import './stand-ins/controllers.js';
 import './stand-ins/karpenter.js';
 import './stand-ins/kubelet.js';
+import './stand-ins/reboots.js';
 import './stand-ins/timed.js';
