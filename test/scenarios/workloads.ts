@@ -54,16 +54,11 @@ describe('a pod that has started nothing', () => {
   }
 
   scenario('is waited for if its mount failed at first, and it now pulls', {}, async ({ world, medic, terminated }) => {
-    await world.addPod({ name: 'slow', node: 'web-1', failsWith: 'FailedMount' });
+    await world.addVolume('data');
+    const mend = world.breakPods({ failsWith: 'FailedMount' });
+    await world.addPod({ name: 'slow', node: 'web-1', volume: 'data', startsAfter: 20 * MINUTE });
     await world.advance(MINUTE);
-    const { metadata, ...failed } = (await world.cluster.list('events')).find(({ reason }) => reason === 'FailedMount');
-    const lastTimestamp = new Date(world.clock.now()).toISOString();
-    await world.create('events', {
-      ...failed,
-      metadata: { name: 'pull', namespace: 'default' },
-      reason: 'Pulling',
-      lastTimestamp,
-    });
+    mend();
     await world.taint('web-1');
     await medic.sweepFor(8);
     expect(terminated()).toEqual([]);
