@@ -44,6 +44,7 @@ const intake = ({ dryRun }: Config): Access => ({
 
 function reaper(config: Config): Access {
   const { dryRun, health, removal } = config;
+  const sizesPools = config.pools.some(({ onDemand }) => onDemand);
   const mayForce =
     health.spotInterruption === 'force' || allPolicies(config).some(({ maxMode }) => maxMode === 'force');
   return {
@@ -53,6 +54,7 @@ function reaper(config: Config): Access {
       'events:PutEvents',
       'autoscaling:DescribeAutoScalingGroups',
       'autoscaling:DescribeInstanceRefreshes',
+      ...when(sizesPools, 'autoscaling:DescribeScalingActivities'),
       ...when(
         !dryRun,
         'autoscaling:TerminateInstanceInAutoScalingGroup',
@@ -76,7 +78,15 @@ function reaper(config: Config): Access {
       ...allow('events', ['create', 'list']),
       ...allow('nodeclaims', when(removal.karpenter, 'list', ...when(!dryRun, 'delete')), 'karpenter.sh'),
     ],
-    namespaceRules: ledgerRules(REAPER_LEDGER, CONTROLS, HISTORY),
+    namespaceRules: [
+      ...ledgerRules(REAPER_LEDGER, CONTROLS, HISTORY),
+      ...when(sizesPools, {
+        apiGroups: [''],
+        resources: ['configmaps'],
+        resourceNames: [POOLS_LEDGER],
+        verbs: ['get'],
+      }),
+    ],
   };
 }
 

@@ -8,6 +8,7 @@ import type { Phase } from '../lifecycle/lifecycle.js';
 import { removalAnnotation } from '../lifecycle/record.js';
 import type { Group } from '../machines/group.js';
 import type { Machine } from '../machines/machine.js';
+import { project } from '../machines/projection.js';
 import { standbyObstacle } from '../machines/standby.js';
 import { shellCommand } from '../names/commands.js';
 import {
@@ -69,7 +70,7 @@ function standbyUndo({ autoScaling, clock }: Services, group: Group, machine: Ma
     '--instance-ids',
     machine.id,
   );
-  const obstacle = standbyObstacle(group, machine);
+  const obstacle = standbyObstacle(project(group, []), machine);
   if (obstacle)
     return {
       description: `leave it in Standby, because group ${group.name} ${obstacle.words}. To take it out later: ${command}`,

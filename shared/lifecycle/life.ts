@@ -64,18 +64,11 @@ export const quarantinedAt = (life: Life): number | undefined => wholeRecord(lif
 /** A reboot or a quarantine has begun. Neither is called off when the node's reports are withdrawn. */
 export const remedyHasBegun = (life: Life): boolean => (rebootOf(life) ?? quarantinedAt(life)) !== undefined;
 
-/** It is in our Standby or rebooting, or about to be. It then looks empty to an autoscaler. */
-export const looksIdle = (record: StoredRecord): boolean => (record.standbyAskedAt ?? record.reboot) !== undefined;
+export const hasAskedForStandby = (record: StoredRecord): boolean => record.standbyAskedAt !== undefined;
 
 /** We keep other tools off it, and its removal is not over. */
 export const staysShielded = ({ shields, markedAt }: StoredRecord): boolean =>
   shields !== undefined && markedAt !== undefined;
-
-/** Its group has lost something by it already: pods were asked to leave, or the machine may not be serving. */
-export const hasBeenDisrupted = (life: Life): boolean =>
-  (life.stored.podsEvicted ?? life.stored.drainingSince ?? rebootOf(life)) !== undefined ||
-  isInOurStandby(life) ||
-  mayBeGoing(life);
 
 export const slotTakenAt = ({ startedAt }: StoredRecord): number | undefined => startedAt;
 
@@ -86,3 +79,9 @@ export const hookSeenAt = (life: Life): number | undefined => wholeRecord(life).
 /** The reaper lifts this cordon by itself once the idle taint is off. */
 export const isCordonedForIdleness = ({ stored }: Life): boolean =>
   stored.idle === true && stored.cordon?.ours === true;
+
+/** When the writes were sent that start the quiet period and the load balancers' delay. */
+export function waitingWritesOf(node: NodeView): (number | undefined)[] {
+  const record = peek(removalAnnotation, node);
+  return [record?.cordon?.at, record?.excludedAt];
+}

@@ -1,6 +1,7 @@
 // Every phase that a node can be in, and every way from one to the next. docs/architecture.md draws them.
 import { DESCRIBE_LAG } from '../machines/group.js';
 import { isLeaving, type Machine } from '../machines/machine.js';
+import type { Remedy } from '../names/remedies.js';
 import { NO_RECORD, type StoredRecord } from './record.js';
 
 export type Phase =
@@ -51,15 +52,19 @@ type Change<Facts extends unknown[]> = (record: StoredRecord, ...facts: Facts) =
 const transition = <Facts extends unknown[]>(from: Phase[], to: Phase, change: Change<Facts>) =>
   Object.assign(change, { from, to });
 
-type Marking = Pick<StoredRecord, 'group' | 'mode' | 'remedy' | 'markedAt' | 'idle' | 'taint' | 'cordon'>;
+type Marking = Pick<StoredRecord, 'group' | 'mode' | 'defaultRemedy' | 'markedAt' | 'idle' | 'taint' | 'cordon'>;
 
 /** The record after each thing that can happen to a node. A call to AWS is recorded before it is made. */
 export const after = {
-  /** A reboot or a quarantine ends this way too, when its remedy becomes `replace`. */
   mark: transition(['unmarked', 'releasing'], 'marked', (record, marking: Marking) => ({
     ...record,
     ...marking,
     terminatedAt: undefined,
+  })),
+  /** Another remedy ends a reboot or a quarantine. */
+  changeRemedy: transition(['rebooting', 'quarantined'], 'emptied', (record, remedy: Remedy) => ({
+    ...record,
+    remedy,
   })),
   takeSlot: transition(['marked'], 'emptying', (record, now: number) =>
     record.startedAt === undefined ? { ...record, startedAt: now, drainingSince: undefined } : record,
@@ -91,6 +96,8 @@ export const after = {
     terminateAskedAt: now,
     decrementTried: shrinks || record.decrementTried,
   })),
+  /** A call that AWS refused comes off the record again. */
+  withdrawCall: transition(['outcomeUnknown'], 'emptied', (_asked, before: StoredRecord) => before),
   terminate: transition(['outcomeUnknown'], 'leaving', (record, now: number) => ({ ...record, terminatedAt: now })),
   completeHook: transition(['emptying', 'emptied'], 'leaving', (record, now: number) => ({
     ...record,

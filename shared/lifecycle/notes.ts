@@ -65,8 +65,8 @@ export function withShields(
   return { ...record, shields: shields.length > 0 ? shields : undefined };
 }
 
-/** The quiet period and the load balancers' delay run from when their write is made, not from the plan's reads. */
-export function withNewWaitsFrom(record: StoredRecord, before: StoredRecord, time: number): StoredRecord {
+/** Gives a new cordon, and a new exclusion from load balancers, the time at which their write is sent. */
+export function withSendingTime(record: StoredRecord, before: StoredRecord, time: number): StoredRecord {
   const { cordon, excludedAt } = record;
   return {
     ...record,

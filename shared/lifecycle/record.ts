@@ -28,10 +28,19 @@ const reboot = z.object({
   accelerators: z.optional(z.record(z.string(), z.string())),
 });
 
+const status = z.object({
+  action: z.enum(NODE_ACTIONS),
+  reason: z.string(),
+  message: z.string(),
+  suggestions: z.optional(z.array(z.object({ purpose: z.string(), argv: z.array(z.string()) }))),
+});
+
 const removalRecord = z.object({
   group: z.optional(z.string()),
   mode: z.optional(z.enum(MODES)),
   remedy: z.optional(z.enum(REMEDIES)),
+  /** `removal.remedy` as it was when a reboot or a quarantine began. */
+  defaultRemedy: z.optional(z.enum(REMEDIES)),
   /** When a mark was first seen. */
   markedAt: time,
   /** The node's bad conditions, as they were when they began to count. */
@@ -66,7 +75,7 @@ const removalRecord = z.object({
   hookSeenAt: time,
   hookCompletedAt: time,
   /** The decision last published. */
-  status: z.optional(z.object({ action: z.enum(NODE_ACTIONS), reason: z.string(), message: z.string() })),
+  status: z.optional(status),
 });
 
 /** What the reaper has seen of one node and done to it. Only this folder uses the whole of it. */
@@ -78,6 +87,7 @@ export type RemovalRecord = Readonly<
     | 'group'
     | 'mode'
     | 'remedy'
+    | 'defaultRemedy'
     | 'excludedAt'
     | 'emptiedAt'
     | 'returning'

@@ -35,6 +35,8 @@ export interface Group {
   propagatedTags?: string[];
   /** AWS counts it in weights, vCPUs or memory, so its sizes here are estimates and cannot be set. */
   weighted?: boolean;
+  /** Nothing is known of it but its machines, so its sizes say nothing about launches. */
+  guessed?: boolean;
   /** Those that it may launch. Empty if only its launch template says. */
   instanceTypes?: string[];
   canLaunch: boolean;
@@ -65,6 +67,7 @@ export const groupOfMachines = (
   name,
   provider,
   managed: false,
+  guessed: true,
   min: 0,
   max: Number.POSITIVE_INFINITY,
   desired: machines.length,

@@ -59,10 +59,11 @@ export function withCall(projected: ProjectedGroup, call: UnconfirmedCall): Proj
 
 /** The group as it is after our unconfirmed calls. Their machines must be the group's own objects. */
 export function project(group: Group, unconfirmed: readonly UnconfirmedCall[]): ProjectedGroup {
-  const { desired, weighted } = group;
+  const { desired, weighted, guessed } = group;
   const members = membersOf(group);
   // With weights, a group's capacity can stay above its desired size for good.
-  const dueLaunches = weighted ? Math.max(0, desired - members.length) : desired - members.length;
+  const lacking = weighted ? Math.max(0, desired - members.length) : desired - members.length;
+  const dueLaunches = guessed ? 0 : lacking;
   const described = { group, desired, members, largestDesired: desired, dueLaunches, inDoubt: false };
   return unconfirmed.reduce(withCall, described);
 }

@@ -1,5 +1,5 @@
 import type { NodeView } from '../kube/node.js';
-import { DO_NOT_DISRUPT, DO_NOT_REPAIR } from '../names/keys.js';
+import { DO_NOT_DISRUPT, DO_NOT_REPAIR, SCALE_DOWN_DISABLED } from '../names/keys.js';
 import type { Machine } from './machine.js';
 
 /** All that a planner may know of whoever runs a group. */
@@ -11,7 +11,7 @@ export interface ProviderTraits {
   canReboot: boolean;
   /** It removes nodes by itself all the time, and those count against our slots. */
   sharesSlots: boolean;
-  /** The annotations that keep it off a node whose jobs we wait for. */
+  /** The annotations that keep its autoscaler off a node whose jobs we wait for. */
   shieldsFor(node: NodeView): string[];
 }
 
@@ -21,7 +21,8 @@ export const AUTO_SCALING: ProviderTraits = {
   hasStandby: true,
   canReboot: true,
   sharesSlots: false,
-  shieldsFor: () => [],
+  // Cluster Autoscaler ignores a cordon, and evicts the jobs of a node whose use has fallen.
+  shieldsFor: () => [SCALE_DOWN_DISABLED],
 };
 
 export const KARPENTER: ProviderTraits = {

@@ -1,25 +1,25 @@
-import type { Group } from './group.js';
 import type { Machine } from './machine.js';
-import { wouldOverfill } from './zones.js';
+import type { ProjectedGroup, SizeRefusal } from './projection.js';
+import { sizeRefusal } from './projection.js';
 
 /** Why a machine cannot come back from Standby, which would make its group one larger. */
 export interface StandbyObstacle {
-  kind: 'launchSuspended' | 'maximum' | 'zones';
+  kind: SizeRefusal;
   /** The end of a sentence about the group. */
   words: string;
   /** The start of a sentence. */
   cure: string;
 }
 
-export function standbyObstacle(group: Group, { zone }: Machine): StandbyObstacle | undefined {
-  if (!group.canLaunch)
-    return { kind: 'launchSuspended', words: 'has its Launch process suspended', cure: 'Resume it' };
-  if (group.desired >= group.max)
-    return { kind: 'maximum', words: `is at its maximum of ${group.max}`, cure: 'Raise that' };
-  if (!wouldOverfill(group, zone)) return undefined;
-  return {
-    kind: 'zones',
-    words: 'would then have uneven zones, and its AZRebalance would end a node',
-    cure: 'Suspend AZRebalance',
-  };
+export function standbyObstacle(projected: ProjectedGroup, machine: Machine): StandbyObstacle | undefined {
+  const kind = sizeRefusal(projected, { kind: 'exitStandby', machine });
+  if (kind === 'launchSuspended') return { kind, words: 'has its Launch process suspended', cure: 'Resume it' };
+  if (kind === 'maximum') return { kind, words: `is at its maximum of ${projected.group.max}`, cure: 'Raise that' };
+  if (kind === 'zones')
+    return {
+      kind,
+      words: 'would then have uneven zones, and its AZRebalance would end a node',
+      cure: 'Suspend AZRebalance',
+    };
+  return kind && { kind, words: 'is still changing its size', cure: 'Wait until it has its desired size' };
 }

@@ -48,6 +48,8 @@ export interface Decision<Action> {
   action: Action;
   reason: string;
   message: string;
+  /** The commands that `message` offers, as data. */
+  suggestions?: { purpose: string; argv: string[] }[];
 }
 
 interface Origin {

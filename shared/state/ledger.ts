@@ -21,6 +21,8 @@ const slot = z.object({
   controllers: z.optional(z.array(z.string())),
   /** Since when the slot has waited for its replacement. */
   waitingSince: time,
+  /** The missing replacement has been counted as a failure. */
+  failed: z.optional(z.boolean()),
   replacedAt: time,
 });
 
@@ -44,7 +46,9 @@ const groupEntry = z.object({
   limit: z.number(),
   slots: z.array(slot),
   standby: z.optional(z.array(standby)),
-  /** Ready nodes that the group lacked before the removals began. */
+  /** Our calls to leave Standby that a Describe has yet to show. The node has no record by then. */
+  exits: z.optional(z.array(z.object({ instanceId: z.string(), at: z.number() }))),
+  /** Ready nodes that the group lacks for other causes than its slots. No slot waits for them. */
   shortfall: z.number(),
   /** When removals started in the last hour, if `maxPerHour` is set. */
   starts: z.array(z.number()),
@@ -63,6 +67,8 @@ const ledger = z.object({
   ...lockFields,
   /** The ledger is new, so slots that an earlier one held must be found again from the nodes. */
   rebuild: z.optional(z.boolean()),
+  /** When an earlier ledger was found to be gone. Kept for as long as a Describe may lag a call that it knew of. */
+  lostAt: time,
   /** The node from which the next run goes on reading pods, if the last had no time for all. */
   resumeAt: z.optional(z.string()),
   pauses: z.array(pause),

@@ -95,11 +95,27 @@ export const dismissAll = (log: ReportLog, now: number): ReportLog => ({
   reports: log.reports.map((each) => (each.healthy ? each : { ...each, dismissed: true })),
 });
 
-/** A Spot warning or a termination hook: the machine goes whatever we do. */
-export const isUrgent = ({ signal }: Report): boolean => signal === 'spot' || signal === 'hook';
+interface SignalTraits {
+  /** The machine goes whatever we do. */
+  urgent?: true;
+  /** The report comes from something of the user's own, which can flap or be broken. */
+  fallible?: true;
+}
 
-/** It comes from something of the user's own, which can flap or be broken. The other signals are AWS's notices. */
-export const isFallible = ({ signal }: Report): boolean => ['checker', 'alarm', 'alert', 'condition'].includes(signal);
+const SIGNAL_TRAITS: Record<Report['signal'], SignalTraits> = {
+  checker: { fallible: true },
+  alarm: { fallible: true },
+  alert: { fallible: true },
+  condition: { fallible: true },
+  maintenance: {},
+  rebalance: {},
+  spot: { urgent: true },
+  hook: { urgent: true },
+};
+
+export const isUrgent = ({ signal }: Report): boolean => SIGNAL_TRAITS[signal].urgent === true;
+
+export const isFallible = ({ signal }: Report): boolean => SIGNAL_TRAITS[signal].fallible === true;
 
 /** The mode that a report leads to. Checkers are outside the configuration, so they have a limit of their own. */
 export function modeOfReport(given: Report, policy: GroupPolicy, health: Config['health']): Mode {

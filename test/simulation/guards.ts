@@ -18,7 +18,7 @@ const POOLS = 'functions/pools';
 export const GUARDS: Record<string, Guard> = {
   'the quiet period': {
     file: `${REAPER}/plan/advance.ts`,
-    edit: ['Math.max(quietUntil(candidate, record), deregisteredAt)', '0'],
+    edit: ['Math.max(quietUntil(facts, record), deregisteredAt)', '0'],
     breaks: /could still be bound|under the running pod/,
   },
   'the conditional write to a node': {
@@ -38,8 +38,8 @@ export const GUARDS: Record<string, Guard> = {
     breaks: /capacity dropped 2 times/,
   },
   'the balance of zones': {
-    file: `${REAPER}/slots/shrinking.ts`,
-    edit: ['wouldUnbalance(group, [...staying, ...returning], machine.zone, launches)', 'false'],
+    file: 'shared/machines/projection.ts',
+edit: ['unbalancesZones(projected, change.machine, growth)', 'false'],
     needs: ['shrink', 'severalZones'],
     breaks: /AWS ended/,
   },

@@ -7,7 +7,9 @@ const NOW = 1e9;
 /** For each transition, a record that has just been through it. */
 const TAKE = {
   mark: (record, remedy) => after.mark(record, { markedAt: NOW, remedy }),
-  takeSlot: (record) => after.takeSlot(record, NOW),
+  changeRemedy: after.changeRemedy,
+withdrawCall: (record) => after.withdrawCall(record, { ...record, terminateAskedAt: undefined }),
+takeSlot: (record) => after.takeSlot(record, NOW),
   giveSlotBack: after.giveSlotBack,
   askStandby: (record) => after.askStandby(record, NOW),
   beginEmptying: (record) => after.beginEmptying(record, false, NOW),

@@ -5,10 +5,11 @@ import { MINUTE, SECOND } from '../../../shared/basics/time.js';
 import { isUnavailable } from '../../../shared/kube/client.js';
 import { isUnfinishedWorkload } from '../../../shared/kube/pod.js';
 import { wasEndedByUs } from '../../../shared/lifecycle/life.js';
-import { medicCommand } from '../../../shared/names/commands.js';
+import { advise, suggestMedic } from '../../../shared/names/commands.js';
 import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
 import { RunOverError } from '../../../shared/state/lock.js';
 import type { NodePlan } from '../model/node-plan.js';
+import { removesPods } from '../model/node-plan.js';
 import { isHeldAsUnreadable, isOwn } from '../model/node-state.js';
 import type { NodeResult, Outcome } from '../model/outcome.js';
 import { untried } from '../model/outcome.js';
@@ -65,7 +66,7 @@ export class NodeApplier {
       return { outcome: { ...untried(plan), decision: backoff.decision ?? decision }, retryAt };
     }
 
-    const writer = new NodeWriter(kube, plan, clock);
+    const writer = new NodeWriter(kube, plan, clock, snapshot.readBacks);
     const result = await this.carryOut(plan, writer).then(
       (step) => this.afterStep(plan, step, snapshot),
       (error: unknown) => this.afterError(plan, writer, error),
@@ -87,7 +88,7 @@ export class NodeApplier {
 
   private afterStep(plan: NodePlan, { decision, progressed, replan }: StepResult, snapshot: Snapshot): NodeResult {
     this.backoffs.delete(plan.state.node.uid);
-    const hasEvicted = progressed && plan.step !== undefined && 'pods' in plan.step;
+    const hasEvicted = progressed && removesPods(plan.step);
     return {
       outcome: { plan, decision, result: 'done' },
       progressed: hasEvicted ? this.noteEvictions(plan, snapshot) : progressed,
@@ -116,14 +117,13 @@ export class NodeApplier {
     const tries = (this.backoffs.get(uid)?.tries ?? 0) + 1;
     const mayRetry = tries < TRIES;
     const raced: Outcome = { plan, decision: plan.decision, result: 'raced' };
-    // A cordon may have landed only now, so its quiet period is waited out here.
-    const calmAt = writer.mayShowEarlyStart ? now + (plan.state.policy?.quietPeriod ?? 0) : now;
+
     if (error instanceof NodeChangedError) {
-      this.backoffs.set(uid, { tries, until: Math.max(calmAt, mayRetry ? now : now + SECOND) });
+      this.backoffs.set(uid, { tries, until: mayRetry ? now : now + SECOND });
       return mayRetry ? { outcome: raced, hasChanged: true, retryAt: now } : { outcome: raced };
     }
     if (mayRetry && (refusalOf(error) === 'busy' || isUnavailable(error))) {
-      const until = Math.max(calmAt, now + tries * SECOND);
+      const until = now + tries * SECOND;
       this.backoffs.set(uid, { tries, until });
       return { outcome: raced, retryAt: until };
     }
@@ -134,8 +134,11 @@ export class NodeApplier {
 
   private async noteFailure({ state }: NodePlan, writer: NodeWriter, error: unknown): Promise<Decision> {
     const { log, config } = this.runtime;
-    const message = `${messageOf(error)}. The next sweep tries again. To check access: ${medicCommand(config, 'doctor')}`;
-    const decision = decide('CallFailed', message);
+    const advice = advise(
+      `${messageOf(error)}. The next sweep tries again.`,
+      suggestMedic(config, 'To check access', 'doctor'),
+    );
+    const decision = decide('CallFailed', advice);
     // This node has had its tries, so the run must not take the failure for an absence of the API server.
     const cause = isUnavailable(error) ? undefined : error;
     this.errors.push(new Error(`node ${state.node.name}: ${messageOf(error)}`, { cause }));

@@ -1,11 +1,14 @@
 import { isEmpty, sameData } from '../../../shared/basics/collections.js';
 import type { Clock } from '../../../shared/basics/time.js';
-import { editNode, getNode, SLOW_WRITE } from '../../../shared/kube/api.js';
+import { editNode, getNode } from '../../../shared/kube/api.js';
 import type { KubeClient } from '../../../shared/kube/client.js';
 import type { NodeEdit, NodeView } from '../../../shared/kube/node.js';
 import { removalEdit } from '../../../shared/lifecycle/edit.js';
-import { withNewWaitsFrom } from '../../../shared/lifecycle/notes.js';
+import { waitingWritesOf } from '../../../shared/lifecycle/life.js';
+import { withSendingTime } from '../../../shared/lifecycle/notes.js';
 import { NO_RECORD, type RemovalRecord } from '../../../shared/lifecycle/record.js';
+import type { ReadBacks } from '../../../shared/run/read-backs.js';
+import { noteReadBack } from '../../../shared/run/read-backs.js';
 import { dismissAll, reportsAnnotation } from '../../../shared/state/reports.js';
 import type { NodePlan } from '../model/node-plan.js';
 import type { Decision } from '../model/reasons.js';
@@ -23,15 +26,15 @@ export class NodeChangedError extends Error {
 export class NodeWriter {
   node: NodeView;
   record: RemovalRecord | undefined;
-  /** A write that starts a wait was slow, and the node may still show the time at which it was sent. */
-  mayShowEarlyStart = false;
+
   private isFirstWrite = true;
-  private waitsFrom?: number;
+  private firstSentAt?: number;
 
   constructor(
     private readonly kube: KubeClient,
     private readonly plan: NodePlan,
     private readonly clock: Clock,
+    private readonly readBacks: ReadBacks,
   ) {
     const { node, stored } = plan.state;
     this.node = node;
@@ -40,26 +43,17 @@ export class NodeWriter {
 
   /** Gives whether anything had to be written. Without a decision, the published status stays as it is. */
   async write(next: RemovalRecord, decision?: Decision): Promise<boolean> {
-    const before = this.plan.state.stored;
-    this.waitsFrom ??= this.clock.now();
-    const { waitsFrom } = this;
-    const stamped = withNewWaitsFrom(next, before, waitsFrom);
+    this.firstSentAt ??= this.clock.now();
+    const stamped = withSendingTime(next, this.plan.state.stored, this.firstSentAt);
     const record = next === NO_RECORD ? undefined : { ...stamped, status: decision ?? this.record?.status };
-    const startsWait = this.isFirstWrite && !sameData(stamped, withNewWaitsFrom(next, before, 0));
     const edit = this.withExtras(removalEdit(this.node, this.record, record));
     if (isEmpty(edit)) return false;
-    const edited = await editNode(this.kube, this.node, edit).finally(() => {
-      this.mayShowEarlyStart ||= startsWait && this.clock.now() - waitsFrom > SLOW_WRITE;
-    });
+    const edited = await editNode(this.kube, this.node, edit);
     if (!edited) throw new NodeChangedError();
+    noteReadBack(this.readBacks, edited.uid, waitingWritesOf(edited), this.clock.now());
     this.node = edited;
     this.record = record;
     this.isFirstWrite = false;
-    if (startsWait && this.mayShowEarlyStart) {
-      this.waitsFrom = undefined;
-      await this.write(next, decision);
-      this.mayShowEarlyStart = false;
-    }
     return true;
   }
 

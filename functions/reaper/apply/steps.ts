@@ -44,7 +44,8 @@ async function recording<Result>(
     leaseCheck.assertTimeLeft();
     return await call();
   } catch (error) {
-    if (refusalOf(error) || wasTurnedAway(error) || error instanceof RunOverError) await writer.writeOutcome(plan.next);
+    if (refusalOf(error) || wasTurnedAway(error) || error instanceof RunOverError)
+      await writer.writeOutcome(after.withdrawCall(asked, plan.next));
     throw error;
   }
 }
@@ -72,7 +73,7 @@ async function terminate(
     );
   });
   if (!decision) {
-    await writer.writeOutcome(plan.next);
+    await writer.writeOutcome(after.withdrawCall(asked, plan.next));
     throw new NodeChangedError('the group is at its minimum');
   }
   await writer.writeOutcome(after.terminate(asked, runtime.clock.now()), decision);

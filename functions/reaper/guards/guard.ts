@@ -1,5 +1,7 @@
+import type { Advice } from '../../../shared/names/commands.js';
 import type { GroupEntry } from '../../../shared/state/ledger.js';
 import type { NodeFacts } from '../model/context.js';
+import type { ShrinkRefusal } from '../model/group-sizes.js';
 import type { Candidate } from '../model/node-plan.js';
 import type { NodeState } from '../model/node-state.js';
 import type { NodeReason } from '../model/reasons.js';
@@ -12,8 +14,8 @@ export interface TurnFacts extends NodeFacts {
   groupHasRoom(limit: number): boolean;
   clusterHasRoom: boolean;
   clusterLimit: number;
-  /** Taking it out of its group would make AWS end a machine in another zone. */
-  unbalancesZones: boolean;
+  /** Why its group cannot get smaller just now, if the node is to shrink it. */
+  shrinkRefusal?: ShrinkRefusal;
 }
 
 /** What a guard can stop, from the most to the least, and what it is told. */
@@ -44,5 +46,5 @@ export interface Guard<Stops extends Stop> {
   /** What a node that is held before its turn keeps meanwhile: its slot, or its whole record with its deadlines running. */
   keeps?: 'slot' | 'record';
   /** Gives the sentence that says why, if the guard holds the node. */
-  check(facts: FactsByStop[Stops]): string | undefined;
+  check(facts: FactsByStop[Stops]): string | Advice | undefined;
 }

@@ -20,7 +20,7 @@ import {
   notInCluster,
   policyUnknown,
 } from './ownership.js';
-import { weightedGroup, zonalShift, zoneBalance } from './sizing.js';
+import { groupUnsettled, weightedGroup, zonalShift, zoneBalance } from './sizing.js';
 import { markedFalse, nodeProtected, notInService, paused, removalDisabled } from './switches.js';
 import { outsideWindow } from './windows.js';
 
@@ -46,6 +46,7 @@ const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
 
   { reason: 'WeightedGroup', stops: 'progress', exemptsUrgent: true, check: weightedGroup },
   { reason: 'ZoneBalance', stops: 'progress', exemptsUrgent: true, check: zoneBalance },
+  { reason: 'GroupUnsettled', stops: 'progress', exemptsUrgent: true, check: groupUnsettled },
   { reason: 'ReplacementsFailing', stops: 'progress', exemptsUrgent: true, check: replacementsFailing },
 
   { reason: 'ZonalShift', stops: 'starting', exemptsUrgent: true, check: zonalShift },

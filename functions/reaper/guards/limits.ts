@@ -1,6 +1,7 @@
 import { count } from '../../../shared/basics/text.js';
 import { HOUR, timestamp } from '../../../shared/basics/time.js';
-import { medicCommand } from '../../../shared/names/commands.js';
+import type { Advice } from '../../../shared/names/commands.js';
+import { advise, suggestMedic } from '../../../shared/names/commands.js';
 import { describeFailures, isFailing } from '../../../shared/state/ledger.js';
 import type { TurnFacts } from './guard.js';
 
@@ -10,11 +11,12 @@ export function replacementsFailing({
   entry,
   config,
   now,
-}: TurnFacts): string | undefined {
+}: TurnFacts): Advice | undefined {
   const retryAt = entry.failures?.retryAt;
   // An idle node gets no replacement.
   if (candidate.next.idle || retryAt === undefined || now >= retryAt) return undefined;
-  return `Group ${group.name} is paused after ${describeFailures(entry)}. One node is retried at ${timestamp(retryAt)}. Fix the group, then: ${medicCommand(config, 'resume', group.name)}`;
+  const message = `Group ${group.name} is paused after ${describeFailures(entry)}. One node is retried at ${timestamp(retryAt)}.`;
+  return advise(message, suggestMedic(config, 'Fix the group, then', 'resume', group.name));
 }
 
 export function groupUnread({ state: { group } }: TurnFacts): string | undefined {
@@ -31,9 +33,10 @@ export function retryingOneNode({
   entry,
   config,
   groupHasRoom,
-}: TurnFacts): string | undefined {
+}: TurnFacts): Advice | undefined {
   if (!isFailing(entry) || candidate.next.idle || groupHasRoom(1)) return undefined;
-  return `Group ${group.name} retries one node at a time after failed replacements; to lift that: ${medicCommand(config, 'resume', group.name)}`;
+  const message = `Group ${group.name} retries one node at a time after failed replacements.`;
+  return advise(message, suggestMedic(config, 'To lift that', 'resume', group.name));
 }
 
 export function maxInFlight({ state: { group }, entry: { limit }, groupHasRoom }: TurnFacts): string | undefined {

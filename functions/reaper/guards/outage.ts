@@ -1,5 +1,6 @@
 import { formatDuration } from '../../../shared/basics/time.js';
-import { medicCommand } from '../../../shared/names/commands.js';
+import type { Advice } from '../../../shared/names/commands.js';
+import { advise, suggestMedic } from '../../../shared/names/commands.js';
 import { harshest } from '../../../shared/names/modes.js';
 import { activeOutages } from '../../../shared/state/controls.js';
 import { isFallible, modeOfReport, type Report } from '../../../shared/state/reports.js';
@@ -11,7 +12,7 @@ import { severityOf } from './tally.js';
 const sourceOnAllNodes = ({ signal, source }: Report): string =>
   signal === 'alert' ? source.replace(/\/\w+$/, '') : source;
 
-export function outage({ state: { node, group, reports }, tally, config }: NodeFacts): string | undefined {
+export function outage({ state: { node, group, reports }, tally, config }: NodeFacts): Advice | undefined {
   const place = activeOutages(tally).find(({ kind, name }) => name === (kind === 'group' ? group.name : node.zone));
   if (!place) return undefined;
   // The command line would take a source that starts with a dash for a flag.
@@ -19,17 +20,16 @@ export function outage({ state: { node, group, reports }, tally, config }: NodeF
     .filter(isFallible)
     .map(sourceOnAllNodes)
     .find((each) => !each.startsWith('-'));
-  return [
-    `More than half of ${place.kind} ${place.name} has been suspect: an outage or a broken checker.`,
-    `Reports are kept, and acted on once fewer nodes have been suspect for ${formatDuration(OUTAGE_CALM_TIME)}.`,
-    ...(source ? [`To silence their source: ${medicCommand(config, 'mute', source, '--for', '2h')}.`] : []),
-    `To dismiss this node's reports: ${medicCommand(config, 'unmark', node.name)}.`,
-    `If it really is bad: ${medicCommand(config, 'mark', node.name, '--mode', 'wait')}`,
-  ].join(' ');
+  return advise(
+    `More than half of ${place.kind} ${place.name} has been suspect: an outage or a broken checker. Reports are kept, and acted on once fewer nodes have been suspect for ${formatDuration(OUTAGE_CALM_TIME)}.`,
+    ...(source ? [suggestMedic(config, 'To silence their source', 'mute', source, '--for', '2h')] : []),
+    suggestMedic(config, "To dismiss this node's reports", 'unmark', node.name),
+    suggestMedic(config, 'If it really is bad', 'mark', node.name, '--mode', 'wait'),
+  );
 }
 
 /** Tainted nodes that only wait do not count against a node with a worse fault, which they could block for days. */
-export function tooManyMarks({ state, tally, config }: NodeFacts): string | undefined {
+export function tooManyMarks({ state, tally, config }: NodeFacts): Advice | undefined {
   const { node, group, reports, policy } = state;
   const mode = harshest(reports.map((report) => modeOfReport(report, policy, config.health))) ?? policy.mode;
   const rivals = (tally.tainted.get(group) ?? []).filter(
@@ -37,5 +37,13 @@ export function tooManyMarks({ state, tally, config }: NodeFacts): string | unde
   );
   const limit = Math.max(2, Math.floor((tally.sizes.get(group) ?? 0) / 5));
   if (rivals.length < limit) return undefined;
-  return `Group ${group.name} has its limit of ${limit} taints from reports. This node is marked when one of those has gone, or by: ${medicCommand(config, 'mark', node.name, '--mode', 'wait')}`;
+  const mark = suggestMedic(
+    config,
+    'This node is marked when one of those has gone, or by',
+    'mark',
+    node.name,
+    '--mode',
+    'wait',
+  );
+  return advise(`Group ${group.name} has its limit of ${limit} taints from reports.`, mark);
 }

@@ -1,6 +1,7 @@
 import { foreignManager } from '../../../shared/config/policy.js';
 import { hasTaint, nodePoolOf } from '../../../shared/kube/node.js';
-import { medicCommand } from '../../../shared/names/commands.js';
+import type { Advice } from '../../../shared/names/commands.js';
+import { advise, suggestMedic } from '../../../shared/names/commands.js';
 import { AUTOSCALER_DELETING_TAINT } from '../../../shared/names/keys.js';
 import type { NodeFacts } from '../model/context.js';
 import type { NodeState } from '../model/node-state.js';
@@ -24,9 +25,10 @@ export function autoscalerDeleting({ state: { node } }: NodeFacts<NodeState>): s
   return hasTaint(node, AUTOSCALER_DELETING_TAINT) ? 'Cluster Autoscaler is already deleting this node.' : undefined;
 }
 
-export function notInCluster({ state: { node, group }, config }: NodeFacts<NodeState>): string | undefined {
+export function notInCluster({ state: { node, group }, config }: NodeFacts<NodeState>): Advice | undefined {
   if (group) return undefined;
-  return `${node.instanceId} is in none of this cluster's groups: it is gone or belongs elsewhere. If it should be ours: ${medicCommand(config, 'doctor')}`;
+  const message = `${node.instanceId} is in none of this cluster's groups: it is gone or belongs elsewhere.`;
+  return advise(message, suggestMedic(config, 'If it should be ours', 'doctor'));
 }
 
 export function policyUnknown({ state: { group, policy } }: NodeFacts<NodeState>): string | undefined {

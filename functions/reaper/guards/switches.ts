@@ -1,7 +1,8 @@
 import { timestamp } from '../../../shared/basics/time.js';
 import { protectedBy } from '../../../shared/kube/node.js';
 import { isInOurStandby } from '../../../shared/lifecycle/life.js';
-import { medicCommand } from '../../../shared/names/commands.js';
+import type { Advice } from '../../../shared/names/commands.js';
+import { advise, suggest, suggestMedic } from '../../../shared/names/commands.js';
 import { BAD_TAINT } from '../../../shared/names/keys.js';
 import { endOfPause } from '../../../shared/state/controls.js';
 import { pauseOf } from '../../../shared/state/ledger.js';
@@ -14,27 +15,29 @@ export function removalDisabled({ state: { group, policy, pool } }: NodeFacts): 
   return `Removal is off for group ${group.name}; set removal.enabled: true${pool ? ` in pool ${pool.name}` : ''}.`;
 }
 
-export function markedFalse({ state, config }: NodeFacts): string | undefined {
+export function markedFalse({ state, config }: NodeFacts): Advice | undefined {
   const marks = foreignMarks(state);
   if (marks.length === 0 || !marks.every(({ key, value }) => key === BAD_TAINT && value?.toLowerCase() === 'false'))
     return undefined;
-  const command = medicCommand(config, 'unmark', state.node.name);
-  return `Its mark has the value false, so it may not be meant as one. Give it another value, or take it off: ${command}`;
+  const unmark = suggestMedic(config, 'Give it another value, or take it off', 'unmark', state.node.name);
+  return advise('Its mark has the value false, so it may not be meant as one.', unmark);
 }
 
-export function nodeProtected({ state: { node, reports } }: NodeFacts): string | undefined {
+export function nodeProtected({ state: { node, reports } }: NodeFacts): Advice | undefined {
   const protection = protectedBy(node);
   if (!protection) return undefined;
   const reported = reports.length > 0 ? `Reported: ${describeReports(reports)}. ` : '';
-  return `${reported}The annotation ${protection} protects it; to let it go: kubectl annotate node ${node.name} ${protection}-`;
+  const unprotect = suggest('To let it go', 'kubectl', 'annotate', 'node', node.name, `${protection}-`);
+  return advise(`${reported}The annotation ${protection} protects it.`, unprotect);
 }
 
-export function paused({ state: { group }, ledger, controls, config }: NodeFacts): string | undefined {
+export function paused({ state: { group }, ledger, controls, config }: NodeFacts): Advice | undefined {
   const pause = pauseOf(ledger, group);
   if (!pause) return undefined;
   const why = pause.reason ? ` (${pause.reason})` : '';
   const end = endOfPause(controls, pause);
-  return `Removals are paused${why}${end ? ` until ${timestamp(end)}` : ''}; to go on: ${medicCommand(config, 'resume', pause.group)}`;
+  const message = `Removals are paused${why}${end ? ` until ${timestamp(end)}` : ''}.`;
+  return advise(message, suggestMedic(config, 'To go on', 'resume', pause.group));
 }
 
 export function notInService({ state }: NodeFacts): string | undefined {

@@ -1,7 +1,11 @@
 import type { Config } from '../../../shared/config/schema.js';
+import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import type { Group } from '../../../shared/machines/group.js';
+import type { ReadBacks } from '../../../shared/run/read-backs.js';
+import { landedBy } from '../../../shared/run/read-backs.js';
 import type { Controls, Outage } from '../../../shared/state/controls.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
+import type { GroupSizes } from './group-sizes.js';
 import type { NodeState, OwnNode } from './node-state.js';
 
 /** What is the same for every node of one plan. */
@@ -10,6 +14,8 @@ export interface PlanContext {
   config: Config;
   ledger: Ledger;
   controls: Controls;
+  readBacks: ReadBacks;
+  sizes: GroupSizes;
   tally: ReportTally;
   shiftedZones: readonly string[];
   overQuarantineLimit: ReadonlySet<NodeState>;
@@ -34,3 +40,11 @@ export interface ReportTally {
   /** Grows during a plan, as the plan marks more nodes. */
   tainted: Map<Group, Tainted[]>;
 }
+
+/** When a wait ends that began with a write to the node. `sentAt` is the time that the node's record gives. */
+export const endOfWait = ({ state, readBacks, now }: NodeFacts, sentAt: number | undefined, length: number): number =>
+  landedBy(readBacks, state.node.uid, sentAt ?? now, now) + length;
+
+/** From this time on, the scheduler binds no more pods to the node. */
+export const quietUntil = (facts: NodeFacts, { cordon }: RemovalRecord): number =>
+  endOfWait(facts, cordon?.at, facts.state.policy.quietPeriod);

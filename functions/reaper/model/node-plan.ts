@@ -1,5 +1,7 @@
 import type { NodeEdit, Taint } from '../../../shared/kube/node.js';
 import type { PodView } from '../../../shared/kube/pod.js';
+import { mayLoseSlot } from '../../../shared/lifecycle/impact.js';
+import { after } from '../../../shared/lifecycle/lifecycle.js';
 import { withDrainClock } from '../../../shared/lifecycle/notes.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import type { Mode } from '../../../shared/names/modes.js';
@@ -8,14 +10,23 @@ import type { EvictionRules, NodePods } from './node-pods.js';
 import type { NodeState, OwnNode } from './node-state.js';
 import type { Decision } from './reasons.js';
 
+export type PodStep = { kind: 'evict' | 'delete'; pods: PodView[] };
+
+/** Looks at the node's pods once more, by `rules`, and then does what the remedy says. */
+export type RemedyStep = { rules: EvictionRules; done: Decision } & (
+  | { kind: 'terminate'; shrink: boolean }
+  | { kind: 'reboot' | 'quarantine' }
+);
+
 /** A call that disrupts pods or changes a group. */
 export type Step =
-  | { kind: 'evict' | 'delete'; pods: PodView[] }
-  /** These three look at the pods once more, by `rules`, and then do what the remedy says. */
-  | { kind: 'terminate'; rules: EvictionRules; done: Decision; shrink: boolean }
-  | { kind: 'reboot' | 'quarantine'; rules: EvictionRules; done: Decision }
-  | { kind: 'enterStandby'; usesSurplus: boolean }
-  | { kind: 'exitStandby' | 'completeHook' };
+  PodStep | RemedyStep | { kind: 'enterStandby'; usesSurplus: boolean } | { kind: 'exitStandby' | 'completeHook' };
+
+export const removesPods = (step: Step | undefined): step is PodStep =>
+  step?.kind === 'evict' || step?.kind === 'delete';
+
+export const appliesRemedy = (step: Step | undefined): step is RemedyStep =>
+  step?.kind === 'terminate' || step?.kind === 'reboot' || step?.kind === 'quarantine';
 
 export interface NodePlan {
   state: NodeState;
@@ -71,3 +82,7 @@ export interface Asked {
   /** Why the remedy is `replace`, though another was asked for. */
   replacedBecause?: string;
 }
+
+/** For a node that has no use for its slot just now. The slot stays if the machine may be out of service. */
+export const withoutSlotIfFree = ({ impact }: NodeState, record: RemovalRecord): RemovalRecord =>
+  mayLoseSlot(impact) ? after.giveSlotBack(record) : record;

@@ -1,15 +1,20 @@
 import type { Pool } from '../../../shared/config/pools.js';
 import type { GroupPolicy } from '../../../shared/config/removal.js';
 import type { Condition, NodeView, Taint } from '../../../shared/kube/node.js';
+import type { Impact } from '../../../shared/lifecycle/impact.js';
 import type { Life } from '../../../shared/lifecycle/life.js';
 import { isOwnTaint, NO_RECORD } from '../../../shared/lifecycle/record.js';
 import type { Machine } from '../../../shared/machines/machine.js';
+import type { Standby } from '../../../shared/state/ledger.js';
 import type { Report, ReportLog } from '../../../shared/state/reports.js';
 import type { ObservedGroup } from './snapshot.js';
 
 /** All that one plan knows about one node. */
 export interface NodeState extends Life {
   node: NodeView;
+  impact: Impact;
+  /** The ledger's note of our Standby, which outlives the Node object. */
+  standbyNote?: Standby;
   log: ReportLog;
   /** Which of `stored` and `log` could not be read, and why. */
   unreadable?: { annotation: string; cause: string };

@@ -1,4 +1,6 @@
 import { plain } from '../../../shared/basics/text.js';
+import type { Advice, Suggestion } from '../../../shared/names/commands.js';
+import { advise, proseOf } from '../../../shared/names/commands.js';
 import type { NodeAction } from '../../../shared/names/events.js';
 
 /** All that code may know about a reason. Nothing steers on the code itself, which is only output. */
@@ -39,6 +41,7 @@ export const NODE_REASONS = {
   RemedyNotAllowed: { action: 'hold', concern: 'warning', awaits: 'other' },
   WeightedGroup: { action: 'hold', concern: 'warning', awaits: 'other' },
   ZoneBalance: { action: 'hold', concern: 'routine', awaits: 'other' },
+  GroupUnsettled: { action: 'hold', concern: 'routine', awaits: 'capacity' },
   ZonalShift: { action: 'hold', concern: 'warning', awaits: 'other' },
   GroupAtMaximum: { action: 'hold', concern: 'warning', awaits: 'other' },
   RebootTimeout: { action: 'hold', concern: 'overdue', awaits: 'person' },
@@ -67,16 +70,22 @@ export const NODE_REASONS = {
 export type NodeReason = keyof typeof NODE_REASONS;
 
 /** The sentence must not change while the situation stays the same, because a change is published. */
-export interface Decision {
+export interface Decision extends Advice {
   action: NodeAction;
   reason: NodeReason;
-  message: string;
 }
 
-export const decide = (reason: NodeReason, message: string): Decision => ({
-  action: NODE_REASONS[reason].action,
-  reason,
-  message: plain(message),
-});
+export function decide(reason: NodeReason, why: string | Advice, ...more: Suggestion[]): Decision {
+  const advice = typeof why === 'string' ? { message: why } : why;
+  const suggestions = [...(advice.suggestions ?? []), ...more].map(({ purpose, argv }) => ({
+    purpose,
+    argv: argv.map((word) => plain(word)),
+  }));
+  return { action: NODE_REASONS[reason].action, reason, ...advise(plain(proseOf(advice)), ...suggestions) };
+}
+
+/** The decision with one more sentence, before its suggestions. */
+export const withSentence = (decision: Decision, sentence: string): Decision =>
+  decide(decision.reason, `${proseOf(decision)} ${sentence}`, ...(decision.suggestions ?? []));
 
 export const traitsOf = ({ reason }: Decision): Traits => NODE_REASONS[reason];

@@ -1,6 +1,7 @@
 import type { NodeView } from '../../../shared/kube/node.js';
 import type { PodView } from '../../../shared/kube/pod.js';
 import type { Group } from '../../../shared/machines/group.js';
+import type { ReadBacks } from '../../../shared/run/read-backs.js';
 import type { Controls } from '../../../shared/state/controls.js';
 import type { History } from '../../../shared/state/history.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
@@ -10,6 +11,10 @@ export interface ObservedGroup extends Group {
   busyWith?: string;
   /** Some fact about it could not be read. */
   readError?: string;
+  /** Its launches are suspended or fail. Read only for a group with an idle node. */
+  launchesFail?: boolean;
+  /** The size that the pools function has asked for in the last minutes. */
+  askedSize?: number;
 }
 
 /** A pod with a controller that waits for the scheduler to find it a node. */
@@ -32,4 +37,6 @@ export interface Snapshot {
   ledger: Ledger;
   controls: Controls;
   history: History;
+  /** The run adds to it, and a plan only reads it. */
+  readBacks: ReadBacks;
 }

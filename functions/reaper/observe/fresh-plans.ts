@@ -4,6 +4,7 @@ import type { ClusterConfig } from '../../../shared/run/runtime.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
 import type { Lock } from '../../../shared/state/lock.js';
 import type { NodePlan } from '../model/node-plan.js';
+import { appliesRemedy, removesPods } from '../model/node-plan.js';
 import type { Plan } from '../plan/plan.js';
 import { planRemovals } from '../plan/plan.js';
 import type { Observation, Observer, Scope } from './observer.js';
@@ -13,14 +14,14 @@ export interface Planned {
   snapshot: Observation;
 }
 
-const restsOnPods = ({ step }: NodePlan): boolean => step !== undefined && ('pods' in step || 'rules' in step);
+const restsOnPods = ({ step }: NodePlan): boolean => removesPods(step) || appliesRemedy(step);
 
 const keepsLedger = ({ plan, snapshot }: Planned): boolean => sameData(plan.ledger, snapshot.ledger);
 
 /** The plan gives or frees a slot, or changes a group. Evicting and waiting do neither. */
 const restsOnGroups = (planned: Planned): boolean =>
   !keepsLedger(planned) ||
-  planned.plan.nodes.some(({ step }) => step && !('pods' in step)) ||
+  planned.plan.nodes.some(({ step }) => step && !removesPods(step)) ||
   planned.plan.machineSteps.some(({ kind }) => kind !== 'heartbeat');
 
 /** Makes plans that are safe to carry out. A pass may look at old facts, but no step may rest on them. */

@@ -1,12 +1,16 @@
 import pMap from 'p-map';
 import { MINUTE, SECOND } from '../../../shared/basics/time.js';
-import { type NodeView, nodePoolOf, otherManager } from '../../../shared/kube/node.js';
+import { hasTaint, type NodeView, nodePoolOf, otherManager } from '../../../shared/kube/node.js';
 import { holdsSlot, lifeOf } from '../../../shared/lifecycle/life.js';
-import { groupFinder, machineOf, nodePoolId } from '../../../shared/machines/group.js';
+import { isRecent } from '../../../shared/lifecycle/lifecycle.js';
+import { groupFinder, machineOf, membersOf, nodePoolId } from '../../../shared/machines/group.js';
 import { Karpenter } from '../../../shared/machines/karpenter.js';
 import { AUTO_SCALING } from '../../../shared/machines/provider.js';
+import { IDLE_TAINT } from '../../../shared/names/keys.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
+import { bestEffort } from '../../../shared/run/runtime.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
+import { poolsStore } from '../../../shared/state/pools.js';
 import type { ObservedGroup } from '../model/snapshot.js';
 import { wantsHook } from '../plan/machine-steps.js';
 import { guessGroups } from '../plan/offline.js';
@@ -51,9 +55,12 @@ export class GroupReader {
   async read(nodes: readonly NodeView[], flagged: readonly NodeView[], ledger: Ledger): Promise<ObservedGroup[]> {
     const { autoScaling, clock } = this.runtime;
     const at = clock.now();
+    const askedSizes = this.readAskedSizes(flagged);
     const complete = async (group: ObservedGroup): Promise<ObservedGroup> => {
       const frozen = !group.canLaunch ? { busyWith: 'has its Launch process suspended' } : undefined;
-      return { ...group, ...(await this.detailsOf(group, this.needOf(group, flagged, ledger))), ...frozen };
+      const details = await this.detailsOf(group, this.needOf(group, flagged, ledger));
+      const launchesFail = await this.launchesFail(group, flagged);
+      return { ...group, ...details, ...frozen, launchesFail, askedSize: (await askedSizes).get(group.id) };
     };
     const [scalingGroups, nodePools] = await Promise.all([
       autoScaling.clusterGroups().then((found) => pMap(found, complete, { concurrency: 4 })),
@@ -61,6 +68,27 @@ export class GroupReader {
     ]);
     this.last = { at, groups: [...scalingGroups, ...nodePools] };
     return this.last.groups;
+  }
+
+  /** By group id. A ledger that cannot be read leaves the pools function's calls as unknown as anybody else's. */
+  private async readAskedSizes(flagged: readonly NodeView[]): Promise<Map<string, number>> {
+    const { kube, config, clock, log } = this.runtime;
+    const matters = flagged.length > 0 && config.pools.some(({ onDemand }) => onDemand);
+    const ledger = matters ? await bestEffort(log, "read the pools' ledger", poolsStore(kube).read()) : undefined;
+    const sizes = Object.entries(ledger?.groups ?? {}).flatMap(([id, { asked }]) =>
+      asked && isRecent(asked.at, clock.now()) ? [[id, asked.desired] as const] : [],
+    );
+    return new Map(sizes);
+  }
+
+  private async launchesFail(group: ObservedGroup, flagged: readonly NodeView[]): Promise<boolean> {
+    const hasIdleNode = flagged.some((node) => machineOf(group, node) && hasTaint(node, IDLE_TAINT));
+    if (!hasIdleNode || membersOf(group).length >= group.desired) return false;
+    const { autoScaling, log } = this.runtime;
+    return (
+      !group.canLaunch ||
+      (await bestEffort(log, 'read scaling activities', autoScaling.launchFailure(group))) !== undefined
+    );
   }
 
   /** If the NodeClaims cannot be listed, the nodes' labels stand in. That keeps their slots, and starts nothing. */

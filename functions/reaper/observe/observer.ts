@@ -5,6 +5,9 @@ import { SECOND } from '../../../shared/basics/time.js';
 import { foreignManager } from '../../../shared/config/policy.js';
 import { getNode, listNodes } from '../../../shared/kube/api.js';
 import type { NodeView } from '../../../shared/kube/node.js';
+import { waitingWritesOf } from '../../../shared/lifecycle/life.js';
+import type { ReadBacks } from '../../../shared/run/read-backs.js';
+import { noteReadBack } from '../../../shared/run/read-backs.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import { activeOutages } from '../../../shared/state/controls.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
@@ -45,6 +48,7 @@ export class Observer {
     private readonly runtime: Runtime,
     errors: unknown[],
     private readonly journal = new Journal(runtime),
+    private readonly readBacks: ReadBacks = new Map(),
   ) {
     const failed = (error: unknown): string => {
       errors.push(error);
@@ -64,6 +68,7 @@ export class Observer {
     ]);
     onNodes?.(nodes);
     const flagged = nodes.filter(attentionTest(config, controls, now));
+    this.noteReadBacks(flagged);
     const marked = this.markedOf(flagged);
     const isRemembered = !isEmpty(ledger.groups) || activeOutages(controls).length > 0;
     const needsGroups = flagged.length > 0 || isRemembered || config.health.drainOnScaleIn;
@@ -75,7 +80,14 @@ export class Observer {
       this.pods.readUnplaced(ledger),
     ]);
     const snapshot = { now, nodes, ledger, controls, history, groups, unplaced, pods: this.pods.podsOf(marked) };
-    return { ...snapshot, resourceVersion, flagged, unread, hasOldGroups: recalled !== undefined };
+    return {
+      ...snapshot,
+      readBacks: this.readBacks,
+      resourceVersion,
+      flagged,
+      unread,
+      hasOldGroups: recalled !== undefined,
+    };
   }
 
   async withFreshGroups(snapshot: Observation): Promise<Observation> {
@@ -96,7 +108,13 @@ export class Observer {
     const reread = async ({ name }: NodeView) => [name, await getNode(this.runtime.kube, name)] as const;
     const fresh = new Map(await pMap(stale, reread, { concurrency: 16 }));
     const nodes = snapshot.nodes.flatMap((node) => (fresh.has(node.name) ? (fresh.get(node.name) ?? []) : node));
-    return this.withFreshPods({ ...snapshot, nodes }, this.markedOf(nodes.filter(({ name }) => fresh.has(name))));
+    const changed = nodes.filter(({ name }) => fresh.has(name));
+    this.noteReadBacks(changed);
+    return this.withFreshPods({ ...snapshot, nodes }, this.markedOf(changed));
+  }
+
+  private noteReadBacks(nodes: readonly NodeView[]): void {
+    for (const node of nodes) noteReadBack(this.readBacks, node.uid, waitingWritesOf(node), this.runtime.clock.now());
   }
 
   private markedOf(nodes: readonly NodeView[]): NodeView[] {

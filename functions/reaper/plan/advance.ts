@@ -12,9 +12,10 @@ import { LOAD_BALANCER_EXCLUSION_LABEL } from '../../../shared/names/keys.js';
 import { replacesFirst } from '../../../shared/names/modes.js';
 import type { Remedy } from '../../../shared/names/remedies.js';
 import type { PlanContext } from '../model/context.js';
+import { endOfWait, quietUntil } from '../model/context.js';
 import type { Candidate, NodePlan } from '../model/node-plan.js';
 import type { Decision } from '../model/reasons.js';
-import { decide } from '../model/reasons.js';
+import { decide, withSentence } from '../model/reasons.js';
 import { FORCE_GRACE_SECONDS, namePods, nameProtectedPods, returningAfter } from '../pods/eviction-order.js';
 import { volumeDeadline } from '../pods/volumes.js';
 import { isPastDrainTimeout, offerMode, waitForPods } from '../pods/waiting.js';
@@ -33,24 +34,27 @@ const WHEN_EMPTY: Record<Remedy, string> = {
 const openRefusals = ({ next, nodePods, mode }: Candidate): EvictionRefusal[] =>
   mode === 'force' ? [] : (next.refusals ?? []).filter(({ uid }) => nodePods.removable.some((pod) => pod.uid === uid));
 
-const quietUntil = ({ state }: Candidate, { cordon }: RemovalRecord): number =>
-  (cordon?.at ?? 0) + state.policy.quietPeriod;
-
 function draining(candidate: Candidate, record: RemovalRecord, { config, now }: PlanContext): Decision {
   const { state, nodePods, mode, asked } = candidate;
   const leaving = [...nodePods.removable, ...nodePods.exiting];
   const refused = nameSome(openRefusals(candidate).map(({ pod, cause }) => `${pod} (${cause})`));
   const spared =
     nodePods.awaited.length > 0 ? ` Also waiting for protected ${nameProtectedPods(nodePods.awaited)}.` : '';
-  const wayOut = `Remove the cause. ${offerMode(state, config, 'To override it', 'force')}`;
+  const wayOut = offerMode(state, config, 'To override it', 'force');
   if (mode !== 'force' && isPastDrainTimeout(record, state.policy, now)) {
     const holders = refused ? `cannot evict ${refused}` : `${namePods(leaving)} has not exited`;
     return decide(
       'DrainTimeout',
-      `Past drainTimeout (${formatDuration(state.policy.drainTimeout)}): ${holders}.${spared} ${wayOut}`,
+      `Past drainTimeout (${formatDuration(state.policy.drainTimeout)}): ${holders}.${spared} Remove the cause.`,
+      wayOut,
     );
   }
-  if (refused) return decide('EvictionRefused', `Cannot evict ${refused}; each sweep tries again.${spared} ${wayOut}`);
+  if (refused)
+    return decide(
+      'EvictionRefused',
+      `Cannot evict ${refused}; each sweep tries again.${spared} Remove the cause.`,
+      wayOut,
+    );
   const how = mode === 'force' ? `Deleting, with at most ${FORCE_GRACE_SECONDS} s of grace,` : 'Evicting';
   return decide(
     'Draining',
@@ -62,7 +66,7 @@ function drain(candidate: Candidate, known: RemovalRecord, context: PlanContext)
   const { state, nodePods, rules, mode } = candidate;
   const { removable: pods, exiting, awaited, isLateTier } = nodePods;
   const refusals = openRefusals(candidate);
-  const dueAt = quietUntil(candidate, known);
+  const dueAt = quietUntil({ ...context, state }, known);
   if (isLateTier && pods.length > 0 && context.now < dueAt)
     return { state, next: known, decision: draining(candidate, known, context), dueAt };
 
@@ -84,14 +88,15 @@ const HOOK_ENDING: Ending = {
   decision: decide('HookCompleted', 'No pod runs here, so Auto Scaling may now end the instance.'),
 };
 
-function finish(candidate: Candidate, record: RemovalRecord, turn: Turn, { now }: PlanContext): NodePlan {
+function finish(candidate: Candidate, record: RemovalRecord, turn: Turn, context: PlanContext): NodePlan {
+  const { now } = context;
   const { state, rules, nodePods, asked } = candidate;
   const { machine, policy, awaitsDrain } = state;
   const {
     soon,
     step,
     decision = soon,
-  } = awaitsDrain ? HOOK_ENDING : REMEDY_PLANNERS[asked.remedy].ending(candidate, turn);
+  } = awaitsDrain ? HOOK_ENDING : REMEDY_PLANNERS[asked.remedy].ending(candidate, turn, now);
   const givenUp = nodePods.givenUp.map((pod) => `${podName(pod)} (${pod.startFailure ?? 'past startTimeout'})`);
   const plan = {
     state,
@@ -105,17 +110,22 @@ function finish(candidate: Candidate, record: RemovalRecord, turn: Turn, { now }
     const message = `No pod runs here. Waiting up to volumeTimeout (${formatDuration(policy.volumeTimeout)}) for volumes to be unmounted.`;
     return { ...plan, decision: decide('AwaitingVolumes', message), dueAt: Math.min(volumesBy, now + VOLUME_POLL) };
   }
-  const deregisteredAt = isSpot ? 0 : (record.excludedAt ?? now) + (policy.loadBalancerDelay ?? policy.quietPeriod);
-  const dueAt = Math.max(quietUntil(candidate, record), deregisteredAt);
+  const facts = { ...context, state };
+  const deregisteredAt = isSpot
+    ? 0
+    : endOfWait(facts, record.excludedAt, policy.loadBalancerDelay ?? policy.quietPeriod);
+  const dueAt = Math.max(quietUntil(facts, record), deregisteredAt);
   if (now < dueAt) return { ...plan, decision: soon, dueAt };
   if (machine.state !== 'enteringStandby') return { ...plan, decision, step };
-  return {
-    ...plan,
-    decision: decide(soon.reason, `${soon.message} First the instance has to finish entering Standby.`),
-  };
+  return { ...plan, decision: withSentence(soon, 'First the instance has to finish entering Standby.') };
 }
 
-function awaitReplacement({ state, mode }: Candidate, known: RemovalRecord, { slot }: Turn, now: number): NodePlan {
+function awaitReplacement(
+  { state, mode }: Candidate,
+  known: RemovalRecord,
+  { usesSurplus = false }: Turn,
+  now: number,
+): NodePlan {
   const { node, group, machine } = state;
   const message = `In Standby until group ${group.name} has a Ready replacement; its pods run on. If none comes, see the group's scaling activities.`;
   // A rotation takes new jobs until its replacement can.
@@ -124,7 +134,7 @@ function awaitReplacement({ state, mode }: Candidate, known: RemovalRecord, { sl
     state,
     next: withDrainClock(record, undefined),
     decision: decide('AwaitingReplacement', message),
-    step: isStandby(machine) ? undefined : { kind: 'enterStandby', usesSurplus: slot?.usesSurplus === true },
+    step: isStandby(machine) ? undefined : { kind: 'enterStandby', usesSurplus },
   };
 }
 

@@ -2,11 +2,12 @@ import { MINUTE } from '../../../shared/basics/time.js';
 import { keptFromIdling, silentSince } from '../../../shared/kube/node.js';
 import { isUnfinishedWorkload, type PodView } from '../../../shared/kube/pod.js';
 import { holdsSlot, isInOurStandby, quarantinedAt } from '../../../shared/lifecycle/life.js';
-import { after } from '../../../shared/lifecycle/lifecycle.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { atMost, type Mode, waitsForPods } from '../../../shared/names/modes.js';
 import type { PlanContext } from '../model/context.js';
+import { quietUntil } from '../model/context.js';
 import type { Candidate, Marked, NodePlan } from '../model/node-plan.js';
+import { withoutSlotIfFree } from '../model/node-plan.js';
 import type { EvictionRules } from '../model/node-pods.js';
 import type { OwnNode } from '../model/node-state.js';
 import { isOwn } from '../model/node-state.js';
@@ -15,7 +16,6 @@ import type { Snapshot } from '../model/snapshot.js';
 import { runningPods, sortPods } from '../pods/eviction-order.js';
 import { notingVolumes } from '../pods/volumes.js';
 import { isPastDeadline, isPastDrainTimeout, isPastWaitTimeout, waitForPods } from '../pods/waiting.js';
-import { mayBeDown } from '../remedies/reboot.js';
 import { outcomeUnknown, releaseIdle } from '../remedies/release.js';
 
 /** After this long with no word from its kubelet, a node is taken for dead. */
@@ -49,7 +49,7 @@ function evictionRulesOf(
     startTimeout: node.ready && marks.length > 0 ? policy.startTimeout : undefined,
     isDead: now - (silentSince(node) ?? now) >= DEAD_AFTER,
     warnedAt: reports.find(({ signal }) => signal === 'spot')?.time,
-    closedAt: record.cordon && record.cordon.at + policy.quietPeriod,
+
     returning: record.returning ?? [],
   };
 }
@@ -83,12 +83,13 @@ export function assess(marked: Marked, { pods }: Snapshot, context: PlanContext)
     const decision = decide('ReadFailed', `Its pods are unknown (${observed}); the next sweep tries again.`);
     return { state, next: marked.next, decision, isOverdue: isPastDeadline(marked.next, mode, policy, now) };
   }
-  const rules = evictionRulesOf(state, marked.next, mode, now);
+  const closedAt = marked.next.cordon && quietUntil({ ...context, state }, marked.next);
+  const rules = { ...evictionRulesOf(state, marked.next, mode, now), closedAt };
   const nodePods = sortPods(observed, rules, now);
   const empty = nodePods.running.length === 0;
   if (marked.next.idle) {
     const cause = stillNeeded(state, empty);
-    if (cause) return releaseIdle(state, now, cause);
+    if (cause) return releaseIdle(state, context, cause);
     // A second call could not decrement, and would get the idle node replaced. So wait until the first has surely failed.
     if (phase === 'outcomeUnknown') return outcomeUnknown(state);
   }
@@ -100,7 +101,5 @@ export function assess(marked: Marked, { pods }: Snapshot, context: PlanContext)
   const isDraining = !waitsForPods(mode) && holdsSlot(record);
   if (!onlyWaits || needsReplacement || (isDraining && nodePods.exiting.length > 0)) return candidate;
 
-  const keepsSlot =
-    isDraining || isInOurStandby(state) || phase === 'outcomeUnknown' || mayBeDown({ ...context, state });
-  return waitForPods(candidate, keepsSlot ? record : after.giveSlotBack(record), context);
+  return waitForPods(candidate, isDraining ? record : withoutSlotIfFree(state, record), context);
 }

@@ -2,13 +2,14 @@
 
 import { plain } from '../../../shared/basics/text.js';
 import type { Taint } from '../../../shared/kube/node.js';
-import { looksIdle, staysShielded } from '../../../shared/lifecycle/life.js';
+import { hasAskedForStandby, staysShielded } from '../../../shared/lifecycle/life.js';
 import { withConditions, withShields } from '../../../shared/lifecycle/notes.js';
 import { NO_RECORD } from '../../../shared/lifecycle/record.js';
 import type { Group } from '../../../shared/machines/group.js';
-import { BAD_TAINT, SCALE_DOWN_DISABLED } from '../../../shared/names/keys.js';
+import { BAD_TAINT } from '../../../shared/names/keys.js';
 import { parseMarkValue } from '../../../shared/names/mark-value.js';
 import type { Marked, NodePlan } from '../model/node-plan.js';
+import { appliesRemedy } from '../model/node-plan.js';
 import type { Decision } from '../model/reasons.js';
 import { traitsOf } from '../model/reasons.js';
 import { dueMaintenance } from '../signals/asked.js';
@@ -40,18 +41,15 @@ function withCaveats(plan: NodePlan, deviation: string | undefined): NodePlan {
   const { state, decision, step, caveat } = plan;
   const caveats = [...new Set(state.marks.flatMap(warningsAbout)), deviation, caveat].filter(Boolean);
   const say = (said: Decision): Decision => ({ ...said, message: [...caveats, said.message].join(' ') });
-  return { ...plan, decision: say(decision), step: step && 'done' in step ? { ...step, done: say(step.done) } : step };
+  return { ...plan, decision: say(decision), step: appliesRemedy(step) ? { ...step, done: say(step.done) } : step };
 }
 
-/** The annotations that keep other tools from removing a node that we hold. */
+/** The annotations that keep autoscalers from removing a node that we hold. An idle node has no job to lose. */
 function shieldsFor({ state, next, step, decision }: NodePlan, { provider }: Group): string[] {
   // A PreferNoSchedule mark leaves the node open while its jobs are waited for, and a hold meanwhile changes nothing.
   const isHeld = next.cordon !== undefined || decision.action === 'wait' || staysShielded(next);
-  const willLookIdle = step !== undefined && ['enterStandby', 'reboot', 'quarantine'].includes(step.kind);
-  return [
-    ...(isHeld ? provider.shieldsFor(state.node) : []),
-    ...(willLookIdle || looksIdle(next) ? [SCALE_DOWN_DISABLED] : []),
-  ];
+  const isInStandby = step?.kind === 'enterStandby' || hasAskedForStandby(next);
+  return (isHeld && !next.idle) || isInStandby ? provider.shieldsFor(state.node) : [];
 }
 
 const stillWaits = (decision: Decision): boolean =>

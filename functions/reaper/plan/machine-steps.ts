@@ -18,7 +18,7 @@ import type { NodePlan } from '../model/node-plan.js';
 import type { GroupNode, NodeState } from '../model/node-state.js';
 import { traitsOf } from '../model/reasons.js';
 import type { ObservedGroup } from '../model/snapshot.js';
-import { keptUntil } from '../remedies/quarantine.js';
+import { hasLostQuarantine, keptUntil } from '../remedies/quarantine.js';
 import type { GroupState } from '../slots/group-state.js';
 
 export type MachineStep =
@@ -81,9 +81,8 @@ export function standbyOf(
     if (kind === 'exitStandby' || isGoing(member) || !(isEntering || mayBeInOurStandby(member, now))) return [];
     const { id } = member.machine;
     const askedAt = known.find(({ instanceId }) => instanceId === id)?.askedAt ?? standbyAskedAt(member) ?? now;
-    return [
-      { instanceId: id, askedAt, keptUntil: member.phase === 'quarantined' ? keptUntil(member, now) : undefined },
-    ];
+    const isKept = member.phase === 'quarantined' || hasLostQuarantine(member);
+    return [{ instanceId: id, askedAt, keptUntil: isKept ? keptUntil(member, now) : undefined }];
   });
   return nodeless.length + ofNodes.length > 0 ? [...nodeless, ...ofNodes] : undefined;
 }

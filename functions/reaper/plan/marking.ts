@@ -31,10 +31,10 @@ export function asMarked(state: OwnNode, asked: Asked, now: number): Marked {
   const taint = ownTaint(state, asked, now);
   const known = state.stored.cordon;
   const cordonsOnSight = taint !== undefined || idle || urgent || marks.some(repelsPods) || known !== undefined;
-  const record = after.mark(state.stored, {
+  const record = after.mark(after.changeRemedy(state.stored, asked.remedy), {
     group: group.name,
     mode: asked.mode,
-    remedy: asked.remedy,
+    defaultRemedy: asked.remedy === 'replace' ? undefined : state.policy.remedy,
     markedAt,
     idle: marks.length === 0 && reports.length === 0 ? true : undefined,
     taint,

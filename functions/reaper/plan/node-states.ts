@@ -1,8 +1,10 @@
 import { groupBy, lookUp } from '../../../shared/basics/collections.js';
 import { allMarkKeys, foreignManager, rulesOf } from '../../../shared/config/policy.js';
+import type { GroupPolicy } from '../../../shared/config/removal.js';
 import type { Config } from '../../../shared/config/schema.js';
 import { hasTaint, type NodeView, nodePoolOf } from '../../../shared/kube/node.js';
-import { type Life, lifeOf } from '../../../shared/lifecycle/life.js';
+import { impactOf } from '../../../shared/lifecycle/impact.js';
+import { type Life, lifeOf, remedyHasBegun } from '../../../shared/lifecycle/life.js';
 import { isOwnTaint, removalAnnotation } from '../../../shared/lifecycle/record.js';
 import { groupFinder, nodePoolId } from '../../../shared/machines/group.js';
 import { IDLE_TAINT } from '../../../shared/names/keys.js';
@@ -36,6 +38,12 @@ function faultIn<Value>(annotation: NodeAnnotation<Value>, node: NodeView): Node
   return value instanceof UnreadableError ? { annotation: annotation.key, cause: value.message } : undefined;
 }
 
+/** A change of the default remedy must not turn a reboot or a quarantine that has begun into something else. */
+function withRemedyAsBegun(policy: GroupPolicy, life: Life): GroupPolicy {
+  const { defaultRemedy, remedy = policy.remedy } = life.stored;
+  return remedyHasBegun(life) ? { ...policy, remedy: defaultRemedy ?? remedy } : policy;
+}
+
 export function nodeStatesOf({ nodes, groups, ledger, controls, history, now }: Snapshot, config: Config): NodeState[] {
   const filter = reportFilterOf(config, controls, now);
   const flappingSince = flapFinder(history, now);
@@ -59,11 +67,13 @@ export function nodeStatesOf({ nodes, groups, ledger, controls, history, now }: 
     return {
       ...life,
       node,
+      impact: impactOf(life, node, now),
+      standbyNote: standby,
       log,
       unreadable: faultIn(removalAnnotation, node) ?? faultIn(reportsAnnotation, node),
       group,
       pool,
-      policy,
+      policy: policy && withRemedyAsBegun(policy, life),
       duplicated: node.instanceId !== undefined && (claims.get(node.instanceId)?.length ?? 0) > 1,
       marks: node.taints.filter((taint) => markKeys.includes(taint.key) || isOwnTaint(taint, life.stored)),
       idle: hasTaint(node, IDLE_TAINT),

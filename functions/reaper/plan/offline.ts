@@ -54,5 +54,6 @@ export function offlineSnapshot(nodes: NodeView[], pods: readonly PodView[], con
     ledger: BLANK_LEDGER,
     controls: BLANK_CONTROLS,
     history: BLANK_HISTORY,
+    readBacks: new Map(),
   };
 }

@@ -3,6 +3,7 @@ import { byText } from '../../../shared/basics/text.js';
 import { rulesOf } from '../../../shared/config/policy.js';
 import type { Config } from '../../../shared/config/schema.js';
 import { holdsSlot } from '../../../shared/lifecycle/life.js';
+import { isRecent } from '../../../shared/lifecycle/lifecycle.js';
 import { shiftedZones } from '../../../shared/machines/zones.js';
 import type { Decision as NamedDecision, NodeAction } from '../../../shared/names/events.js';
 import type { Outage } from '../../../shared/state/controls.js';
@@ -18,7 +19,9 @@ import type { Snapshot } from '../model/snapshot.js';
 import { pastQuarantineLimit } from '../remedies/quarantine.js';
 import type { GroupState } from '../slots/group-state.js';
 import { blankEntry, isWorthKeeping, rebuildSlots } from '../slots/group-state.js';
-import { freesAt, updatedEntry, withoutIdleSlots } from '../slots/replacements.js';
+import { freesAt, updatedEntry } from '../slots/replacements.js';
+import { exitsOf, groupSizesOf } from '../slots/sizes.js';
+import { SlotTable } from '../slots/slot-table.js';
 import { assess } from './assess.js';
 import { deviationOf, finishPlan } from './finishing.js';
 import type { MachineStep } from './machine-steps.js';
@@ -39,13 +42,11 @@ export interface Plan {
 }
 
 function groupStatesOf(
-  { groups, ledger, unplaced, now }: Snapshot,
+  { groups, unplaced }: Snapshot,
   states: readonly OwnNode[],
-  config: Config,
+  { ledger, config, now }: PlanContext,
 ): GroupState[] {
   const byGroup = groupBy(states, ({ group }) => group);
-  // A first installation has no ledger either, but then no node has a record.
-  const wasLost = ledger.rebuild && states.some(({ stored }) => stored.markedAt !== undefined);
   return groups.flatMap((group) => {
     const rules = rulesOf(config, group);
     if (!rules.known) return [];
@@ -53,9 +54,21 @@ function groupStatesOf(
     const known = lookUp(ledger.groups, group.id);
     const entry = known ?? blankEntry(group);
     const groupState = { group, members, entry, policy: rules.policy, unplaced };
-    if (wasLost && !known) groupState.entry = { ...entry, slots: rebuildSlots(groupState, now) };
+    if (wasLost(ledger, states) && !known) groupState.entry = { ...entry, slots: rebuildSlots(groupState, now) };
     return { ...groupState, entry: updatedEntry(groupState, now) };
   });
+}
+
+/** A first installation has no ledger either, but then no node has a record. */
+const wasLost = ({ rebuild }: Ledger, states: readonly NodeState[]): boolean =>
+  rebuild === true && states.some(({ stored }) => stored.markedAt !== undefined);
+
+/** The stored ledger, without what has expired, and with a note if an earlier one was lost. */
+function currentLedger({ ledger, controls, history, now }: Snapshot, states: readonly NodeState[]): Ledger {
+  // Only a run takes the lock. A forecast starts from a blank ledger every time, and has lost nothing.
+  const isFoundLost = ledger.lock && (wasLost(ledger, states) || (ledger.rebuild && history.entries.length > 0));
+  const lostAt = ledger.lostAt ?? (isFoundLost ? now : undefined);
+  return { ...withoutEndedPauses(ledger, controls, now), lostAt: isRecent(lostAt, now) ? lostAt : undefined };
 }
 
 /** A group whose policy is unknown keeps its entry in the ledger unchanged. */
@@ -72,9 +85,9 @@ function oldestMarkFirst(states: readonly NodeState[], now: number): NodeState[]
 
 /** What to do with every marked or suspect node, and the ledger that allows it. Pure. */
 export function planRemovals(snapshot: Snapshot, config: Config): Plan {
-  const { now, controls, groups } = snapshot;
-  const ledger = withoutEndedPauses(snapshot.ledger, controls, now);
+  const { now, controls, groups, readBacks } = snapshot;
   const states = nodeStatesOf(snapshot, config);
+  const ledger = currentLedger(snapshot, states);
   const members = states.filter(isInGroup);
   const undecided = oldestMarkFirst(states.filter(needsDecision), now);
   const context: PlanContext = {
@@ -82,10 +95,21 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
     config,
     ledger,
     controls,
+    readBacks,
+    sizes: groupSizesOf(groups, members, ledger, now),
     tally: tallyReports(members, snapshot),
     shiftedZones: shiftedZones(snapshot.nodes),
     overQuarantineLimit: pastQuarantineLimit(undecided.filter(isOwn)),
   };
+
+  const groupStates = groupStatesOf(snapshot, states.filter(isOwn), context);
+  const withoutPolicy = entriesWithoutPolicy(snapshot, config);
+  const slots = new SlotTable(
+    groupStates,
+    withoutPolicy.map(([, entry]) => entry),
+    config,
+  );
+  const pacer = new Pacer(slots, context);
 
   // A node is decided by its marks and the guards, or else by its pods, or else it is a candidate for a slot.
   const decided: NodePlan[] = [];
@@ -95,30 +119,23 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
     const triaged = triage(state, context);
     if (!('decision' in triaged)) deviations.set(state, deviationOf(triaged));
     const assessed = 'decision' in triaged ? triaged : assess(triaged, snapshot, context);
-    if ('decision' in assessed) decided.push(assessed);
+    if ('decision' in assessed) decided.push(pacer.note(assessed));
     else candidates.push(assessed);
   }
 
-  const groupStates = groupStatesOf(snapshot, states.filter(isOwn), config);
-  const needSlots = new Set<NodeState>(
-    [...candidates, ...decided.filter(({ next }) => holdsSlot(next))].map(({ state }) => state),
-  );
-  for (const groupState of groupStates)
-    groupState.entry = { ...groupState.entry, slots: withoutIdleSlots(groupState, (member) => needSlots.has(member)) };
-  const withoutPolicy = entriesWithoutPolicy(snapshot, config);
-  const pacer = new Pacer(
-    groupStates,
-    withoutPolicy.map(([, entry]) => entry),
-    context,
-  );
-  for (const plan of decided) pacer.note(plan);
+  const needSlots = [...candidates, ...decided.filter(({ next }) => holdsSlot(next))];
+  slots.takeBackAllBut(new Set(needSlots.map(({ state }) => state)));
   const nodes = [...pacer.planAll(candidates), ...decided].map((plan) =>
     finishPlan(plan, deviations.get(plan.state), now),
   );
 
   const plans = new Map(nodes.map((plan) => [plan.state, plan]));
   for (const groupState of groupStates)
-    groupState.entry = { ...groupState.entry, standby: standbyOf(groupState, plans, now) };
+    groupState.entry = {
+      ...groupState.entry,
+      standby: standbyOf(groupState, plans, now),
+      exits: exitsOf(groupState, plans, now),
+    };
   const kept = groupStates.filter(({ entry }) => isWorthKeeping(entry));
   const isRebuilt = undecided.every(({ group, policy }) => !group || policy);
   return {

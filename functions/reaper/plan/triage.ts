@@ -1,33 +1,24 @@
-import {
-  hookSeenAt,
-  remedyHasBegun,
-  standbyAskedAt,
-  wasAskedToTerminate,
-  wasEndedByUs,
-} from '../../../shared/lifecycle/life.js';
-import { after } from '../../../shared/lifecycle/lifecycle.js';
+import { hookSeenAt, remedyHasBegun, wasAskedToTerminate, wasEndedByUs } from '../../../shared/lifecycle/life.js';
 import { withHookClock, withMarkSeen } from '../../../shared/lifecycle/notes.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
-import { medicCommand } from '../../../shared/names/commands.js';
+import { suggest, suggestMedic } from '../../../shared/names/commands.js';
 import { firstHold, type Hold } from '../guards/guards.js';
 import { countTaint } from '../guards/tally.js';
 import type { NodeFacts, PlanContext } from '../model/context.js';
 import type { Asked, Marked, NodePlan } from '../model/node-plan.js';
-import { stopped } from '../model/node-plan.js';
+import { stopped, withoutSlotIfFree } from '../model/node-plan.js';
 import type { NodeState, OwnNode } from '../model/node-state.js';
 import { isHeldAsUnreadable, isOwn, restsOnReports } from '../model/node-state.js';
 import { decide } from '../model/reasons.js';
+import { restoreQuarantine } from '../remedies/quarantine.js';
 import { outcomeUnknown, releaseIfUnwanted } from '../remedies/release.js';
 import { askedOf, REMEDY_PLANNERS } from '../remedies/remedies.js';
 import { describeReports } from '../signals/report-status.js';
 import { asMarked, markedSince } from './marking.js';
 
-/** A hold can last for days, so the slot goes to another node, unless the machine may be out of service already. */
-function held(state: NodeState, record: RemovalRecord, { decision, keeps }: Hold): NodePlan {
-  const needsSlot =
-    keeps === 'slot' || standbyAskedAt(state) !== undefined || wasAskedToTerminate(state) || remedyHasBegun(state);
-  return stopped(state, needsSlot ? record : after.giveSlotBack(record), decision);
-}
+/** A hold can last for days, so the slot goes to another node if it can. */
+const held = (state: NodeState, record: RemovalRecord, { decision, keeps }: Hold): NodePlan =>
+  stopped(state, keeps === 'slot' ? record : withoutSlotIfFree(state, record), decision);
 
 function untouched(state: NodeState, hold: Hold, now: number, asked?: Asked): NodePlan {
   if (hold.keeps === 'record') return { state, decision: hold.decision, next: state.stored };
@@ -62,7 +53,8 @@ function hookDeadline(state: NodeState, now: number): NodePlan | undefined {
 
 function followRemedy(state: NodeState, context: PlanContext): NodePlan | undefined {
   const { stored, phase } = state;
-  if (!isOwn(state) || (phase !== 'rebooting' && phase !== 'quarantined')) return undefined;
+  if (!isOwn(state)) return undefined;
+  if (phase !== 'rebooting' && phase !== 'quarantined') return restoreQuarantine({ ...context, state });
   return REMEDY_PLANNERS[stored.remedy ?? 'replace'].follow?.({ ...context, state });
 }
 
@@ -87,8 +79,9 @@ function triageOwn(facts: NodeFacts): NodePlan | Marked {
   const hold = outageHold ?? firstHold('marking', facts);
   if (hold) return untouched(state, hold, now, asked);
   countTaint(tally, state, asked.mode);
-  const message = `Marked for ${marked.next.taint?.value}: ${describeReports(reports)}. To cancel: ${medicCommand(config, 'unmark', node.name)}`;
-  return { state, next: marked.next, decision: decide('Reported', message), dueAt: now };
+  const message = `Marked for ${marked.next.taint?.value}: ${describeReports(reports)}.`;
+  const cancel = suggestMedic(config, 'To cancel', 'unmark', node.name);
+  return { state, next: marked.next, decision: decide('Reported', message, cancel), dueAt: now };
 }
 
 /** Everything that can be decided without looking at the node's pods. */
@@ -96,11 +89,18 @@ export function triage(state: NodeState, context: PlanContext): NodePlan | Marke
   const { node, unreadable } = state;
   const { now } = context;
   if (unreadable && isHeldAsUnreadable(state)) {
-    const message = `Cannot go on: ${unreadable.cause}. To start afresh: kubectl annotate node ${node.name} ${unreadable.annotation}-`;
-    return { state, next: state.stored, decision: decide('UnreadableRecord', message) };
+    const afresh = suggest('To start afresh', 'kubectl', 'annotate', 'node', node.name, `${unreadable.annotation}-`);
+    return {
+      state,
+      next: state.stored,
+      decision: decide('UnreadableRecord', `Cannot go on: ${unreadable.cause}.`, afresh),
+    };
   }
   const decided =
-    planIfLeaving(state) ?? hookDeadline(state, now) ?? followRemedy(state, context) ?? releaseIfUnwanted(state, now);
+    planIfLeaving(state) ??
+    hookDeadline(state, now) ??
+    followRemedy(state, context) ??
+    releaseIfUnwanted(state, context);
   if (decided) return decided;
 
   const notOurs = firstHold('ownership', { ...context, state });

@@ -8,7 +8,8 @@ import { isProtected } from '../../../shared/kube/pod.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import { withDrainClock, withRefusals } from '../../../shared/lifecycle/notes.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
-import { medicCommand } from '../../../shared/names/commands.js';
+import type { Suggestion } from '../../../shared/names/commands.js';
+import { suggestMedic } from '../../../shared/names/commands.js';
 import { atMost, type Mode, waitsForPods } from '../../../shared/names/modes.js';
 import type { PlanContext } from '../model/context.js';
 import type { Candidate, NodePlan } from '../model/node-plan.js';
@@ -35,11 +36,11 @@ export const isPastDrainTimeout = ({ drainingSince }: RemovalRecord, policy: Gro
 export const isPastDeadline = (record: RemovalRecord, mode: Mode, policy: GroupPolicy, now: number): boolean =>
   waitsForPods(mode) ? isPastWaitTimeout(record, mode, policy, now) : isPastDrainTimeout(record, policy, now);
 
-/** The sentence that offers a harsher mode. `purpose` is its start, such as "To evict now". */
-export function offerMode({ node, policy }: OwnNode, config: Config, purpose: string, mode: Mode): string {
-  const command = medicCommand(config, 'mark', node.name, '--mode', mode);
-  if (atMost(mode, policy.maxMode) === mode) return `${purpose}: ${command}`;
-  return `${purpose}, first raise removal.maxMode from ${policy.maxMode}, then: ${command}`;
+/** Offers a harsher mode. `purpose` starts the sentence, such as "To evict now". */
+export function offerMode({ node, policy }: OwnNode, config: Config, purpose: string, mode: Mode): Suggestion {
+  const isAllowed = atMost(mode, policy.maxMode) === mode;
+  const start = isAllowed ? purpose : `${purpose}, first raise removal.maxMode from ${policy.maxMode}, then`;
+  return suggestMedic(config, start, 'mark', node.name, '--mode', mode);
 }
 
 function waitingDecision(
@@ -60,12 +61,13 @@ function waitingDecision(
   if (startsAt !== undefined)
     return decide(
       'MaintenanceDue',
-      `AWS's maintenance starts at ${timestamp(startsAt)}. Still waiting for ${holders}. ${wayOut}`,
+      `AWS's maintenance starts at ${timestamp(startsAt)}. Still waiting for ${holders}.`,
+      wayOut,
     );
   if (!isPastDeadline(record, mode, policy, now))
-    return decide(isWait ? 'PodsRunning' : 'PodProtected', `Waiting for ${holders}. ${wayOut}`);
+    return decide(isWait ? 'PodsRunning' : 'PodProtected', `Waiting for ${holders}.`, wayOut);
   const key = isWait ? 'waitTimeout' : 'drainTimeout';
-  return decide('WaitTimeout', `Past ${key} (${formatDuration(policy[key])}), still waiting for ${holders}. ${wayOut}`);
+  return decide('WaitTimeout', `Past ${key} (${formatDuration(policy[key])}), still waiting for ${holders}.`, wayOut);
 }
 
 export function waitForPods(candidate: Candidate, known: RemovalRecord, context: PlanContext): NodePlan {

@@ -2,16 +2,21 @@ import { groupBy } from '../../../shared/basics/collections.js';
 import { count } from '../../../shared/basics/text.js';
 import { formatDuration, timestamp } from '../../../shared/basics/time.js';
 import { protectedBy } from '../../../shared/kube/node.js';
-import { holdsSlot, isGoing, quarantinedAt } from '../../../shared/lifecycle/life.js';
+import { holdsSlot, isGoing, isInOurStandby, quarantinedAt } from '../../../shared/lifecycle/life.js';
+import { after } from '../../../shared/lifecycle/lifecycle.js';
 import { cordonOf, withCordon } from '../../../shared/lifecycle/notes.js';
 import { isStandby } from '../../../shared/machines/machine.js';
-import { medicCommand } from '../../../shared/names/commands.js';
+import { suggestMedic } from '../../../shared/names/commands.js';
+import { REMOVAL_ANNOTATION } from '../../../shared/names/keys.js';
+import { formatMarkValue } from '../../../shared/names/mark-value.js';
 import type { NodeFacts } from '../model/context.js';
+import type { NodePlan } from '../model/node-plan.js';
 import type { NodeState, OwnNode } from '../model/node-state.js';
+import { restsOnReports } from '../model/node-state.js';
 import type { Decision } from '../model/reasons.js';
 import { decide } from '../model/reasons.js';
 import { remedyOfReport, wishedRemedy } from '../signals/asked.js';
-import { commandToReplace, LEFT_TO_AWS, type RemedyPlanner } from './remedy.js';
+import { LEFT_TO_AWS, offerReplace, type RemedyPlanner } from './remedy.js';
 
 /** The nodes that ask for quarantine past their group's limit. Those that have a place keep it; then the oldest mark. */
 export function pastQuarantineLimit(oldestFirst: readonly OwnNode[]): Set<NodeState> {
@@ -19,7 +24,7 @@ export function pastQuarantineLimit(oldestFirst: readonly OwnNode[]): Set<NodeSt
   const hasBegun = ({ stored }: OwnNode): boolean => holdsSlot(stored) && stored.remedy === 'quarantine';
   const asking = oldestFirst
     .filter((state) => state.marks.length > 0 && !isGoing(state) && wishedRemedy(state) === 'quarantine')
-    .filter((state) => hasPlace(state) || !protectedBy(state.node))
+    .filter((state) => hasPlace(state) || (state.group.provider.hasStandby && !protectedBy(state.node)))
     .sort((a, b) => Number(hasPlace(b)) - Number(hasPlace(a)) || Number(hasBegun(b)) - Number(hasBegun(a)));
   const byGroup = [...groupBy(asking, ({ group }) => group).values()];
   return new Set(
@@ -29,15 +34,15 @@ export function pastQuarantineLimit(oldestFirst: readonly OwnNode[]): Set<NodeSt
   );
 }
 
-export const keptUntil = (state: OwnNode, now: number): number =>
-  (quarantinedAt(state) ?? now) + state.policy.quarantine.for;
+export function keptUntil(state: OwnNode, now: number): number {
+  const since = quarantinedAt(state);
+  return since === undefined ? (state.standbyNote?.keptUntil ?? now) : since + state.policy.quarantine.for;
+}
 
 function kept(facts: NodeFacts, until: string): Decision {
-  const cancel = medicCommand(facts.config, 'unmark', facts.state.node.name);
-  return decide(
-    'Quarantined',
-    `Kept cordoned in Standby ${until}, and then terminated. To end it now: ${commandToReplace(facts)}. To put it back in service: ${cancel}`,
-  );
+  const cancel = suggestMedic(facts.config, 'To put it back in service', 'unmark', facts.state.node.name);
+  const message = `Kept cordoned in Standby ${until}, and then terminated.`;
+  return decide('Quarantined', message, offerReplace(facts, 'To end it now'), cancel);
 }
 
 function whyReplacedInstead({ state, overQuarantineLimit, now }: NodeFacts): string | undefined {
@@ -45,7 +50,7 @@ function whyReplacedInstead({ state, overQuarantineLimit, now }: NodeFacts): str
   if (quarantinedAt(state) !== undefined)
     return now >= keptUntil(state, now) && !protectedBy(node) ? 'Its quarantine is over.' : undefined;
   const asksToReplace = reports.some((report) => remedyOfReport(report, policy) === 'replace');
-  return overQuarantineLimit.has(state) && asksToReplace
+  return overQuarantineLimit.has(state) && asksToReplace && restsOnReports(state)
     ? 'Its group is at quarantine.max, and a report asks for replace.'
     : undefined;
 }
@@ -53,13 +58,11 @@ function whyReplacedInstead({ state, overQuarantineLimit, now }: NodeFacts): str
 export const QUARANTINE: RemedyPlanner = {
   whyReplacedInstead,
 
-  refusal(facts) {
-    const { state, overQuarantineLimit } = facts;
+  refusal({ state, overQuarantineLimit }) {
     const { group, policy } = state;
-    const wayOut = `To replace it instead: ${commandToReplace(facts)}`;
-    if (!group.provider.hasStandby) return `${group.provider.name} has no Standby to keep a machine in. ${wayOut}`;
+    if (!group.provider.hasStandby) return `${group.provider.name} has no Standby to keep a machine in.`;
     if (!overQuarantineLimit.has(state)) return undefined;
-    return `Group ${group.name} already keeps its ${count(policy.quarantine.max, 'machine')} (quarantine.max). ${wayOut}`;
+    return `Group ${group.name} already keeps its ${count(policy.quarantine.max, 'machine')} (quarantine.max).`;
   },
 
   ending({ state, rules }) {
@@ -85,3 +88,28 @@ export const QUARANTINE: RemedyPlanner = {
     return { state, next: withCordon(stored, cordonOf(node, stored.cordon, now)), decision: kept(facts, until) };
   },
 };
+
+/** A kubelet whose Node is deleted registers a new one, with no mark and no record. Only the ledger then knows. */
+export const hasLostQuarantine = (state: NodeState): boolean =>
+  state.standbyNote?.keptUntil !== undefined &&
+  !(REMOVAL_ANNOTATION in state.node.annotations) &&
+  isInOurStandby(state);
+
+export function restoreQuarantine({ state, now }: NodeFacts): NodePlan | undefined {
+  if (!hasLostQuarantine(state)) return undefined;
+  const { node, stored, policy, group, marks } = state;
+  const since = keptUntil(state, now) - policy.quarantine.for;
+  const asked = { mode: 'wait', remedy: 'quarantine' } as const;
+  const marked = after.mark(after.changeRemedy(stored, asked.remedy), {
+    mode: asked.mode,
+    group: group.name,
+    markedAt: since,
+    taint: marks.length === 0 ? { value: formatMarkValue(asked), timeAdded: timestamp(now) } : undefined,
+    cordon: cordonOf(node, undefined, now),
+  });
+  const decision = decide(
+    'Quarantined',
+    'The node lost its record while its machine was in quarantine, so the quarantine goes on.',
+  );
+  return { state, next: after.quarantine(marked, since), decision, dueAt: now };
+}

@@ -11,7 +11,7 @@ import type { Decision } from '../model/reasons.js';
 import { decide } from '../model/reasons.js';
 import { namedByPeople, remedyOfReport, wishedRemedy } from '../signals/asked.js';
 import { release } from './release.js';
-import { commandToReplace, LEFT_TO_AWS, type RemedyPlanner } from './remedy.js';
+import { LEFT_TO_AWS, offerReplace, type RemedyPlanner } from './remedy.js';
 
 const hasTimedOut = ({ state, now }: NodeFacts): boolean =>
   now - (rebootOf(state)?.askedAt ?? now) > state.policy.reboot.timeout;
@@ -34,10 +34,6 @@ function stillLacks(state: OwnNode): string | undefined {
   return missing && `it lacks ${missing}`;
 }
 
-/** Our reboot may still have the machine down, whatever its mark says by now. */
-export const mayBeDown = (facts: NodeFacts): boolean =>
-  rebootOf(facts.state) !== undefined && stillLacks(facts.state) !== undefined && !hasTimedOut(facts);
-
 const rebooting = ({ machine, policy }: OwnNode): Decision =>
   decide(
     'Rebooting',
@@ -45,7 +41,8 @@ const rebooting = ({ machine, policy }: OwnNode): Decision =>
   );
 
 /** The marks go, and so do the event reports that asked for the reboot. A condition has to clear by itself. */
-function comeBack({ state, now }: NodeFacts): NodePlan {
+function comeBack(facts: NodeFacts): NodePlan {
+  const { state, now } = facts;
   const { node, log, policy, marks } = state;
   const isServed = (report: Report): boolean => isStanding(log, report) && remedyOfReport(report, policy) === 'reboot';
   const reports = log.reports.map((report) => (isServed(report) ? { ...report, dismissed: true } : report));
@@ -53,7 +50,7 @@ function comeBack({ state, now }: NodeFacts): NodePlan {
     ...countingReboot(node, now),
     ...(log.reports.some(isServed) && reportsAnnotation.write(node, { ...log, reports })),
   };
-  return release(state, now, decide('Rebooted', 'It is back from its reboot, and takes pods again.'), {
+  return release(state, facts, decide('Rebooted', 'It is back from its reboot, and takes pods again.'), {
     dropTaints: marks,
     // Someone took the mark off meanwhile, which means here what it always does.
     dismissReports: marks.length === 0,
@@ -77,12 +74,11 @@ export const REBOOT: RemedyPlanner = {
   refusal(facts) {
     const { state } = facts;
     const { group, policy } = state;
-    const wayOut = `To replace it instead: ${commandToReplace(facts)}`;
-    if (!group.provider.canReboot) return `The nodes of ${group.provider.name} cannot be rebooted. ${wayOut}`;
-    if (!policy.reboot.enabled) return `Reboots are off; set removal.reboot.enabled: true. ${wayOut}`;
+    if (!group.provider.canReboot) return `The nodes of ${group.provider.name} cannot be rebooted.`;
+    if (!policy.reboot.enabled) return `Reboots are off; set removal.reboot.enabled: true.`;
     // Another tool may put its taint back after every reboot.
     const limit = namedByPeople(state).length > 0 ? undefined : pastDailyLimit(facts);
-    return limit && `${limit}. ${wayOut}`;
+    return limit && `${limit}.`;
   },
 
   ending({ state, rules }) {
@@ -104,7 +100,7 @@ export const REBOOT: RemedyPlanner = {
     // Even with its mark off it stays cordoned, because the machine may be about to go down.
     if (!hasTimedOut(facts)) return { state, next: stored, decision: rebooting(state) };
     if (marks.length === 0 || whyReplacedInstead(facts)) return undefined;
-    const message = `Past reboot.timeout (${formatDuration(policy.reboot.timeout)}): ${lack}. To replace it: ${commandToReplace(facts)}`;
-    return { state, next: stored, decision: decide('RebootTimeout', message) };
+    const message = `Past reboot.timeout (${formatDuration(policy.reboot.timeout)}): ${lack}.`;
+    return { state, next: stored, decision: decide('RebootTimeout', message, offerReplace(facts, 'To replace it')) };
   },
 };

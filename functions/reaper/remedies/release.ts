@@ -2,13 +2,16 @@ import { mayBeInOurStandby, remedyHasBegun } from '../../../shared/lifecycle/lif
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import type { Group } from '../../../shared/machines/group.js';
 import { isStandby, type Machine } from '../../../shared/machines/machine.js';
+import type { SizeRefusal } from '../../../shared/machines/projection.js';
 import { standbyObstacle } from '../../../shared/machines/standby.js';
 import { IDLE_TAINT } from '../../../shared/names/keys.js';
+import type { PlanContext } from '../model/context.js';
+import type { GroupSizes } from '../model/group-sizes.js';
 import type { NodePlan } from '../model/node-plan.js';
 import type { NodeState } from '../model/node-state.js';
 import { foreignMarks } from '../model/node-state.js';
-import type { Decision } from '../model/reasons.js';
-import { decide } from '../model/reasons.js';
+import type { Decision, NodeReason } from '../model/reasons.js';
+import { decide, withSentence } from '../model/reasons.js';
 
 export const outcomeUnknown = (state: NodeState): NodePlan => ({
   state,
@@ -21,53 +24,62 @@ export const outcomeUnknown = (state: NodeState): NodePlan => ({
 
 type Extras = Pick<NodePlan, 'dismissReports' | 'dropTaints' | 'annotations'>;
 
-const STANDBY_HOLDS = { launchSuspended: 'GroupBusy', maximum: 'GroupAtMaximum', zones: 'ZoneBalance' } as const;
+const STANDBY_HOLDS: Partial<Record<SizeRefusal, NodeReason>> = {
+  launchSuspended: 'GroupBusy',
+  maximum: 'GroupAtMaximum',
+  zones: 'ZoneBalance',
+};
 
-function cannotLeaveStandby(group: Group, machine: Machine): Decision | undefined {
-  const obstacle = standbyObstacle(group, machine);
+function cannotLeaveStandby(group: Group, machine: Machine, sizes: GroupSizes): Decision | undefined {
+  const obstacle = standbyObstacle(sizes.ignoring(group, machine), machine);
   if (!obstacle) return undefined;
   const message = `The node takes pods again, but its instance stays in Standby, because group ${group.name} ${obstacle.words}. ${obstacle.cure}, or mark the node again.`;
-  return decide(STANDBY_HOLDS[obstacle.kind], message);
+  return decide(STANDBY_HOLDS[obstacle.kind] ?? 'GroupUnsettled', message);
 }
 
 /** Undoes what we did to a node, and only that. */
-export function release(state: NodeState, now: number, decision: Decision, extras: Extras = {}): NodePlan {
+export function release(
+  state: NodeState,
+  { sizes, now }: PlanContext,
+  decision: Decision,
+  extras: Extras = {},
+): NodePlan {
   if (state.phase === 'outcomeUnknown') return outcomeUnknown(state);
   const { stored, group, machine, phase } = state;
   if (!group || !machine || !mayBeInOurStandby(state, now))
     return { ...extras, state, decision, next: after.release(stored) };
 
   const plan = { ...extras, state, next: after.releaseInStandby(stored) };
-  const obstacle = isStandby(machine) ? cannotLeaveStandby(group, machine) : undefined;
+  const obstacle = isStandby(machine) ? cannotLeaveStandby(group, machine, sizes) : undefined;
   // First the release itself is said, and in the next pass what is left to do.
   if (obstacle) return phase === 'releasing' ? { ...plan, decision: obstacle } : { ...plan, decision, dueAt: now };
   return {
     ...plan,
-    decision: decide(decision.reason, `${decision.message} Leaving Standby makes group ${group.name} one node larger.`),
+    decision: withSentence(decision, `Leaving Standby makes group ${group.name} one node larger.`),
     step: machine.state === 'standby' ? { kind: 'exitStandby' } : undefined,
   };
 }
 
-export function releaseIdle(state: NodeState, now: number, cause: string): NodePlan {
+export function releaseIdle(state: NodeState, context: PlanContext, cause: string): NodePlan {
   const dropTaints = state.node.taints.filter(({ key }) => key === IDLE_TAINT);
-  return release(state, now, decide('IdleReleased', cause), { dropTaints });
+  return release(state, context, decide('IdleReleased', cause), { dropTaints });
 }
 
 /** The release that is due because a mark or a report has gone, if any. */
-export function releaseIfUnwanted(state: NodeState, now: number): NodePlan | undefined {
+export function releaseIfUnwanted(state: NodeState, context: PlanContext): NodePlan | undefined {
   const { stored, marks, idle, reports, phase } = state;
   const isMarked = marks.length > 0 || idle;
   const wasMarked = stored.markedAt !== undefined;
-  if (!isMarked && stored.idle) return releaseIdle(state, now, 'The node is no longer idle, so it stays.');
+  if (!isMarked && stored.idle) return releaseIdle(state, context, 'The node is no longer idle, so it stays.');
   if (!isMarked && phase === 'releasing' && reports.length === 0)
-    return release(state, now, decide('Unmarked', 'The node is back in service.'));
+    return release(state, context, decide('Unmarked', 'The node is back in service.'));
   // A Spot warning may have come after the mark went, and nobody can call it off.
   if (!isMarked && wasMarked && !reports.some(({ signal }) => signal === 'spot')) {
     const message = 'The mark was taken off: the removal is cancelled and the reports so far are dismissed.';
-    return release(state, now, decide('Unmarked', message), { dismissReports: true });
+    return release(state, context, decide('Unmarked', message), { dismissReports: true });
   }
   const hasOnlyOurTaint = marks.length > 0 && foreignMarks(state).length === 0 && !remedyHasBegun(state);
   if (reports.length === 0 && (!isMarked || hasOnlyOurTaint))
-    return release(state, now, decide('Recovered', 'No report stands any more, so the node stays.'));
+    return release(state, context, decide('Recovered', 'No report stands any more, so the node stays.'));
   return undefined;
 }

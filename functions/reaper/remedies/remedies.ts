@@ -1,4 +1,5 @@
-import { medicCommand } from '../../../shared/names/commands.js';
+import type { Advice } from '../../../shared/names/commands.js';
+import { advise, suggestMedic } from '../../../shared/names/commands.js';
 import type { Remedy } from '../../../shared/names/remedies.js';
 import type { NodeFacts } from '../model/context.js';
 import type { Asked } from '../model/node-plan.js';
@@ -6,6 +7,7 @@ import { askedMode, wishedRemedy } from '../signals/asked.js';
 import { QUARANTINE } from './quarantine.js';
 import { REBOOT } from './reboot.js';
 import type { RemedyPlanner } from './remedy.js';
+import { offerReplace } from './remedy.js';
 import { REPLACE } from './replace.js';
 
 export const REMEDY_PLANNERS: Record<Remedy, RemedyPlanner> = {
@@ -25,11 +27,12 @@ export function askedOf(facts: NodeFacts): Asked {
   };
 }
 
-export function remedyNotAllowed(facts: NodeFacts): string | undefined {
+export function remedyNotAllowed(facts: NodeFacts): Advice | undefined {
   const { node, group } = facts.state;
   const { mode, remedy } = askedOf(facts);
   const refusal = REMEDY_PLANNERS[remedy].refusal?.(facts);
-  if (refusal || mode !== 'surge' || group.provider.hasStandby) return refusal;
-  const command = medicCommand(facts.config, 'mark', node.name, '--mode', 'drain');
-  return `${group.provider.name} has no Standby, so no replacement can come first. To evict now: ${command}`;
+  if (refusal) return advise(refusal, offerReplace(facts, 'To replace it instead'));
+  if (mode !== 'surge' || group.provider.hasStandby) return undefined;
+  const drain = suggestMedic(facts.config, 'To evict now', 'mark', node.name, '--mode', 'drain');
+  return advise(`${group.provider.name} has no Standby, so no replacement can come first.`, drain);
 }

@@ -1,6 +1,8 @@
-import { medicCommand } from '../../../shared/names/commands.js';
+import type { Suggestion } from '../../../shared/names/commands.js';
+import { suggestMedic } from '../../../shared/names/commands.js';
 import type { Slot } from '../../../shared/state/ledger.js';
 import type { NodeFacts } from '../model/context.js';
+import type { ShrinkRefusal } from '../model/group-sizes.js';
 import type { Candidate, NodePlan, Step } from '../model/node-plan.js';
 import type { Decision } from '../model/reasons.js';
 import { decide } from '../model/reasons.js';
@@ -8,8 +10,10 @@ import { decide } from '../model/reasons.js';
 /** What a node was given when its turn came. A node whose machine its group has already replaced or given up gets no slot. */
 export interface Turn {
   slot?: Slot;
-  /** Why its group cannot get smaller just now, as the end of a sentence. */
-  cannotShrink?: string;
+  /** Why the node's group cannot get smaller just now. */
+  shrinkRefusal?: ShrinkRefusal;
+  /** A node that the group has to spare serves as the replacement, so Standby launches none. */
+  usesSurplus?: boolean;
 }
 
 /** How a removal ends. */
@@ -27,7 +31,7 @@ export interface RemedyPlanner {
   whyReplacedInstead?(facts: NodeFacts): string | undefined;
   /** Why this remedy may not be used on the node, as a sentence. */
   refusal?(facts: NodeFacts): string | undefined;
-  ending(candidate: Candidate, turn: Turn): Ending;
+  ending(candidate: Candidate, turn: Turn, now: number): Ending;
   /** The plan for a node that is rebooting or in quarantine. With undefined, the node is planned like any marked node. */
   follow?(facts: NodeFacts): NodePlan | undefined;
 }
@@ -37,5 +41,5 @@ export const LEFT_TO_AWS: Ending = {
   soon: decide('Terminating', 'No pod runs here, and AWS is about to end the machine.'),
 };
 
-export const commandToReplace = ({ state, config }: NodeFacts): string =>
-  medicCommand(config, 'mark', state.node.name, '--remedy', 'replace');
+export const offerReplace = ({ state, config }: NodeFacts, purpose: string): Suggestion =>
+  suggestMedic(config, purpose, 'mark', state.node.name, '--remedy', 'replace');

@@ -1,4 +1,5 @@
 import type { MetricValues } from '../../../shared/names/metrics.js';
+import type { ReadBacks } from '../../../shared/run/read-backs.js';
 import type { RunEnd } from '../../../shared/run/run-loop.js';
 import { summarize } from '../../../shared/run/run-loop.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
@@ -22,9 +23,10 @@ export class ReaperRun {
     private readonly wake?: Wake,
   ) {
     const { errors } = this;
+    const readBacks: ReadBacks = new Map();
     const evictor = new Evictor(runtime, errors);
-    this.spot = new SpotPath(runtime, evictor, deadline, errors);
-    this.sweep = new Sweep(runtime, deadline, evictor, errors, (nodes) => {
+    this.spot = new SpotPath(runtime, evictor, readBacks, deadline, errors);
+    this.sweep = new Sweep(runtime, deadline, evictor, readBacks, errors, (nodes) => {
       this.hasListedNodes = true;
       this.spot.serveAmong(nodes);
     });

@@ -1,6 +1,7 @@
 import { MINUTE, SECOND } from '../../../shared/basics/time.js';
 import { within } from '../../../shared/basics/within.js';
 import type { MetricValues } from '../../../shared/names/metrics.js';
+import type { ReadBacks } from '../../../shared/run/read-backs.js';
 import type { Job, RunEnd } from '../../../shared/run/run-loop.js';
 import { runLocked } from '../../../shared/run/run-loop.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
@@ -52,12 +53,13 @@ export class Sweep implements Job {
     private readonly runtime: Runtime,
     deadline: number,
     evictor: Evictor,
+    readBacks: ReadBacks,
     readonly errors: unknown[],
     private readonly onNodes: Scope['onNodes'],
   ) {
     this.lock = new Lock(ledgerStore(runtime.kube), runtime.clock, deadline);
     this.journal = new Journal(runtime);
-    this.observer = new Observer(runtime, this.errors, this.journal);
+    this.observer = new Observer(runtime, this.errors, this.journal, readBacks);
     this.planner = new FreshPlanner(runtime.config, this.observer, this.lock);
     this.announcer = new Announcer(runtime);
     this.applier = new Applier(runtime, new LeaseAndPauseCheck(this.lock), evictor, this.announcer, this.errors);

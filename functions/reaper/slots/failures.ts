@@ -53,15 +53,25 @@ function turnedBadSoon(member: OwnNode, now: number): Failure {
   return { beganAt: node.createdAt, cause };
 }
 
+/** Pauses the group, for twice as long each time, unless it is paused already. */
+function withPause(failures: NonNullable<Failures>, now: number): Failures {
+  if (now < (failures.retryAt ?? 0)) return failures;
+  const delay = Math.min(FIRST_RETRY_DELAY * 2 ** failures.pauses, LONGEST_RETRY_DELAY);
+  return { ...failures, pauses: failures.pauses + 1, retryAt: now + delay };
+}
+
 /** Counts a failed replacement. A good one in between breaks the row. */
 export function withFailure(known: Failures, members: readonly OwnNode[], failure: Failure, now: number): Failures {
   const { beganAt, cause } = failure;
   const earlier = known && !goodNodeJoined(members, known.lastAt, beganAt) ? known : undefined;
   const causes = [...(earlier?.causes ?? []), plain(cause, 160)].slice(-MOST_CAUSES);
   const failures = { pauses: 0, ...earlier, inARow: (earlier?.inARow ?? 0) + 1, lastAt: now, causes };
-  if (failures.inARow < FAILURES_TO_PAUSE || now < (failures.retryAt ?? 0)) return failures;
-  const delay = Math.min(FIRST_RETRY_DELAY * 2 ** failures.pauses, LONGEST_RETRY_DELAY);
-  return { ...failures, pauses: failures.pauses + 1, retryAt: now + delay };
+  return failures.inARow < FAILURES_TO_PAUSE ? failures : withPause(failures, now);
+}
+
+/** A replacement that was counted is still missing a `joinTimeout` later. That pauses the group, but is no new failure. */
+export function withLastingFailure(known: Failures, { cause }: Failure, now: number): Failures {
+  return withPause({ inARow: 1, pauses: 0, causes: [plain(cause, 160)], ...known, lastAt: now }, now);
 }
 
 /** Counts replacements that turned bad soon after joining, and forgets failures once one has stayed good. */

@@ -1,5 +1,5 @@
 import type { GroupPolicy } from '../../../shared/config/removal.js';
-import { holdsSlot, hookSeenAt, isGoing, quarantinedAt, slotTakenAt } from '../../../shared/lifecycle/life.js';
+import { holdsSlot, hookSeenAt, isGoing, slotTakenAt } from '../../../shared/lifecycle/life.js';
 import type { Group } from '../../../shared/machines/group.js';
 import { isStandby } from '../../../shared/machines/machine.js';
 import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
@@ -29,18 +29,22 @@ export const blankEntry = (group: Group): GroupEntry => ({
   starts: [],
 });
 
-/** Whether the slot's node no longer serves the group. */
+/** The slot's machine is gone, going or in quarantine: it will not serve the group again. */
 export function hasLeft({ members }: GroupState, slot: Slot): boolean {
   const member = members.get(slot.instanceId);
-  return !member || isGoing(member) || (quarantinedAt(member) !== undefined && isStandby(member.machine));
+  return !member || isGoing(member) || member.impact === 'replaced';
 }
 
+/** The slot's machine has left the group or is in Standby, so the group launches another. */
 export const isVacant = (groupState: GroupState, slot: Slot): boolean =>
   hasLeft(groupState, slot) || isStandby(groupState.members.get(slot.instanceId)?.machine);
 
 export const serves = (member: OwnNode): boolean => member.machine.state === 'serving' && !isGoing(member);
 
-/** Ready nodes that the group lacks. An unready node with a slot is not lacking yet: its own slot will answer for it. */
+/**
+ * How many Ready nodes the group lacks. An unready node that holds a slot counts as present until it leaves, because
+ * its slot starts waiting for a replacement only then.
+ */
 export function lacking({ group, members, entry }: GroupState): number {
   if (!group.provider.keepsSize) return 0;
   const slotted = new Set(entry.slots.map((slot) => slot.instanceId));
@@ -51,7 +55,7 @@ export function lacking({ group, members, entry }: GroupState): number {
 }
 
 /**
- * Finds the slots of a lost ledger again. A removal under way says so on its node. One whose node has gone left no
+ * Finds the slots of a lost ledger again. A removal under way says so on its node. A removal whose node has gone left no
  * trace, so each node that the group is still waiting for is taken to be a replacement.
  */
 export function rebuildSlots({ group, members, policy }: GroupState, now: number): Slot[] {
@@ -71,5 +75,5 @@ export function rebuildSlots({ group, members, policy }: GroupState, now: number
   ];
 }
 
-export const isWorthKeeping = ({ slots, standby, starts, replacing, failures }: GroupEntry): boolean =>
-  slots.length > 0 || standby !== undefined || starts.length > 0 || replacing !== undefined || failures !== undefined;
+export const isWorthKeeping = ({ slots, standby, exits, starts, replacing, failures }: GroupEntry): boolean =>
+  slots.length > 0 || starts.length > 0 || (standby ?? exits ?? replacing ?? failures) !== undefined;

@@ -1,5 +1,5 @@
-// A removal that cannot go on keeps its slot, but lets others pass, one at a time.
-
+// A removal that is stuck keeps its slot. So that it does not hold up the whole group, the group then gets one extra
+// slot, in which other removals overtake it one at a time.
 import { holdsSlot } from '../../../shared/lifecycle/life.js';
 import type { Group } from '../../../shared/machines/group.js';
 import { replacesFirst } from '../../../shared/names/modes.js';
@@ -10,20 +10,22 @@ import { traitsOf } from '../model/reasons.js';
 
 type MayOvertake = (candidate: Candidate) => boolean;
 
-const isQuick: MayOvertake = ({ empty, mode }) => empty && !replacesFirst(mode);
-const isNoRotation: MayOvertake = ({ mode }) => mode !== 'rotate';
-const isAny: MayOvertake = () => true;
+const emptyNodes: MayOvertake = ({ empty, mode }) => empty && !replacesFirst(mode);
+const allButRotations: MayOvertake = ({ mode }) => mode !== 'rotate';
+const everyone: MayOvertake = () => true;
 
-/** Which removals may pass the one of this plan. */
+/** Which removals may overtake the one that this plan is about. Undefined if that removal is not stuck. */
 function whoMayOvertake({ state, next, decision }: NodePlan, ledger: Ledger): MayOvertake | undefined {
-  // A drain for our hook has no slot to lend.
+  // A drain for our termination hook has no slot.
   if (!holdsSlot(next) || state.awaitsDrain) return undefined;
-  if (hasLastingCallFailure(ledger, state)) return isAny;
-  if (next.mode === 'rotate' && decision.action === 'wait' && next.emptiedAt === undefined) return isNoRotation;
-  return ['budget', 'person'].includes(traitsOf(decision).awaits) ? isQuick : undefined;
+  if (hasLastingCallFailure(ledger, state)) return everyone;
+  // The rotation has its replacement, so the group lacks nothing while the jobs finish.
+  if (next.mode === 'rotate' && decision.action === 'wait' && next.emptiedAt === undefined) return allButRotations;
+  // A second drain would compete for the same disruption budget, but an empty node needs none.
+  return ['budget', 'person'].includes(traitsOf(decision).awaits) ? emptyNodes : undefined;
 }
 
-/** The removals of one plan that may be passed. */
+/** The stuck removals that one plan has met so far. */
 export class Overtaking {
   private readonly byGroup = new Map<Group, Set<MayOvertake>>();
   private readonly anywhere = new Set<MayOvertake>();
@@ -37,10 +39,12 @@ export class Overtaking {
     this.anywhere.add(mayOvertake);
   }
 
+  /** Whether the candidate may have its group's extra slot. */
   inGroup(candidate: Candidate): boolean {
     return [...(this.byGroup.get(candidate.state.group) ?? [])].some((mayOvertake) => mayOvertake(candidate));
   }
 
+  /** Whether it may have the extra slot above `maxInFlightTotal`. */
   inCluster(candidate: Candidate): boolean {
     return [...this.anywhere].some((mayOvertake) => mayOvertake(candidate));
   }

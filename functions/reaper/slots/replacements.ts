@@ -1,14 +1,15 @@
+// When a slot frees. Its node must have left the group, and a Ready node must have come in its place.
 import { HOUR, wholeSecond } from '../../../shared/basics/time.js';
 import type { GroupPolicy } from '../../../shared/config/schema.js';
-import { isGoing, standbyAskedAt } from '../../../shared/lifecycle/life.js';
+import { standbyAskedAt } from '../../../shared/lifecycle/life.js';
 import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import type { OwnNode } from '../model/node-state.js';
 import { RECREATION_TIME, unplacedSuccessor } from './evicted-pods.js';
-import { type Failure, neverJoined, updateFailures, withFailure } from './failures.js';
+import { type Failure, neverJoined, updateFailures, withFailure, withLastingFailure } from './failures.js';
 import type { GroupState } from './group-state.js';
 import { hasLeft, isVacant, lacking, serves, slotLimit } from './group-state.js';
 
-/** For a slot that no new machine answers: its NodeClaim is still there, or its pods may not have found room. */
+/** For a slot that gets no new machine: whether its NodeClaim is still there, or its evicted pods may still lack a node. */
 function awaitsRoom({ group, unplaced }: GroupState, slot: Slot): boolean {
   if (!group.provider.keepsSize && (group.machines.has(slot.instanceId) || group.readError)) return true;
   return slot.controllers !== undefined && (!unplaced || unplacedSuccessor(slot, unplaced) !== undefined);
@@ -18,22 +19,25 @@ function awaitsRoom({ group, unplaced }: GroupState, slot: Slot): boolean {
 export const freesAt = ({ replacedAt, controllers }: Slot, { settleTime }: GroupPolicy): number | undefined =>
   replacedAt && replacedAt + Math.max(settleTime, controllers ? RECREATION_TIME : 0);
 
-/** Each Ready node that arrives answers one slot, the one that has waited longest. */
+/**
+ * Decides which vacant slots have their replacement. No slot is tied to one machine. If the group lacks N Ready nodes
+ * beyond its old shortfall, the N slots that have waited the shortest time go on waiting, and the others are replaced.
+ */
 function matchReplacements(groupState: GroupState, now: number): Slot[] {
   const { slots, shortfall } = groupState.entry;
   const vacant = slots.filter((slot) => isVacant(groupState, slot));
-  // A stale Describe can hide a Standby for a while, but its replacement has been on its way since the call.
+  // The wait counts from our Standby call, even if a stale Describe showed the Standby only later.
   const waitBegan = (slot: Slot): number => {
     if (slot.replacedAt !== undefined) return 0;
     const member = groupState.members.get(slot.instanceId);
     return (member && standbyAskedAt(member)) ?? slot.waitingSince ?? now;
   };
   const newestFirst = vacant.toSorted((a, b) => waitBegan(b) - waitBegan(a) || b.startedAt - a.startedAt);
-  const unanswered = new Set(newestFirst.slice(0, Math.max(0, lacking(groupState) - shortfall)));
+  const stillWaiting = new Set(newestFirst.slice(0, Math.max(0, lacking(groupState) - shortfall)));
   const vacantSet = new Set(vacant);
   return slots.map((slot) => {
     if (!vacantSet.has(slot)) return { ...slot, waitingSince: undefined, replacedAt: undefined };
-    if (unanswered.has(slot) || awaitsRoom(groupState, slot))
+    if (stillWaiting.has(slot) || awaitsRoom(groupState, slot))
       return { ...slot, waitingSince: slot.waitingSince ?? now, replacedAt: undefined };
     return { ...slot, waitingSince: undefined, replacedAt: slot.replacedAt ?? now };
   });
@@ -70,27 +74,37 @@ function failureOf(groupState: GroupState, slot: Slot, now: number): Failure | u
   return neverJoined(slot, [...groupState.members.values()]);
 }
 
-function expireSlots(groupState: GroupState, now: number): GroupEntry {
-  const { entry, policy, members } = groupState;
+/** What becomes of a slot whose replacement is still missing after another `joinTimeout`. */
+function afterJoinTimeout(groupState: GroupState, slot: Slot, now: number): GroupEntry {
+  const { entry, members } = groupState;
+  const failure = failureOf(groupState, slot, now);
   let { failures, shortfall } = entry;
-  const slots = entry.slots.flatMap((slot): Slot[] => {
-    const freeAt = freesAt(slot, policy);
-    if (freeAt !== undefined) return hasLeft(groupState, slot) && now >= freeAt ? [] : [slot];
-    if (now - (slot.waitingSince ?? now) < policy.joinTimeout) return [slot];
-    const failure = failureOf(groupState, slot, now);
-    if (failure) failures = withFailure(failures, [...members.values()], failure, now);
-    // The replacement may only be late, so no second node goes down until the pause takes over.
-    const isPaused = now < (failures?.retryAt ?? 0);
-    const waitsOn = failure ? !isPaused : awaitsRoom(groupState, slot);
-    if (!waitsOn && hasLeft(groupState, slot)) {
-      shortfall++;
-      return [];
-    }
-    // A node in Standby still runs its pods, so it waits on rather than leave a hole, but not for old nodes to recover.
-    if (lacksOnlyOldNodes(groupState, slot)) shortfall = Math.max(shortfall, lacking(groupState));
-    return [{ ...slot, waitingSince: now }];
-  });
-  return { ...entry, slots, failures, shortfall };
+  if (failure)
+    failures = slot.failed
+      ? withLastingFailure(failures, failure, now)
+      : withFailure(failures, [...members.values()], failure, now);
+
+  // The replacement may only be late, so the slot keeps a second node from going down until the pause takes over.
+  const isPaused = now < (failures?.retryAt ?? 0);
+  const waitsOn = failure ? !isPaused : awaitsRoom(groupState, slot);
+  if (!waitsOn && hasLeft(groupState, slot))
+    return { ...entry, failures, slots: entry.slots.filter((each) => each !== slot), shortfall: shortfall + 1 };
+
+  // A node in Standby still runs its pods, so it goes on waiting for its replacement, but not for old nodes to recover.
+  if (lacksOnlyOldNodes(groupState, slot)) shortfall = Math.max(shortfall, lacking(groupState));
+  const waiting = { ...slot, waitingSince: now, failed: failure ? true : slot.failed };
+  return { ...entry, failures, shortfall, slots: entry.slots.map((each) => (each === slot ? waiting : each)) };
+}
+
+/** Frees the slots whose replacement has come, and deals with those that have waited too long. */
+function expireSlots(groupState: GroupState, now: number): GroupEntry {
+  const { entry, policy } = groupState;
+  const isFree = (slot: Slot): boolean =>
+    hasLeft(groupState, slot) && now >= (freesAt(slot, policy) ?? Number.POSITIVE_INFINITY);
+  const slots = entry.slots.filter((slot) => !isFree(slot));
+  return slots
+    .filter(({ waitingSince }) => waitingSince !== undefined && now - waitingSince >= policy.joinTimeout)
+    .reduce((current, slot) => afterJoinTimeout({ ...groupState, entry: current }, slot, now), { ...entry, slots });
 }
 
 /** Brings a group's entry up to date with what has happened to its nodes. */
@@ -108,19 +122,11 @@ export function updatedEntry(groupState: GroupState, now: number): GroupEntry {
     ...updated,
     name: group.name,
     limit: slotLimit(policy, group.desired),
-    // While slots are vacant it can only shrink: the group may recover from what it lacked at the start.
+    // While slots are vacant, what the group newly lacks is their doing. So the shortfall may then fall, but not rise.
     shortfall: Math.min(
       lacking({ ...groupState, entry: updated }),
       noneVacant ? Number.POSITIVE_INFINITY : updated.shortfall,
     ),
     starts: updated.starts.filter((at) => now - at < HOUR),
   };
-}
-
-/** Takes back the slots of nodes that stay and no longer need one. */
-export function withoutIdleSlots(groupState: GroupState, needsSlot: (member: OwnNode) => boolean): Slot[] {
-  return groupState.entry.slots.filter((slot) => {
-    const member = groupState.members.get(slot.instanceId);
-    return !member || isGoing(member) || needsSlot(member);
-  });
 }

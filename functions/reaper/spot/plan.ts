@@ -1,7 +1,7 @@
 // What the Spot path may do, from one node alone.
+import { SECOND } from '../../../shared/basics/time.js';
 import { allPolicies, rulesOf } from '../../../shared/config/policy.js';
 import type { Config } from '../../../shared/config/schema.js';
-import { SLOW_WRITE } from '../../../shared/kube/api.js';
 import { hasTaint, type NodeEdit, type NodeView, otherManager } from '../../../shared/kube/node.js';
 import { isUnfinishedWorkload, type PodView } from '../../../shared/kube/pod.js';
 import { removalEdit } from '../../../shared/lifecycle/edit.js';
@@ -10,9 +10,14 @@ import { removalAnnotation } from '../../../shared/lifecycle/record.js';
 import type { Group } from '../../../shared/machines/group.js';
 import { AUTOSCALER_DELETING_TAINT } from '../../../shared/names/keys.js';
 import { waitsForPods } from '../../../shared/names/modes.js';
+import type { ReadBacks } from '../../../shared/run/read-backs.js';
+import { landedBy } from '../../../shared/run/read-backs.js';
 import { type Ledger, pauseOf } from '../../../shared/state/ledger.js';
 import { isStanding, type Report, reportsAnnotation } from '../../../shared/state/reports.js';
 import { peek, tryRead, UnreadableError } from '../../../shared/state/stored.js';
+
+/** A pod that the scheduler had already placed can be bound just after the cordon. */
+const BINDING_LAG = SECOND;
 
 export interface Warned {
   node: NodeView;
@@ -43,12 +48,6 @@ export function cordonEdit(node: NodeView, now: number): NodeEdit | undefined {
   return removalEdit(node, record, withCordon(record ?? {}, { at: now, ours: true }));
 }
 
-/** The quiet period starts again, because the cordon may have landed long after the time that it bears. */
-export function lateCordonEdit(node: NodeView, now: number): NodeEdit | undefined {
-  const record = peek(removalAnnotation, node);
-  return record?.cordon?.ours ? removalEdit(node, record, withCordon(record, { at: now, ours: true })) : undefined;
-}
-
 export function countEdit(node: NodeView, evicted: number): NodeEdit | undefined {
   const record = peek(removalAnnotation, node);
   return record && removalEdit(node, record, withEvictions(record, (record.podsEvicted ?? 0) + evicted));
@@ -58,12 +57,12 @@ export function countEdit(node: NodeView, evicted: number): NodeEdit | undefined
 function mayHaveComeBack(
   { uid, controller, toleratesCordon, boundAt = 0 }: PodView,
   { node, warning }: Warned,
+  closedAt: number,
 ): boolean {
-  const { cordon, returning = [] } = peek(removalAnnotation, node) ?? {};
+  const { returning = [] } = peek(removalAnnotation, node) ?? {};
   const known = returning.find((each) => each.controller === controller);
   if (known) return !known.first.includes(uid);
-  const passedCordon = toleratesCordon || (cordon !== undefined && boundAt > cordon.at + SLOW_WRITE);
-  return passedCordon && boundAt >= warning.time;
+  return (toleratesCordon || boundAt > closedAt) && boundAt >= warning.time;
 }
 
 /** All at once, protected ones too, since the machine goes anyway. `originals` were there before any eviction. */
@@ -71,9 +70,13 @@ export function podsToEvict(
   pods: readonly PodView[],
   originals: ReadonlySet<string>,
   warned: Warned,
+  readBacks: ReadBacks,
   now: number,
 ): PodView[] {
   if (waitsForPods(warned.warning.mode ?? 'drain')) return [];
+  const { node } = warned;
+  const { cordon } = peek(removalAnnotation, node) ?? {};
+  const closedAt = cordon ? landedBy(readBacks, node.uid, cordon.at, now) + BINDING_LAG : Number.POSITIVE_INFINITY;
   const staying = pods.filter((pod) => isUnfinishedWorkload(pod, now) && pod.deadline === undefined);
-  return staying.filter((pod) => originals.has(pod.uid) || !mayHaveComeBack(pod, warned));
+  return staying.filter((pod) => originals.has(pod.uid) || !mayHaveComeBack(pod, warned, closedAt));
 }

@@ -3,15 +3,18 @@ import pMap from 'p-map';
 import { messageOf } from '../../../shared/basics/errors.js';
 import { MINUTE, SECOND } from '../../../shared/basics/time.js';
 import { within } from '../../../shared/basics/within.js';
-import { getNode, NODES, podsOn, SLOW_WRITE, updateNode } from '../../../shared/kube/api.js';
+import { getNode, NODES, podsOn, updateNode } from '../../../shared/kube/api.js';
 import { type NodeView, viewNode } from '../../../shared/kube/node.js';
 import { viewPod } from '../../../shared/kube/pod.js';
+import { waitingWritesOf } from '../../../shared/lifecycle/life.js';
 import { patiently } from '../../../shared/run/patience.js';
+import type { ReadBacks } from '../../../shared/run/read-backs.js';
+import { noteReadBack } from '../../../shared/run/read-backs.js';
 import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
 import type { Evictor } from '../apply/evictor.js';
 import { NODES_AT_ONCE, NodeChangedError } from '../apply/node-writer.js';
 import { SpotDrainCheck } from './drain-check.js';
-import { cordonEdit, countEdit, lateCordonEdit, podsToEvict, spotWarningOf } from './plan.js';
+import { cordonEdit, countEdit, podsToEvict, spotWarningOf } from './plan.js';
 
 /** A node whose first round takes longer no longer holds up other nodes, or the sweep. */
 const HEAD_START = 2 * SECOND;
@@ -34,6 +37,7 @@ export class SpotPath {
   constructor(
     private readonly runtime: Runtime,
     private readonly evictor: Evictor,
+    private readonly readBacks: ReadBacks,
     private readonly deadline: number,
     private readonly errors: unknown[],
   ) {
@@ -94,27 +98,18 @@ export class SpotPath {
     const warned = await this.drainCheck.check(name);
     if (!warned) return false;
     const { node, warning } = warned;
-    const wasOpen = await this.cordon(node);
+    noteReadBack(this.readBacks, node.uid, waitingWritesOf(node), clock.now());
+    const wasOpen = await updateNode(kube, node, (fresh) => spotWarningOf(fresh) && cordonEdit(fresh, clock.now()));
     const pods = await podsOn(kube, name, viewPod);
     // Nobody evicts before the cordon is on.
     if (wasOpen) for (const { uid } of pods) this.originals.add(uid);
-    const due = podsToEvict(pods, this.originals, warned, clock.now());
+    const due = podsToEvict(pods, this.originals, warned, this.readBacks, clock.now());
     const { accepted, refused } = await this.evictor.send('evict', due, async () => {
       if ((await this.drainCheck.check(name))?.node.uid !== node.uid) throw new NodeChangedError();
     });
     if (accepted.length > 0) await this.count(name, accepted.length);
     // The scheduler may have bound a pod just as the cordon went on, and a budget may refill.
     return wasOpen || (refused.length > 0 && clock.now() < warning.time + NOTICE);
-  }
-
-  /** Gives whether this call put the cordon on. */
-  private async cordon(node: NodeView): Promise<boolean> {
-    const { kube, clock } = this.runtime;
-    const sentAt = clock.now();
-    const wasOpen = await updateNode(kube, node, (fresh) => spotWarningOf(fresh) && cordonEdit(fresh, clock.now()));
-    const cordoned = clock.now() - sentAt > SLOW_WRITE ? await getNode(kube, node.name) : undefined;
-    if (cordoned?.uid === node.uid) await updateNode(kube, cordoned, (fresh) => lateCordonEdit(fresh, clock.now()));
-    return wasOpen;
   }
 
   /** For the node's entry in the history. */

@@ -1,0 +1,96 @@
+import type { Config } from '../../../shared/config/schema.js';
+import { isGoing } from '../../../shared/lifecycle/life.js';
+import type { Group } from '../../../shared/machines/group.js';
+import type { Machine } from '../../../shared/machines/machine.js';
+import { isLeaving } from '../../../shared/machines/machine.js';
+import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
+import type { Candidate } from '../model/node-plan.js';
+import type { NodeState, OwnNode } from '../model/node-state.js';
+import type { GroupState } from './group-state.js';
+
+/** Keeps the ledger small whatever the limits say. */
+const MOST_SLOTS = 1000;
+
+/** Machines that Karpenter is removing by itself. They count against our limits, though the ledger has no slot for them. */
+function othersRemovals({ group, entry }: GroupState): number {
+  if (!group.provider.sharesSlots) return 0;
+  const hasSlot = ({ id }: Machine): boolean => entry.slots.some(({ instanceId }) => instanceId === id);
+  return [...group.machines.values()].filter((machine) => isLeaving(machine) && !hasSlot(machine)).length;
+}
+
+/** Who holds which slot while one plan is made. Changes go into each group's `entry`, which becomes the new ledger. */
+export class SlotTable {
+  readonly clusterLimit: number;
+  /** Slots in use in the whole cluster. */
+  usedInCluster = 0;
+  private readonly groupStates = new Map<Group, GroupState>();
+  private readonly usedByOthers = new Map<Group, number>();
+
+  /** `otherEntries` belong to groups whose policy is unknown. Their slots count, and never change. */
+  constructor(groupStates: readonly GroupState[], otherEntries: readonly GroupEntry[], config: Config) {
+    this.clusterLimit = Math.min(config.removal.maxInFlightTotal ?? MOST_SLOTS, MOST_SLOTS);
+    for (const { slots } of otherEntries) this.usedInCluster += slots.length;
+    for (const groupState of groupStates) {
+      this.groupStates.set(groupState.group, groupState);
+      this.usedByOthers.set(groupState.group, othersRemovals(groupState));
+      this.usedInCluster += this.usedIn(groupState.group);
+    }
+  }
+
+  groupStateOf(group: Group): GroupState {
+    return this.groupStates.get(group) as GroupState;
+  }
+
+  usedIn(group: Group): number {
+    return this.groupStateOf(group).entry.slots.length + (this.usedByOthers.get(group) ?? 0);
+  }
+
+  slotOf({ group, machine }: OwnNode): Slot | undefined {
+    return this.groupStateOf(group).entry.slots.find(({ instanceId }) => instanceId === machine.id);
+  }
+
+  /** The caller has asked the guards. A Spot node gets a slot whatever the limits say. */
+  give({ state, shrink }: Candidate, usesSurplus: boolean, now: number): Slot {
+    const { node, group, machine, policy, urgent } = state;
+    const groupState = this.groupStateOf(group);
+    const { slots, limit, shortfall, starts } = groupState.entry;
+    const isOverLimit = slots.length >= limit || this.usedInCluster >= this.clusterLimit;
+    const slot = {
+      instanceId: machine.id,
+      startedAt: now,
+      uncounted: urgent || shrink || undefined,
+      usesSurplus: usesSurplus || undefined,
+      passing: (isOverLimit && !urgent) || undefined,
+    };
+    const wasLacking = !node.ready || machine.state !== 'serving';
+    groupState.entry = {
+      ...groupState.entry,
+      slots: [...slots, slot],
+      // An unready node was part of the shortfall. From now on its slot waits for its replacement instead.
+      shortfall: Math.max(0, shortfall - Number(wasLacking)),
+      starts: policy.maxPerHour === undefined || urgent ? starts : [...starts, now],
+    };
+    this.usedInCluster++;
+    return slot;
+  }
+
+  change({ group }: OwnNode, changed: Slot): void {
+    const groupState = this.groupStateOf(group);
+    const slots = groupState.entry.slots.map((slot) => (slot.instanceId === changed.instanceId ? changed : slot));
+    groupState.entry = { ...groupState.entry, slots };
+  }
+
+  /** A slot whose machine is going, or has gone, stays too: it waits for the replacement. */
+  takeBackAllBut(needSlots: ReadonlySet<NodeState>): void {
+    for (const { members, entry } of this.groupStates.values())
+      for (const member of entry.slots.flatMap(({ instanceId }) => members.get(instanceId) ?? []))
+        if (!isGoing(member) && !needSlots.has(member)) this.takeBack(member);
+  }
+
+  takeBack(state: OwnNode): void {
+    const [groupState, held] = [this.groupStateOf(state.group), this.slotOf(state)];
+    if (!held) return;
+    groupState.entry = { ...groupState.entry, slots: groupState.entry.slots.filter((slot) => slot !== held) };
+    this.usedInCluster--;
+  }
+}
