@@ -22,7 +22,7 @@ export const deployedFunctions = (config: Config): ClusterFunction[] =>
 /** The Kubernetes group that a function's access entry puts it in, and the name of its roles. */
 export const subjectOf = (name: ClusterFunction): string => `node-medic:${name}`;
 
-const when = (condition: unknown, ...items: string[]): string[] => (condition ? items : []);
+const when = <Item>(condition: unknown, ...items: Item[]): Item[] => (condition ? items : []);
 
 const allow = (resource: string, verbs: string[], apiGroup = ''): PolicyRule[] =>
   verbs.length > 0 ? [{ apiGroups: [apiGroup], resources: [resource], verbs }] : [];

@@ -85,18 +85,25 @@ describe('draining', () => {
     },
   );
 
-  scenario('an empty node passes a drain only while that is stuck', {}, async ({ world, medic, terminated }) => {
-    const guarded = await addGuardedPod(world, 'db', 'web-1');
-    await world.taint('web-1', DRAIN);
-    await medic.reap();
-    await world.taint('web-2', DRAIN);
-    world.after(2 * SECOND, () => world.finishPod(guarded));
-    await medic.reap();
-    expect([terminated(), await world.statusOf('web-2')]).toEqual([['web-1'], expect.stringMatching(/^MaxInFlight/)]);
-  });
+  scenario(
+    'a node keeps the extra slot when the drain that it overtakes comes unstuck',
+    { groups: [{ name: 'web', size: 4 }] },
+    async ({ world, medic, terminated }) => {
+      const guarded = await addGuardedPod(world, 'db', 'web-1');
+      await world.taint('web-1', DRAIN);
+      await medic.reap();
+      for (const name of ['web-2', 'web-3']) await world.taint(name, DRAIN);
+      world.after(2 * SECOND, () => world.finishPod(guarded));
+      await medic.reap();
+      expect([terminated().toSorted(), await world.statusOf('web-3')]).toEqual([
+        ['web-1', 'web-2'],
+        expect.stringMatching(/^MaxInFlight/),
+      ]);
+    },
+  );
 
   scenario(
-    'a node that was let past as empty does not drain a pod that arrives late',
+    'a node keeps the extra slot when a pod arrives late, and drains that pod',
     {},
     async ({ world, medic, disrupted }) => {
       const guarded = await addGuardedPod(world, 'db', 'web-1');
@@ -105,7 +112,7 @@ describe('draining', () => {
       await world.taint('web-2', DRAIN);
       world.after(2 * SECOND, () => world.create('pods', aPod({ name: 'late', node: 'web-2' })));
       await medic.reap();
-      expect([disrupted(), await world.statusOf('web-2')]).toEqual([[guarded], expect.stringMatching(/^MaxInFlight/)]);
+      expect(disrupted()).toEqual([guarded, 'late']);
     },
   );
 

@@ -303,4 +303,16 @@ describe('fleet safety', () => {
         expect(await world.readyNodes()).toContain('web-5');
       },
     );
+
+  for (const mode of ['wait', 'surge'])
+    scenario(`one replacement that never joins is counted once, in ${mode}`, {}, async ({ world, medic, group }) => {
+      group.joins = false;
+      await world.taint('web-1', `node-medic/bad=${mode}:NoSchedule`);
+      await medic.sweepFor(65);
+      expect((await medic.ledger()).groups[group.id].failures).toMatchObject({
+        inARow: 1,
+        causes: [expect.stringMatching(/no node joined/)],
+      });
+      expect(medic.metric('UnattendedPauses')).toBe(1);
+    });
 });

@@ -115,13 +115,13 @@ describe('zones', () => {
 
 describe('a group that someone is scaling in', () => {
   const setting = { config: { removal: { shrink: true } }, groups: [{ name: 'web', size: 4, zones: [ZONES[0]] }] };
-  scenario('is not shrunk further, though the Describe is older than the scale-in', setting, async (stage) => {
+  scenario('is not shrunk while the Describe is older than the scale-in', setting, async (stage) => {
     const { world, medic, group, terminations } = stage;
     await world.taint('web-1');
     group.desired = 3;
     world.autoScaling.freezeDescribe(2 * MINUTE);
-    await medic.sweep();
-    expect([terminations().map((call) => call.ShouldDecrementDesiredCapacity), group.desired]).toEqual([[false], 3]);
+    await medic.sweepFor(2);
+    expect([terminations(), group.desired]).toEqual([[], 3]);
   });
 
   scenario(
@@ -155,4 +155,50 @@ describe('a terminate call with no answer', () => {
       expect([decrements, endedByOthers()]).toEqual([[false, false], []]);
     },
   );
+});
+
+describe('a group that is still changing its size', () => {
+  const shrinking = web({ zones: [ZONES[0]] }, { removal: { shrink: true } });
+
+  scenario('is shrunk once it has settled', shrinking, async ({ world, medic, group, terminated }) => {
+    group.desired = 4;
+    world.autoScaling.freezeDescribe(2 * MINUTE);
+    await world.taint('web-1');
+    await medic.reap();
+    expect(await world.statusOf('web-1')).toMatch(/^GroupUnsettled/);
+    await medic.sweepFor(4);
+    expect([terminated(), group.desired]).toEqual([['web-1'], 3]);
+  });
+
+  scenario('gets a replacement instead after 5 minutes', shrinking, async ({ world, medic, group, terminated }) => {
+    Object.assign(group, { desired: 4, launchError: 'no capacity' });
+    await world.taint('web-1');
+    await medic.sweepFor(5);
+    expect(terminated()).toEqual([]);
+    await medic.sweepFor(1);
+    expect([terminated(), group.desired]).toEqual([['web-1'], 4]);
+  });
+
+  scenario(
+    'loses an idle node at once if its launches fail',
+    web({ size: 1 }, { pools: [{ name: 'web', onDemand: { max: 4, idleTimeout: '1m' } }] }),
+    async ({ world, medic, group, terminated }) => {
+      Object.assign(group, { desired: 2, launchError: 'no capacity' });
+      await world.advance(MINUTE);
+      await medic.sweepFor(3);
+      expect([terminated(), group.desired]).toEqual([['web-1'], 1]);
+    },
+  );
+
+  scenario('is assumed after the ledger is deleted', shrinking, async ({ world, medic, group, terminated }) => {
+    await world.taint('web-1');
+    await medic.sweepFor(3);
+    await world.deleteLedger();
+    await medic.sweepFor(1);
+    await world.taint('web-2');
+    await medic.sweepFor(3);
+    expect(terminated()).toEqual(['web-1']);
+    await medic.sweepFor(3);
+    expect([terminated(), group.desired]).toEqual([['web-1', 'web-2'], 1]);
+  });
 });

@@ -119,4 +119,21 @@ describe("Karpenter's nodes", () => {
     await medic.reap();
     expect((await world.node('kp-1')).metadata.annotations).toHaveProperty(['karpenter.sh/do-not-disrupt'], 'true');
   });
+
+  scenario(
+    "a person's quarantine is held, though a report asks for replace and quarantine.max is passed",
+    {
+      config: { removal: { karpenter: true, quarantine: { max: 1 } } },
+      groups: [],
+      nodePools: [{ name: 'kp', size: 4 }],
+    },
+    async ({ world, medic, terminated }) => {
+      await world.taint('kp-2', 'node-medic/bad=quarantine:NoSchedule');
+      await medic.sweepFor(1);
+      await world.taint('kp-1', 'node-medic/bad=drain-quarantine:NoSchedule');
+      await medic.deliver(world.report('kp-1', { mode: 'drain', remedy: 'replace' }));
+      await medic.sweepFor(3);
+      expect([terminated(), await world.statusOf('kp-1')]).toEqual([[], expect.stringMatching(/^RemedyNotAllowed/)]);
+    },
+  );
 });

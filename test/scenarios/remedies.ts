@@ -212,6 +212,18 @@ describe('reboot', () => {
     await medic.sweepFor(2);
     expect([reboots(world), terminated()]).toEqual([2, []]);
   });
+
+  scenario(
+    'goes on when the default remedy changes',
+    rebooting({ remedy: 'reboot' }),
+    async ({ world, medic, terminated }) => {
+      await world.taint('web-1');
+      await medic.reap();
+      await world.reconfigure({ removal: { reboot: { enabled: true }, remedy: 'replace' } });
+      await medic.sweepFor(8);
+      expect([reboots(world), terminated(), await traces(world, 'web-1')]).toEqual([1, [], []]);
+    },
+  );
 });
 
 describe('quarantine', () => {
@@ -260,17 +272,25 @@ describe('quarantine', () => {
     });
   }
 
-  scenario('past its limit is held, unless a report asks for replace', anHour, async ({ world, medic, terminated }) => {
-    for (const name of ['web-1', 'web-2']) await world.taint(name, mark('quarantine'));
-    await medic.sweepFor(4);
-    expect([terminated(), await world.statusOf('web-2')]).toEqual([
-      [],
-      expect.stringMatching(/^RemedyNotAllowed: .*quarantine.max/),
-    ]);
-    await medic.deliver(world.report('web-1'), world.report('web-2'));
-    await medic.sweepFor(2);
-    expect(terminated()).toEqual(['web-2']);
-  });
+  scenario(
+    'past its limit is held, unless only reports ask and one of them asks for replace',
+    anHour,
+    async ({ world, medic, terminated }) => {
+      await medic.deliver(
+        ...['web-1', 'web-2'].map((name) =>
+          world.report(name, { remedy: 'quarantine' }, 'Node Unhealthy', 'acme.audit'),
+        ),
+      );
+      await medic.sweepFor(4);
+      expect([terminated(), await world.statusOf('web-2')]).toEqual([
+        [],
+        expect.stringMatching(/^RemedyNotAllowed: .*quarantine.max/),
+      ]);
+      await medic.deliver(world.report('web-1'), world.report('web-2'));
+      await medic.sweepFor(2);
+      expect(terminated()).toEqual(['web-2']);
+    },
+  );
 
   scenario(
     'counts towards neither the cap on taints nor an outage',
@@ -302,7 +322,10 @@ describe('quarantine', () => {
       await world.addApp({ name: 'db', replicas: 1, minAvailable: 1, spec });
       const report = world.report('web-2', { remedy: 'replace' });
       await world.advance(5 * SECOND);
-      for (const name of ['web-1', 'web-2']) await world.taint(name, mark('drain-quarantine'));
+      await world.taint('web-1', mark('drain-quarantine'));
+      await medic.deliver(
+        world.report('web-2', { mode: 'drain', remedy: 'quarantine' }, 'Node Unhealthy', 'acme.audit'),
+      );
       await medic.reap();
       await medic.deliver(report);
       await medic.reap();
@@ -324,6 +347,62 @@ describe('quarantine', () => {
       await world.taint('web-2', mark('quarantine'));
       await medic.sweepFor(2);
       expect(await world.statusOf('web-2')).toMatch(/^Quarantined/);
+    },
+  );
+
+  scenario('goes on when the Node is deleted and its kubelet registers again', {}, async (stage) => {
+    const { world, medic, group, terminated } = stage;
+    await world.taint('web-1', mark('quarantine'));
+    await medic.sweepFor(5);
+    const { metadata, spec, status } = await world.node('web-1');
+    await world.call('DELETE', pathOf('nodes', undefined, 'web-1'));
+    await medic.sweepFor(1);
+    await world.create('nodes', {
+      apiVersion: 'v1',
+      kind: 'Node',
+      metadata: { name: 'web-1', labels: metadata.labels },
+      spec: { providerID: spec.providerID },
+      status,
+    });
+    await medic.sweepFor(10);
+    expect([world.instanceOf('web-1').state, group.desired, (await world.node('web-1')).spec.unschedulable]).toEqual([
+      'Standby',
+      3,
+      true,
+    ]);
+    expect(await world.statusOf('web-1')).toMatch(/^Quarantined/);
+    await world.advance(24 * HOUR - 10 * MINUTE);
+    await medic.sweepFor(2);
+    expect(terminated()).toEqual(['web-1']);
+  });
+
+  scenario(
+    'goes on when the default remedy changes, and ends when the mark does',
+    removal({ remedy: 'quarantine' }),
+    async (stage) => {
+      const { world, medic, terminated } = stage;
+      await world.taint('web-1');
+      await medic.sweepFor(4);
+      await world.reconfigure({ removal: { remedy: 'replace' } });
+      await medic.sweepFor(4);
+      expect([terminated(), await world.statusOf('web-1')]).toEqual([[], expect.stringMatching(/^Quarantined/)]);
+      await world.taint('web-1', mark('replace'));
+      await medic.sweepFor(2);
+      expect(terminated()).toEqual(['web-1']);
+    },
+  );
+
+  scenario(
+    "a person's never gives way to a report",
+    removal({ quarantine: { max: 1 } }, { groups: [{ name: 'web', size: 6 }] }),
+    async (stage) => {
+      const { world, medic, terminated } = stage;
+      await world.taint('web-1', mark('quarantine'));
+      await medic.sweepFor(4);
+      await world.taint('web-2', mark('drain-quarantine'));
+      await medic.deliver(world.report('web-2', { remedy: 'replace' }));
+      await medic.sweepFor(4);
+      expect([terminated(), await world.statusOf('web-2')]).toEqual([[], expect.stringMatching(/^RemedyNotAllowed/)]);
     },
   );
 });

@@ -180,7 +180,10 @@ describe('removal', () => {
         refuse('AccessDenied', 403),
         99,
       );
-      for (let run = 0; run < 2; run++) await expect(medic.reap()).rejects.toThrow(/web-1/);
+      for (let run = 0; run < 2; run++) {
+        await expect(medic.reap()).rejects.toThrow(/web-1/);
+        await world.advance(MINUTE);
+      }
       expect(terminated()).toEqual(['web-2']);
       expect((await world.eventsOn('web-1')).filter((event) => event.startsWith('CallFailed'))).toHaveLength(1);
     },

@@ -82,6 +82,52 @@ describe('Standby', () => {
       expect([terminated(), new Set(statesOf(group))]).toEqual([ended, new Set(['InService'])]);
     });
   }
+
+  scenario(
+    'keeps its slot behind a stale Describe, when its mark changes to wait',
+    {},
+    async ({ world, medic, disrupted }) => {
+      for (const node of ['web-1', 'web-2']) await world.addPod({ name: `on-${node}`, node });
+      world.autoScaling.freezeDescribe(3 * MINUTE);
+      await world.taint('web-1', mark('rotate'));
+      await medic.reap();
+      await world.taint('web-1', mark('wait'));
+      await world.taint('web-2', mark('drain'));
+      await medic.sweepFor(2);
+      expect([disrupted(), await world.statusOf('web-2')]).toEqual([[], expect.stringMatching(/^MaxInFlight/)]);
+    },
+  );
+
+  scenario(
+    'is left only once the group has settled after our terminate call',
+    { groups: [{ name: 'web', size: 3, managed: false }] },
+    async (stage) => {
+      const { world, medic, group, endedByOthers } = stage;
+      await world.addPod({ name: 'job', node: 'web-1' });
+      await world.taint('web-1', mark('rotate'));
+      await medic.sweepFor(5);
+      await world.untaint('web-1');
+      await medic.sweepFor(1);
+      expect(await world.statusOf('web-1')).toMatch(/^ZoneBalance/);
+      // The Describe shows web-4 going, and not the launch that takes its place in the same zone.
+      world.wire.intercept('autoscaling:TerminateInstanceInAutoScalingGroup', async (_call, perform) => {
+        const reply = await perform();
+        world.autoScaling.freezeDescribe(2 * MINUTE);
+        return reply;
+      });
+      group.desired = 4;
+      await world.advance(5 * MINUTE);
+      group.instances.find(({ nodeName }) => nodeName === 'web-5').zone = world.instanceOf('web-2').zone;
+      await world.taint('web-4');
+      await medic.sweepFor(1);
+      expect([world.instanceOf('web-1').state, await world.statusOf('web-1')]).toEqual([
+        'Standby',
+        expect.stringMatching(/^GroupUnsettled/),
+      ]);
+      await medic.sweepFor(10);
+      expect(endedByOthers()).toEqual([]);
+    },
+  );
 });
 
 describe('uninstall finds an instance in Standby', () => {

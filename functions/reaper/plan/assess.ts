@@ -49,7 +49,6 @@ function evictionRulesOf(
     startTimeout: node.ready && marks.length > 0 ? policy.startTimeout : undefined,
     isDead: now - (silentSince(node) ?? now) >= DEAD_AFTER,
     warnedAt: reports.find(({ signal }) => signal === 'spot')?.time,
-
     returning: record.returning ?? [],
   };
 }
@@ -95,7 +94,7 @@ export function assess(marked: Marked, { pods }: Snapshot, context: PlanContext)
   }
 
   const record = notingVolumes(marked.next, node, observed, nodePods.running);
-  const candidate = { ...marked, record, mode, rules, nodePods, empty, shrink };
+  const candidate: Candidate = { ...marked, next: record, mode, rules, nodePods, empty, shrink };
   const onlyWaits = nodePods.awaited.length > 0 && nodePods.removable.length === 0;
   const needsReplacement = mode === 'rotate' && !(isInOurStandby(state) && record.excludedAt !== undefined);
   const isDraining = !waitsForPods(mode) && holdsSlot(record);
