@@ -181,7 +181,7 @@ describe('a group that is still changing its size', () => {
 
   scenario(
     'loses an idle node at once if its launches fail',
-    web({ size: 1 }, { pools: [{ name: 'web', onDemand: { max: 4, idleTimeout: '1m' } }] }),
+    web({ size: 1 }, { pools: [{ name: 'web', match: { name: 'web' }, onDemand: { max: 4, idleTimeout: '1m' } }] }),
     async ({ world, medic, group, terminated }) => {
       Object.assign(group, { desired: 2, launchError: 'no capacity' });
       await world.advance(MINUTE);

@@ -106,19 +106,18 @@ describe('Standby', () => {
       await world.addPod({ name: 'job', node: 'web-1' });
       await world.taint('web-1', mark('rotate'));
       await medic.sweepFor(5);
+      group.desired = 4;
+      await world.advance(5 * MINUTE);
       await world.untaint('web-1');
       await medic.sweepFor(1);
       expect(await world.statusOf('web-1')).toMatch(/^ZoneBalance/);
-      // The Describe shows web-4 going, and not the launch that takes its place in the same zone.
+      // The Describe shows web-5 going, and not the launch that takes its place in the same zone.
       world.wire.intercept('autoscaling:TerminateInstanceInAutoScalingGroup', async (_call, perform) => {
         const reply = await perform();
         world.autoScaling.freezeDescribe(2 * MINUTE);
         return reply;
       });
-      group.desired = 4;
-      await world.advance(5 * MINUTE);
-      group.instances.find(({ nodeName }) => nodeName === 'web-5').zone = world.instanceOf('web-2').zone;
-      await world.taint('web-4');
+      await world.taint('web-5');
       await medic.sweepFor(1);
       expect([world.instanceOf('web-1').state, await world.statusOf('web-1')]).toEqual([
         'Standby',

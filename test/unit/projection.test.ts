@@ -1,6 +1,6 @@
 // Every small group, every earlier call of ours, and every change that the projection then allows.
 import { expect, it } from 'vitest';
-import { AutoScaling } from '../../sandbox/aws/auto-scaling.js';
+import { AutoScalingModel } from '../../sandbox/aws/auto-scaling.js';
 import { toGroup } from '../../shared/aws/to-group.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { project, sizeRefusal } from '../../shared/machines/projection.js';
@@ -16,7 +16,7 @@ const GROUPS = SIZES.flatMap((a) => SIZES.flatMap((b) => [...SIZES, 3].map((c) =
 function build({ sizes, standby, due }) {
   let time = 0;
   const clock = { now: () => time, hasCome: (at) => at <= time, touch() {} };
-  const aws = new AutoScaling(clock as any);
+  const aws = new AutoScalingModel(clock as any);
   const zones = [...sizes.flatMap((size, index) => Array(size).fill(ZONES[index])), ...(standby ? [standby] : [])];
   const group = aws.addGroup({ name: 'web', managed: false, size: zones.length, zones: ZONES, max: 9 });
   for (const [index, instance] of group.instances.entries()) instance.zone = zones[index];
