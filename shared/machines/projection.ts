@@ -6,7 +6,8 @@ import { isMember, isStandby, type Machine } from './machine.js';
 export type SizeChange =
   | { kind: 'terminate' | 'enterStandby'; machine: Machine; decrement: boolean }
   | { kind: 'exitStandby'; machine: Machine }
-  | { kind: 'setDesired'; to: number };
+  /** `launchesFail`: the caller has seen that the group's launches fail. */
+  | { kind: 'setDesired'; to: number; launchesFail?: boolean };
 
 /** A call of ours that the Describe may not show. `inDoubt`: the call had no answer, so it may have done nothing. */
 export type UnconfirmedCall = SizeChange & { inDoubt?: boolean };
@@ -75,17 +76,18 @@ function unbalancesZones({ group, members }: ProjectedGroup, { zone }: Machine, 
   return group.zones.some((other) => (sizeOf(zone) - sizeOf(other)) * growth > 0);
 }
 
-function refusalToSet({ group, members, largestDesired }: ProjectedGroup, to: number): SizeRefusal | undefined {
+function refusalToSet(projected: ProjectedGroup, to: number, launchesFail = false): SizeRefusal | undefined {
+  const { group, largestDesired, inDoubt } = projected;
   if (to < group.min) return 'minimum';
   if (to > group.max) return 'maximum';
-  // Lowering the size lets AWS choose which machines to end, so it is safe only in a group that has none.
-  const mayHaveMachines = members.length > 0 || largestDesired > group.desired;
-  return to < largestDesired && mayHaveMachines ? 'unsettled' : undefined;
+  // Lowering the size lets AWS choose which machines to end, so it is safe only in a group that has none and gets none.
+  const staysEmpty = launchesFail && group.machines.size === 0 && !inDoubt;
+  return to < largestDesired && !staysEmpty ? 'unsettled' : undefined;
 }
 
 /** Why the change must not be made now. Lasting causes come first. */
 export function sizeRefusal(projected: ProjectedGroup, change: SizeChange): SizeRefusal | undefined {
-  if (change.kind === 'setDesired') return refusalToSet(projected, change.to);
+  if (change.kind === 'setDesired') return refusalToSet(projected, change.to, change.launchesFail);
   const { group, desired, dueLaunches, inDoubt } = projected;
   const growth = growthOf(projected, change);
   // AWS launches the replacement in a smallest zone, which harms nothing.

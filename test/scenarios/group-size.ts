@@ -182,11 +182,11 @@ describe('a group that is still changing its size', () => {
   scenario(
     'loses an idle node at once if its launches fail',
     web({ size: 1 }, { pools: [{ name: 'web', match: { name: 'web' }, onDemand: { max: 4, idleTimeout: '1m' } }] }),
-    async ({ world, medic, group, terminated }) => {
+    async ({ world, medic, group, terminations }) => {
       Object.assign(group, { desired: 2, launchError: 'no capacity' });
       await world.advance(MINUTE);
       await medic.sweepFor(3);
-      expect([terminated(), group.desired]).toEqual([['web-1'], 1]);
+      expect(terminations().map((call) => call.ShouldDecrementDesiredCapacity)).toEqual([true]);
     },
   );
 

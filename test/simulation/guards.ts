@@ -39,7 +39,7 @@ export const GUARDS: Record<string, Guard> = {
   },
   'the balance of zones': {
     file: 'shared/machines/projection.ts',
-edit: ['unbalancesZones(projected, change.machine, growth)', 'false'],
+    edit: ['unbalancesZones(projected, change.machine, growth)', 'false'],
     needs: ['shrink', 'severalZones'],
     breaks: /AWS ended/,
   },

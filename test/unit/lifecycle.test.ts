@@ -8,8 +8,8 @@ const NOW = 1e9;
 const TAKE = {
   mark: (record, remedy) => after.mark(record, { markedAt: NOW, remedy }),
   changeRemedy: after.changeRemedy,
-withdrawCall: (record) => after.withdrawCall(record, { ...record, terminateAskedAt: undefined }),
-takeSlot: (record) => after.takeSlot(record, NOW),
+  withdrawCall: (record) => after.withdrawCall(record, { ...record, terminateAskedAt: undefined }),
+  takeSlot: (record) => after.takeSlot(record, NOW),
   giveSlotBack: after.giveSlotBack,
   askStandby: (record) => after.askStandby(record, NOW),
   beginEmptying: (record) => after.beginEmptying(record, false, NOW),

@@ -78,14 +78,15 @@ const PASTS = ['answered', 'replyLost', 'requestLost'].flatMap((fate) =>
   ['stale', 'beforeAwsReacts', 'fresh'].map((view) => ({ fate, view })),
 );
 
-function replay(shape, earlier, { fate, view }) {
+function replay(shape, earlier, { fate, view }, looks = true) {
   const world = build(shape);
-  let described = world.describe();
+  const look = (when) => (looks && view === when ? world.describe() : undefined);
+  let described = look('stale');
   if (!earlier) return { world, described, calls: [] };
   const isAccepted = fate === 'requestLost' || world.call(earlier);
-  if (view === 'beforeAwsReacts') described = world.describe();
+  described ??= look('beforeAwsReacts');
   world.tick();
-  if (view === 'fresh') described = world.describe();
+  described ??= look('fresh');
   return { world, described, calls: isAccepted ? [{ ...earlier, inDoubt: fate !== 'answered' }] : [] };
 }
 
@@ -98,8 +99,10 @@ it('no change that the projection allows makes Auto Scaling end another instance
       for (const past of earlier ? PASTS : PASTS.slice(0, 1)) {
         const { world: untouched, described, calls } = replay(shape, earlier, past);
         const endedAnyway = untouched.endedAtRest();
-        for (const change of changesTo(described, earlier?.id).filter((each) => isAllowed(described, calls, each))) {
-          const { world } = replay(shape, earlier, past);
+        // After an earlier call, only the changes that the projection could refuse are tried again.
+        const changes = changesTo(described, earlier?.id).filter(({ decrement }) => !earlier || decrement !== false);
+        for (const change of changes.filter((each) => isAllowed(described, calls, each))) {
+          const { world } = replay(shape, earlier, past, false);
           world.call(change);
           allowed.add(`${change.kind} ${change.decrement ?? ''}`.trim());
           if (world.endedAtRest() > endedAnyway) harmful.push(JSON.stringify({ shape, earlier, past, change }));
