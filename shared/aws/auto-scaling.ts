@@ -1,4 +1,5 @@
 import {
+  type AutoScalingGroup,
   CompleteLifecycleActionCommand,
   CreateOrUpdateTagsCommand,
   DeleteLifecycleHookCommand,
@@ -11,6 +12,7 @@ import {
   type Filter,
   PutLifecycleHookCommand,
   paginateDescribeAutoScalingGroups,
+  paginateDescribeWarmPool,
   RecordLifecycleActionHeartbeatCommand,
   SetDesiredCapacityCommand,
   TerminateInstanceInAutoScalingGroupCommand,
@@ -40,16 +42,17 @@ export class AutoScaling implements Provider {
   ) {}
 
   /** The groups that carry the cluster's tag: the only ones that node-medic ever changes. */
-  async clusterGroups(): Promise<Group[]> {
+  async clusterGroups({ withWarmPools = false } = {}): Promise<Group[]> {
     const tag = clusterTag(this.cluster);
-    const groups = await this.groups([{ Name: 'tag-key', Values: [tag] }]);
+    const groups = await this.groups([{ Name: 'tag-key', Values: [tag] }], withWarmPools);
     return groups.filter((group) => group.tags[tag] === 'owned');
   }
 
-  async groups(Filters?: Filter[]): Promise<Group[]> {
+  async groups(Filters?: Filter[], withWarmPools = false): Promise<Group[]> {
     const groups: Group[] = [];
     const pages = paginateDescribeAutoScalingGroups({ client: this.clients.retrying, pageSize: 100 }, { Filters });
-    for await (const { AutoScalingGroups = [] } of pages) groups.push(...AutoScalingGroups.map(toGroup));
+    for await (const { AutoScalingGroups = [] } of pages)
+      for (const raw of AutoScalingGroups) groups.push(toGroup(withWarmPools ? await this.withWarmPool(raw) : raw));
     return groups;
   }
 
@@ -145,5 +148,15 @@ export class AutoScaling implements Provider {
       LifecycleActionResult: 'CONTINUE',
     });
     await expectingRefusal(this.clients.retrying.send(command), 'noLifecycleAction');
+  }
+
+  /** A group does not list the instances that a scale-in returns to its warm pool, though their nodes may still run pods. */
+  private async withWarmPool(raw: AutoScalingGroup): Promise<AutoScalingGroup> {
+    if (!raw.WarmPoolConfiguration?.InstanceReusePolicy?.ReuseOnScaleIn) return raw;
+    const { AutoScalingGroupName } = raw;
+    const Instances = [...(raw.Instances ?? [])];
+    for await (const page of paginateDescribeWarmPool({ client: this.clients.retrying }, { AutoScalingGroupName }))
+      Instances.push(...(page.Instances ?? []));
+    return { ...raw, Instances };
   }
 }

@@ -13,6 +13,10 @@ const STATES: [prefix: string, state: MachineState][] = [
   ['Terminating:Wait', 'awaitingDrain'],
   ['Terminat', 'leaving'],
   ['Detach', 'leaving'],
+  // A termination hook holds an instance in these too, on its way into a warm pool or out of one.
+  ['Warmed:Pending:Wait', 'awaitingDrain'],
+  ['Warmed:Terminating:Wait', 'awaitingDrain'],
+  ['Warmed', 'leaving'],
 ];
 
 const templateOf = (group: AutoScalingGroup): LaunchTemplateSpecification =>

@@ -64,7 +64,7 @@ function reaper(config: Config): Access {
       ),
       ...when(mayReboot(config), 'ec2:RebootInstances'),
       ...when(config.notices && !dryRun, 'sns:Publish'),
-      ...when(health.drainOnScaleIn, 'autoscaling:DescribeLifecycleHooks'),
+      ...when(health.drainOnScaleIn, 'autoscaling:DescribeLifecycleHooks', 'autoscaling:DescribeWarmPool'),
       ...when(
         health.drainOnScaleIn && !dryRun,
         'autoscaling:PutLifecycleHook',

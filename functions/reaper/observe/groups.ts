@@ -53,7 +53,7 @@ export class GroupReader {
   }
 
   async read(nodes: readonly NodeView[], flagged: readonly NodeView[], ledger: Ledger): Promise<ObservedGroup[]> {
-    const { autoScaling, clock } = this.runtime;
+    const { autoScaling, clock, config } = this.runtime;
     const at = clock.now();
     const askedSizes = this.readAskedSizes(flagged);
     const complete = async (group: ObservedGroup): Promise<ObservedGroup> => {
@@ -63,7 +63,9 @@ export class GroupReader {
       return { ...group, ...details, ...frozen, launchesFail, askedSize: (await askedSizes).get(group.id) };
     };
     const [scalingGroups, nodePools] = await Promise.all([
-      autoScaling.clusterGroups().then((found) => pMap(found, complete, { concurrency: 4 })),
+      autoScaling
+        .clusterGroups({ withWarmPools: config.health.drainOnScaleIn })
+        .then((found) => pMap(found, complete, { concurrency: 4 })),
       this.readNodePools(nodes, ledger),
     ]);
     this.last = { at, groups: [...scalingGroups, ...nodePools] };
