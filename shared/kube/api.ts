@@ -1,6 +1,5 @@
 import type { DaemonSet } from 'kubernetes-types/apps/v1.js';
 import type { Node, Pod } from 'kubernetes-types/core/v1.js';
-import { SECOND } from '../basics/time.js';
 import { NAMESPACE } from '../names/keys.js';
 import { type KubeClient, type Listing, type Selectors, unlessStatus } from './client.js';
 import { type NodeEdit, type NodeView, viewNode } from './node.js';
@@ -38,9 +37,6 @@ export async function editNode(kube: KubeClient, node: NodeView, edit: NodeEdit)
   const edited = await unlessStatus(kube.patch<Node>(nodePath(node.name), patch), 404, 409);
   return edited && viewNode(edited);
 }
-
-/** An edit that starts a quiet period and takes longer than this may have landed late, so its time is written again. */
-export const SLOW_WRITE = SECOND;
 
 const EDIT_ATTEMPTS = 5;
 

@@ -367,4 +367,21 @@ describe('removal', () => {
       expect(timesOf(TERMINATE)[0]).toBeGreaterThan(4 * SECOND + world.config.removal.quietPeriod);
     },
   );
+
+  scenario(
+    'a pod that lands while the terminate call is being recorded keeps the node',
+    { timed: true },
+    async ({ world, medic, terminated }) => {
+      const recordsTheCall = ({ action, input }) =>
+        action === 'patch nodes' && /terminateAskedAt/.test(JSON.stringify(input));
+      world.wire.intercept(recordsTheCall, async (_call, perform) => {
+        await world.addPod({ name: 'job', node: 'web-1', toleratesAll: true });
+        await world.clock.sleep(6000);
+        return perform();
+      });
+      await world.taint('web-1');
+      await medic.sweepFor(2);
+      expect([terminated(), await world.statusOf('web-1')]).toEqual([[], expect.stringMatching(/^PodsRunning/)]);
+    },
+  );
 });

@@ -1,6 +1,7 @@
 import { DateTime } from 'luxon';
 import { describe, expect } from 'vitest';
 import { anEvent } from '../../sandbox/cluster/objects.js';
+import { loseRequest } from '../../sandbox/wire.js';
 import { DAY, HOUR, timestamp } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';
 
@@ -115,6 +116,24 @@ describe('windows and freezes', () => {
       await medic.sweepFor(8);
       expect(terminated()).toEqual(['ci-1', 'batch-1']);
       expect(await world.statusOf('web-1')).toMatch(new RegExp(`^OutsideWindow: .*year end.*${utcDay(3)}T00:00:00Z`));
+    },
+  );
+
+  scenario(
+    'a slot that was given inside a window, and never used, starts nothing after it has closed',
+    setting,
+    async ({ world, medic, terminated }) => {
+      await goTo(world, CLOSING - 30_000);
+      await world.taint('web-1');
+      world.wire.intercept(
+        ({ who, action }) => who === 'reaper' && action === 'patch nodes' && world.clock.now() < CLOSING,
+        loseRequest,
+        99,
+      );
+      await expect(medic.reap()).rejects.toThrow(/web-1/);
+      await goTo(world, CLOSING + 60_000);
+      await medic.sweepFor(2);
+      expect([terminated(), await world.statusOf('web-1')]).toEqual([[], expect.stringMatching(/^OutsideWindow/)]);
     },
   );
 });

@@ -1,4 +1,5 @@
 import { expectingRefusal, refusalOf } from '../../../shared/aws/refusal.js';
+import { SECOND } from '../../../shared/basics/time.js';
 import { podsOn } from '../../../shared/kube/api.js';
 import { wasTurnedAway } from '../../../shared/kube/client.js';
 import { viewPod } from '../../../shared/kube/pod.js';
@@ -10,7 +11,6 @@ import { Karpenter } from '../../../shared/machines/karpenter.js';
 import { isStandby } from '../../../shared/machines/machine.js';
 import { KARPENTER, type Provider } from '../../../shared/machines/provider.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
-import { RunOverError } from '../../../shared/state/lock.js';
 import type { Step } from '../model/node-plan.js';
 import type { EvictionRules } from '../model/node-pods.js';
 import type { Decision } from '../model/reasons.js';
@@ -32,19 +32,34 @@ async function assertEmpty(
   if (runningPods(pods, rules, clock.now()).length > 0) throw new NodeChangedError('a pod arrived');
 }
 
-/** Records a call before making it. If it is certain that nothing happened, the call comes off the record again. */
+/** After a write that took longer than this, the last look at the node is too old to act on. */
+const STALE_LOOK = SECOND;
+
+/**
+ * Records a call before making it. If it is certain that nothing happened, the call comes off the record again.
+ * With `rules`, the node must be empty by them.
+ */
 async function recording<Result>(
   context: StepContext,
   asked: RemovalRecord,
+  rules: EvictionRules | undefined,
   call: () => Promise<Result>,
 ): Promise<Result> {
-  const { leaseCheck, plan, writer } = context;
+  const { runtime, leaseCheck, plan, writer } = context;
+  const lookedAt = runtime.clock.now();
   if (!(await writer.write(asked))) await assertStillMarked(context);
+  let isSent = false;
   try {
+    if (runtime.clock.now() - lookedAt > STALE_LOOK)
+      await Promise.all([
+        assertStillMarked(context),
+        rules ? assertEmpty(context, rules) : leaseCheck.assertMayAct(plan.state.group),
+      ]);
     leaseCheck.assertTimeLeft();
+    isSent = true;
     return await call();
   } catch (error) {
-    if (refusalOf(error) || wasTurnedAway(error) || error instanceof RunOverError)
+    if (!isSent || refusalOf(error) || wasTurnedAway(error))
       await writer.writeOutcome(after.withdrawCall(asked, plan.next));
     throw error;
   }
@@ -62,7 +77,7 @@ async function terminate(
   const provider = providerOf(runtime, group);
   await assertEmpty(context, rules);
   const asked = after.askTermination(plan.next, shrink, runtime.clock.now());
-  const decision = await recording(context, asked, async () => {
+  const decision = await recording(context, asked, rules, async () => {
     if ((await provider.remove(machine, { shrink })) === 'removed') return done;
     // An idle node must not be replaced.
     if (plan.next.idle) return undefined;
@@ -86,7 +101,7 @@ async function reboot(context: StepContext, rules: EvictionRules, done: Decision
   await assertEmpty(context, rules);
   const { bootId, accelerators } = writer.node;
   const asked = after.reboot(plan.next, { askedAt: runtime.clock.now(), bootId, accelerators });
-  await recording(context, asked, () => runtime.ec2.reboot(state.machine.id));
+  await recording(context, asked, rules, () => runtime.ec2.reboot(state.machine.id));
   await writer.writeOutcome(asked, done);
   return { decision: done, progressed: true };
 }
@@ -101,7 +116,7 @@ async function quarantine(context: StepContext, rules: EvictionRules, done: Deci
   const { runtime, plan, writer } = context;
   await assertEmpty(context, rules);
   const asked = after.quarantine(plan.next, runtime.clock.now());
-  const progressed = await recording(context, asked, () => callStandby(context, false));
+  const progressed = await recording(context, asked, rules, () => callStandby(context, false));
   await writer.writeOutcome(asked, done);
   return { decision: done, progressed };
 }
@@ -110,7 +125,7 @@ async function enterStandby(context: StepContext, usesSurplus: boolean): Promise
   const { runtime, leaseCheck, plan, state, writer } = context;
   await leaseCheck.assertMayAct(state.group);
   const asked = after.askStandby(plan.next, runtime.clock.now());
-  const progressed = await recording(context, asked, () => callStandby(context, usesSurplus));
+  const progressed = await recording(context, asked, undefined, () => callStandby(context, usesSurplus));
   await writer.writeOutcome(asked, plan.decision);
   return { decision: plan.decision, progressed };
 }

@@ -1,5 +1,5 @@
 import type { Advice } from '../../../shared/names/commands.js';
-import type { GroupEntry } from '../../../shared/state/ledger.js';
+import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import type { NodeFacts } from '../model/context.js';
 import type { ShrinkRefusal } from '../model/group-sizes.js';
 import type { Candidate } from '../model/node-plan.js';
@@ -10,6 +10,8 @@ import type { NodeReason } from '../model/reasons.js';
 export interface TurnFacts extends NodeFacts {
   candidate: Candidate;
   entry: GroupEntry;
+  /** The slot that the ledger already has for the node. */
+  slot?: Slot;
   /** Whether there is a slot for it within this limit of its group. */
   groupHasRoom(limit: number): boolean;
   clusterHasRoom: boolean;

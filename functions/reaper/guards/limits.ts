@@ -49,8 +49,8 @@ export function maxInFlightTotal({ clusterHasRoom, clusterLimit }: TurnFacts): s
   return `The cluster is at its limit of ${count(clusterLimit, 'removal')} at a time. A slot frees when a replacement is Ready; or raise removal.maxInFlightTotal.`;
 }
 
-export function maxPerHour({ state: { group, policy }, entry: { starts } }: TurnFacts): string | undefined {
-  if (policy.maxPerHour === undefined || starts.length < policy.maxPerHour) return undefined;
+export function maxPerHour({ state: { group, policy }, entry: { starts }, slot }: TurnFacts): string | undefined {
+  if (slot || policy.maxPerHour === undefined || starts.length < policy.maxPerHour) return undefined;
   const next = timestamp(Math.min(...starts) + HOUR);
   return `Group ${group.name} has started its ${count(policy.maxPerHour, 'removal')} for this hour; the next may start at ${next}, or raise removal.maxPerHour.`;
 }

@@ -83,7 +83,7 @@ export class Pacer {
     // deadlock at `maxInFlight: 1`, and at a higher limit it would be taken for a replacement that has arrived.
     const isFailedReplacement =
       !held && candidate.empty && isUnreadyReplacement(slots.groupStateOf(state.group), state);
-    const facts = this.factsFor(candidate, isFailedReplacement);
+    const facts = this.factsFor(candidate, isFailedReplacement || held !== undefined);
     const { shrinkRefusal } = facts;
     if (next.idle && shrinkRefusal === 'minimum')
       return releaseIdle(
@@ -92,8 +92,10 @@ export class Pacer {
         `Group ${state.group.name} is at its minimum of ${minimumOf(state)}, so the node stays.`,
       );
 
-    const hold = firstHold('progress', facts) ?? (held ? undefined : firstHold('starting', facts));
-    if (hold && held && !next.idle) return stopped(state, after.takeSlot(next, held.startedAt), hold.decision);
+    // A run can die between saving a slot and touching its node. The window may have closed since.
+    const hasStarted = held && (holdsSlot(state.stored) || state.impact !== 'none');
+    const hold = firstHold('progress', facts) ?? (hasStarted ? undefined : firstHold('starting', facts));
+    if (hold && hasStarted && !next.idle) return stopped(state, after.takeSlot(next, held.startedAt), hold.decision);
     if (hold) {
       slots.takeBack(state);
       return stopped(state, after.giveSlotBack(next), hold.decision);
@@ -125,6 +127,7 @@ export class Pacer {
       state,
       candidate,
       entry: slots.groupStateOf(state.group).entry,
+      slot: slots.slotOf(state),
       groupHasRoom: (limit) => needsNoSlot || hasRoom(slots.usedIn(state.group), limit, overtaking.inGroup(candidate)),
       clusterHasRoom: needsNoSlot || hasRoom(slots.usedInCluster, slots.clusterLimit, overtaking.inCluster(candidate)),
       clusterLimit: slots.clusterLimit,

@@ -1,6 +1,6 @@
 import { groupBy } from '../../../shared/basics/collections.js';
 import { count } from '../../../shared/basics/text.js';
-import { formatDuration, timestamp } from '../../../shared/basics/time.js';
+import { END_OF_TIME, formatDuration, timestamp } from '../../../shared/basics/time.js';
 import { protectedBy } from '../../../shared/kube/node.js';
 import { holdsSlot, isGoing, isInOurStandby, quarantinedAt } from '../../../shared/lifecycle/life.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
@@ -41,7 +41,7 @@ export function keptUntil(state: OwnNode, now: number): number {
 
 function kept(facts: NodeFacts, until: string): Decision {
   const cancel = suggestMedic(facts.config, 'To put it back in service', 'unmark', facts.state.node.name);
-  const message = `Kept cordoned in Standby ${until}, and then terminated.`;
+  const message = `Kept cordoned in Standby ${until}.`;
   return decide('Quarantined', message, offerReplace(facts, 'To end it now'), cancel);
 }
 
@@ -84,7 +84,9 @@ export const QUARANTINE: RemedyPlanner = {
     const { node, stored, marks, machine } = state;
     const isOver = marks.length === 0 || wishedRemedy(state) !== 'quarantine' || whyReplacedInstead(facts);
     if (isOver || !isStandby(machine)) return undefined;
-    const until = protectedBy(node) ? `while it has ${protectedBy(node)}` : `until ${timestamp(keptUntil(state, now))}`;
+    const end = keptUntil(state, now);
+    const untilEnd = end >= END_OF_TIME ? 'for ever' : `until ${timestamp(end)}, and then terminated`;
+    const until = protectedBy(node) ? `while it has ${protectedBy(node)}, and then terminated` : untilEnd;
     return { state, next: withCordon(stored, cordonOf(node, stored.cordon, now)), decision: kept(facts, until) };
   },
 };
