@@ -21,6 +21,7 @@ const conditionRule = z.strictObject({
   for: duration.prefault('10m').describe('How long the condition must last.'),
   ...treatment,
   reasons: z.array(z.string()).min(1).optional().describe('Only these reasons count, with * and ?.'),
+  messages: z.array(z.string()).min(1).optional().describe('Only these messages count, with * and ?.'),
   exceptReasons: z.array(z.string()).default([]).describe('These reasons do not count, with * and ?.'),
 });
 

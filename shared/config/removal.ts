@@ -11,6 +11,7 @@ import {
 } from '../names/keys.js';
 import { REMEDIES } from '../names/remedies.js';
 import { duration, kubernetesKey, labelSelector, mode } from './fields.js';
+import { gates } from './gates.js';
 import { overridden } from './override.js';
 import { freezes, windows } from './windows.js';
 
@@ -61,6 +62,7 @@ const groupPolicy = z.strictObject({
   drainTimeout: duration.describe('Deadline for a drain.'),
   onTimeout: z.enum(['hold', 'escalate']).describe('Whether a missed deadline also moves to a harsher mode.'),
   evictLast: z.array(narrowSelector).describe('Pods that never end by themselves.'),
+  gates,
   windows,
   freezes,
 });
@@ -86,6 +88,7 @@ const DEFAULT_POLICY: GroupPolicy = {
   drainTimeout: 15 * MINUTE,
   onTimeout: 'hold',
   evictLast: [],
+  gates: [],
   windows: [],
   freezes: [],
 };

@@ -22,6 +22,7 @@ export interface Condition {
   type: string;
   status: string;
   reason?: string;
+  message?: string;
   changedAt?: string;
 }
 
@@ -86,6 +87,7 @@ export function viewNode({ metadata = {}, spec, status }: Node): NodeView {
       type: each.type,
       status: each.status,
       reason: each.reason,
+      message: each.message,
       changedAt: each.lastTransitionTime,
     })),
     allocatable: status?.allocatable ?? {},

@@ -1,6 +1,7 @@
-import { sameData } from '../basics/collections.js';
+import { isEmpty, sameData } from '../basics/collections.js';
 import type { NodeEdit, NodeView } from '../kube/node.js';
 import { BAD_TAINT, LOAD_BALANCER_EXCLUSION_LABEL, NOTE_ANNOTATION, STATUS_ANNOTATION } from '../names/keys.js';
+import { gateLabelEdit } from './gates.js';
 import { isOwnTaint, removalAnnotation, type StoredRecord } from './record.js';
 
 /**
@@ -26,14 +27,16 @@ export function removalEdit(
 
   if (!sameData(before?.taint, after?.taint)) {
     const others = node.taints.filter((taint) => !isOwnTaint(taint, before));
-    edit.taints = after?.taint ? [...others, { key: BAD_TAINT, effect: 'NoSchedule', ...after.taint }] : others;
+    edit.taints = after?.taint
+      ? [...others, { key: BAD_TAINT, ...after.taint, effect: after.taint.effect ?? 'NoSchedule' }]
+      : others;
   }
 
   if (after?.cordon?.ours && !sameData(before?.cordon, after.cordon)) edit.cordoned = true;
   if (before?.cordon?.ours && !after?.cordon) edit.cordoned = false;
 
-  if (Boolean(before?.excluded) !== Boolean(after?.excluded)) {
-    edit.labels = { [LOAD_BALANCER_EXCLUSION_LABEL]: after?.excluded ? 'true' : null };
-  }
-  return edit;
+  const labels = { ...gateLabelEdit(node, before, after) };
+  if (Boolean(before?.excluded) !== Boolean(after?.excluded))
+    labels[LOAD_BALANCER_EXCLUSION_LABEL] = after?.excluded ? 'true' : null;
+  return isEmpty(labels) ? edit : { ...edit, labels };
 }

@@ -2,6 +2,7 @@
 import { DESCRIBE_LAG } from '../machines/group.js';
 import { isLeaving, type Machine } from '../machines/machine.js';
 import type { Remedy } from '../names/remedies.js';
+import { withoutClosedGates } from './gates.js';
 import { NO_RECORD, type StoredRecord } from './record.js';
 
 export type Phase =
@@ -75,6 +76,7 @@ export const after = {
     excluded: undefined,
     excludedAt: undefined,
     emptiedAt: undefined,
+    gates: undefined,
   })),
   askStandby: transition(['emptying'], 'awaitingReplacement', (record, now: number) => ({
     ...record,
@@ -90,7 +92,10 @@ export const after = {
     emptiedAt: record.emptiedAt ?? now,
     refusals: undefined,
   })),
-  findPods: transition(['emptied'], 'emptying', (record) => ({ ...record, emptiedAt: undefined })),
+  findPods: transition(['emptied'], 'emptying', (record) => ({
+    ...withoutClosedGates(record, 'beforeRemedy'),
+    emptiedAt: undefined,
+  })),
   askTermination: transition(['emptied'], 'outcomeUnknown', (record, shrinks: boolean, now: number) => ({
     ...record,
     terminateAskedAt: now,

@@ -82,3 +82,13 @@ export const cordonOf = (
   now: number,
 ): NonNullable<RemovalRecord['cordon']> =>
   node.cordoned ? (known ?? { at: now, ours: false }) : { at: now, ours: true };
+
+export const withOwnTaint = (record: StoredRecord, taint: StoredRecord['taint']): StoredRecord => ({
+  ...record,
+  taint,
+});
+
+export const withReadyAfterReboot = (record: StoredRecord, readyAt: number | undefined): StoredRecord => ({
+  ...record,
+  reboot: record.reboot && { ...record.reboot, readyAt },
+});

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import type { Taint } from '../kube/node.js';
 import { NODE_ACTIONS } from '../names/events.js';
+import { GATE_POINTS } from '../names/gates.js';
 import { BAD_TAINT, REMOVAL_ANNOTATION } from '../names/keys.js';
 import { MODES } from '../names/modes.js';
 import { REMEDIES } from '../names/remedies.js';
@@ -15,6 +16,7 @@ const condition = z.object({
   type: z.string(),
   status: z.string(),
   reason: z.optional(z.string()),
+  message: z.optional(z.string()),
   changedAt: z.optional(z.string()),
 });
 
@@ -26,12 +28,26 @@ const reboot = z.object({
   /** As they were before the reboot. */
   bootId: z.optional(z.string()),
   accelerators: z.optional(z.record(z.string(), z.string())),
+  /** When the node was first Ready with its new boot id. */
+  readyAt: time,
+});
+
+const askedGate = z.object({
+  name: z.string(),
+  at: z.enum(GATE_POINTS),
+  askedAt: z.number(),
+  /** The question has reached the bus. */
+  announced: flag,
+  /** The latest answer that came on the bus. The answer itself is in the node's label. */
+  answer: z.optional(z.object({ time: z.number(), message: z.optional(z.string()) })),
+  passedAt: time,
 });
 
 const status = z.object({
   action: z.enum(NODE_ACTIONS),
   reason: z.string(),
   message: z.string(),
+  gate: z.optional(z.string()),
   suggestions: z.optional(z.array(z.object({ purpose: z.string(), argv: z.array(z.string()) }))),
 });
 
@@ -48,7 +64,9 @@ const removalRecord = z.object({
   /** The only mark was the idle taint. */
   idle: flag,
   /** The taint that we put on for a report. */
-  taint: z.optional(z.object({ value: z.string(), timeAdded: z.string() })),
+  taint: z.optional(
+    z.object({ value: z.string(), timeAdded: z.string(), effect: z.optional(z.literal('PreferNoSchedule')) }),
+  ),
   /** Since when the node is known to be cordoned, and whether by us. */
   cordon: z.optional(z.object({ at: z.number(), ours: z.boolean() })),
   /** We took the node out of external load balancers. */
@@ -65,6 +83,9 @@ const removalRecord = z.object({
   podsEvicted: z.optional(z.number()),
   /** An upper bound on the volumes that stay mounted after the drain, such as DaemonSets'. */
   volumesStaying: z.optional(z.number()),
+  gates: z.optional(z.array(askedGate)),
+  /** The gates whose podSelector has selected a pod here. They are asked even when that pod has gone. */
+  selectedGates: z.optional(z.array(z.string())),
   emptiedAt: time,
   standbyAskedAt: time,
   reboot: z.optional(reboot),
@@ -100,10 +121,14 @@ export type RemovalRecord = Readonly<
     | 'cordon'
     | 'drainingSince'
     | 'refusals'
+    | 'gates'
+    | 'selectedGates'
     | 'status'
   >
 >;
 export type EvictionRefusal = z.infer<typeof refusal>;
+
+export type AskedGate = z.infer<typeof askedGate>;
 
 export type Returning = z.infer<typeof returning>;
 
@@ -121,7 +146,7 @@ export const NO_RECORD: RemovalRecord = {};
 /** A taint that someone has overwritten, or taken off and put on again, is theirs. */
 export const isOwnTaint = (taint: Taint, record: RemovalRecord | undefined): boolean =>
   taint.key === BAD_TAINT &&
-  taint.effect === 'NoSchedule' &&
   record?.taint !== undefined &&
+  taint.effect === (record.taint.effect ?? 'NoSchedule') &&
   taint.value === record.taint.value &&
   taint.timeAdded === record.taint.timeAdded;

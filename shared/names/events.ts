@@ -62,7 +62,14 @@ interface Origin {
 export interface NodeDecisionEvent {
   source: 'node-medic';
   'detail-type': typeof NODE_DECISION;
-  detail: Decision<NodeAction> & Origin & { instanceId?: string; mode?: Mode; remedy?: Remedy };
+  detail: Decision<NodeAction> &
+    Origin & {
+      instanceId?: string;
+      mode?: Mode;
+      remedy?: Remedy;
+      /** With the reason `AwaitingGate`, the gate whose owner is asked. */
+      gate?: string;
+    };
 }
 
 /** Published when a pool is changed or held. */

@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import { postEvent } from '../../../shared/kube/events.js';
 import { NODE_DECISION, type NodeDecisionEvent } from '../../../shared/names/events.js';
+import type { ClusterConfig } from '../../../shared/run/runtime.js';
 import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
 import type { NodePlan } from '../model/node-plan.js';
 import type { Decision } from '../model/reasons.js';
@@ -12,6 +13,22 @@ const LONGEST_QUEUE = 200;
 
 const isWarning = (decision: Decision, { state }: NodePlan): boolean =>
   traitsOf(decision).concern !== 'routine' || state.marks.some(({ effect }) => effect === 'NoExecute');
+
+export const detailOf = (
+  { state: { node, group }, next }: NodePlan,
+  decision: Decision,
+  { cluster, dryRun }: ClusterConfig,
+) =>
+  ({
+    name: node.name,
+    ...decision,
+    cluster,
+    dryRun,
+    group: group?.name,
+    instanceId: node.instanceId,
+    mode: next.mode,
+    remedy: next.remedy,
+  }) satisfies NodeDecisionEvent['detail'];
 
 interface Announcement {
   plan: NodePlan;
@@ -47,7 +64,7 @@ export class Announcer {
 
   private async post({ plan, decision, occasion }: Announcement): Promise<NodeDecisionEvent['detail'] | undefined> {
     const { kube, clock, log, config } = this.runtime;
-    const { node, group } = plan.state;
+    const { node } = plan.state;
     const event = {
       about: { kind: 'Node', name: node.name, uid: node.uid } as const,
       reason: decision.reason,
@@ -58,18 +75,9 @@ export class Announcer {
     const isNew = await bestEffort(log, 'post an Event', postEvent(kube, event, clock.now()));
     if (isNew === false && occasion === undefined) return undefined;
     if (!config.dryRun) await tellPods(this.runtime, plan.state, plan.keptBy ?? [], 'keepsNode');
-    const { cluster, dryRun } = config;
-    const detail = {
-      name: node.name,
-      ...decision,
-      cluster,
-      dryRun,
-      group: group?.name,
-      instanceId: node.instanceId,
-      mode: plan.next.mode,
-      remedy: plan.next.remedy,
-    };
+    const detail = detailOf(plan, decision, config);
     log.info('Node decision', detail);
-    return detail;
+    // The step `askGates` puts each question on the bus, once.
+    return traitsOf(decision).awaits === 'gate' && !config.dryRun ? undefined : detail;
   }
 }

@@ -71,10 +71,10 @@ export class NodeWriter {
   }
 
   private withExtras(edit: NodeEdit): NodeEdit {
-    const { dismissReports, dropTaints = [], annotations, state } = this.plan;
+    const { dismissReports, dropTaints = [], addTaints = [], annotations, state } = this.plan;
     if (!this.isFirstWrite) return edit;
     if (dropTaints.length > 0)
-      edit.taints = (edit.taints ?? this.node.taints).filter((taint) => !dropTaints.includes(taint));
+      edit.taints = [...(edit.taints ?? this.node.taints).filter((taint) => !dropTaints.includes(taint)), ...addTaints];
     if (annotations) edit.annotations = { ...edit.annotations, ...annotations };
     if (dismissReports)
       edit.annotations = {

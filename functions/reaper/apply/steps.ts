@@ -1,21 +1,27 @@
 import { expectingRefusal, refusalOf } from '../../../shared/aws/refusal.js';
 import { SECOND } from '../../../shared/basics/time.js';
-import { podsOn } from '../../../shared/kube/api.js';
+import { podsOn, updateNode } from '../../../shared/kube/api.js';
 import { wasTurnedAway } from '../../../shared/kube/client.js';
 import { viewPod } from '../../../shared/kube/pod.js';
 import { readStartFailures } from '../../../shared/kube/start-failures.js';
+import { removalEdit } from '../../../shared/lifecycle/edit.js';
+import { withGates } from '../../../shared/lifecycle/gates.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
-import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
+import type { AskedGate, RemovalRecord } from '../../../shared/lifecycle/record.js';
+import { removalAnnotation } from '../../../shared/lifecycle/record.js';
 import type { Group } from '../../../shared/machines/group.js';
 import { Karpenter } from '../../../shared/machines/karpenter.js';
 import { isStandby } from '../../../shared/machines/machine.js';
 import { KARPENTER, type Provider } from '../../../shared/machines/provider.js';
+import { NODE_DECISION } from '../../../shared/names/events.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
+import { peek } from '../../../shared/state/stored.js';
 import type { Step } from '../model/node-plan.js';
 import type { EvictionRules } from '../model/node-pods.js';
 import type { Decision } from '../model/reasons.js';
 import { decide } from '../model/reasons.js';
 import { runningPods } from '../pods/eviction-order.js';
+import { detailOf } from './announcer.js';
 import { NodeChangedError } from './node-writer.js';
 import { removePods } from './remove-pods.js';
 import { assertStillMarked, type StepContext, type StepResult } from './step-context.js';
@@ -148,6 +154,21 @@ async function completeHook({ runtime, leaseCheck, plan, state, writer }: StepCo
   return { decision: plan.decision, progressed: true };
 }
 
+/** A question is noted as announced only once the bus has taken it, so a crash can repeat one but never lose one. */
+async function askGates({ runtime, plan, writer }: StepContext, questions: readonly Decision[]): Promise<StepResult> {
+  const { next, decision } = plan;
+  await writer.write(next, decision);
+  const details = questions.map((question) => detailOf(plan, question, runtime.config));
+  await runtime.bus.publish(details.map((detail) => ({ 'detail-type': NODE_DECISION, detail })));
+  await updateNode(runtime.kube, writer.node, (fresh) => {
+    const record = peek(removalAnnotation, fresh);
+    const wasAsked = ({ name }: AskedGate): boolean => questions.some(({ gate }) => gate === name);
+    const gates = record?.gates?.map((gate) => (wasAsked(gate) ? { ...gate, announced: true } : gate));
+    return record && gates && removalEdit(fresh, record, withGates(record, gates));
+  });
+  return { decision, progressed: false, replan: true };
+}
+
 export function takeStep(context: StepContext, step: Step): Promise<StepResult> {
   switch (step.kind) {
     case 'evict':
@@ -161,6 +182,8 @@ export function takeStep(context: StepContext, step: Step): Promise<StepResult> 
       return reboot(context, step.rules, step.done);
     case 'quarantine':
       return quarantine(context, step.rules, step.done);
+    case 'askGates':
+      return askGates(context, step.questions);
     case 'exitStandby':
       return exitStandby(context);
     case 'completeHook':

@@ -1,6 +1,6 @@
 import { DAY, HOUR, timestamp } from '../../../shared/basics/time.js';
 import type { GroupPolicy } from '../../../shared/config/schema.js';
-import { foreignMarks } from '../model/node-state.js';
+import { isForcedByPerson } from '../signals/asked.js';
 import { type Closure, closureAt } from './calendar.js';
 import type { TurnFacts } from './guard.js';
 
@@ -22,9 +22,8 @@ function awsComesFirst({ state, config, now }: TurnFacts, { opensAt }: Closure):
 export function outsideWindow(facts: TurnFacts): string | undefined {
   const { state, candidate, now } = facts;
   const closure = closureFor(state.policy, now);
-  const isForcedByPerson = candidate.asked.mode === 'force' && foreignMarks(state).length > 0;
-  if (!closure || isForcedByPerson || !state.node.ready || state.idle || awsComesFirst(facts, closure))
-    return undefined;
+  const isForced = isForcedByPerson(state, candidate.asked.mode);
+  if (!closure || isForced || !state.node.ready || state.idle || awsComesFirst(facts, closure)) return undefined;
 
   const { opensAt, freeze } = closure;
   const cause = freeze ? `is held by a freeze${freeze.reason ? ` (${freeze.reason})` : ''}` : 'is outside its windows';

@@ -18,9 +18,13 @@ export type RemedyStep = { rules: EvictionRules; done: Decision } & (
   | { kind: 'reboot' | 'quarantine' }
 );
 
-/** A call that disrupts pods or changes a group. */
+/** A call that disrupts pods, changes a group or asks a gate's owner. */
 export type Step =
-  PodStep | RemedyStep | { kind: 'enterStandby'; usesSurplus: boolean } | { kind: 'exitStandby' | 'completeHook' };
+  | PodStep
+  | RemedyStep
+  | { kind: 'askGates'; questions: Decision[] }
+  | { kind: 'enterStandby'; usesSurplus: boolean }
+  | { kind: 'exitStandby' | 'completeHook' };
 
 export const removesPods = (step: Step | undefined): step is PodStep =>
   step?.kind === 'evict' || step?.kind === 'delete';
@@ -34,8 +38,9 @@ export interface NodePlan {
   /** What the node should carry from now on. It also says which taint, cordon and label are ours. */
   next: RemovalRecord;
   dismissReports?: boolean;
-  /** Taints to take off besides our own, and annotations to write besides the record. */
+  /** Changes to the node besides those that its record implies. */
   dropTaints?: Taint[];
+  addTaints?: Taint[];
   annotations?: NodeEdit['annotations'];
   step?: Step;
   /** The plan changes by itself at this time. */

@@ -9,7 +9,7 @@ interface Traits {
   /** All but `routine` make a Warning Event. `overdue` and `outage` raise those alarms. */
   concern: 'routine' | 'warning' | 'overdue' | 'outage';
   /** What the node waits for, where that decides when to look again, who may overtake it or who completes its hook. */
-  awaits: 'capacity' | 'exits' | 'budget' | 'person' | 'shutdown' | 'anotherOwner' | 'other';
+  awaits: 'capacity' | 'exits' | 'budget' | 'person' | 'gate' | 'shutdown' | 'anotherOwner' | 'other';
 }
 
 /** Every reason code. docs/reasons.md explains each one. */
@@ -44,6 +44,9 @@ export const NODE_REASONS = {
   GroupUnsettled: { action: 'hold', concern: 'routine', awaits: 'capacity' },
   ZonalShift: { action: 'hold', concern: 'warning', awaits: 'other' },
   GroupAtMaximum: { action: 'hold', concern: 'warning', awaits: 'other' },
+  AwaitingGate: { action: 'hold', concern: 'routine', awaits: 'gate' },
+  GateFailed: { action: 'hold', concern: 'overdue', awaits: 'person' },
+  GateTimeout: { action: 'hold', concern: 'overdue', awaits: 'person' },
   RebootTimeout: { action: 'hold', concern: 'overdue', awaits: 'person' },
   PodsRunning: { action: 'wait', concern: 'routine', awaits: 'other' },
   PodProtected: { action: 'wait', concern: 'routine', awaits: 'person' },
@@ -73,6 +76,8 @@ export type NodeReason = keyof typeof NODE_REASONS;
 export interface Decision extends Advice {
   action: NodeAction;
   reason: NodeReason;
+  /** The first gate that holds the node. */
+  gate?: string;
 }
 
 export function decide(reason: NodeReason, why: string | Advice, ...more: Suggestion[]): Decision {

@@ -19,6 +19,7 @@ import { decide, withSentence } from '../model/reasons.js';
 import { FORCE_GRACE_SECONDS, namePods, nameProtectedPods, returningAfter } from '../pods/eviction-order.js';
 import { volumeDeadline } from '../pods/volumes.js';
 import { isPastDrainTimeout, offerMode, waitForPods } from '../pods/waiting.js';
+import { checkGates } from '../remedies/gates.js';
 import { REMEDY_PLANNERS } from '../remedies/remedies.js';
 import type { Ending, Turn } from '../remedies/remedy.js';
 
@@ -98,11 +99,11 @@ function finish(candidate: Candidate, record: RemovalRecord, turn: Turn, context
     decision = soon,
   } = awaitsDrain ? HOOK_ENDING : REMEDY_PLANNERS[asked.remedy].ending(candidate, turn, now);
   const givenUp = nodePods.givenUp.map((pod) => `${podName(pod)} (${pod.startFailure ?? 'past startTimeout'})`);
-  const plan = {
-    state,
-    next: record,
-    caveat: givenUp.length > 0 ? `Gave up on ${nameSome(givenUp)}, which never started.` : undefined,
-  };
+  const caveat = givenUp.length > 0 ? `Gave up on ${nameSome(givenUp)}, which never started.` : undefined;
+  const facts = { ...context, state };
+  const gates = checkGates(facts, record, 'beforeRemedy');
+  if (gates.hold) return { ...gates.hold, caveat };
+  const plan = { state, next: gates.record, caveat };
 
   const isSpot = rules.warnedAt !== undefined;
   const volumesBy = isSpot ? undefined : volumeDeadline(state, record, now);
@@ -110,7 +111,6 @@ function finish(candidate: Candidate, record: RemovalRecord, turn: Turn, context
     const message = `No pod runs here. Waiting up to volumeTimeout (${formatDuration(policy.volumeTimeout)}) for volumes to be unmounted.`;
     return { ...plan, decision: decide('AwaitingVolumes', message), dueAt: Math.min(volumesBy, now + VOLUME_POLL) };
   }
-  const facts = { ...context, state };
   const deregisteredAt = isSpot
     ? 0
     : endOfWait(facts, record.excludedAt, policy.loadBalancerDelay ?? policy.quietPeriod);
@@ -147,7 +147,10 @@ export function advance(candidate: Candidate, turn: Turn, context: PlanContext):
     return awaitReplacement(candidate, started, turn, now);
 
   const closed = withCordon(started, cordonOf(node, started.cordon, now));
-  const record = after.beginEmptying(closed, LOAD_BALANCER_EXCLUSION_LABEL in node.labels, now);
+  const gates = checkGates({ ...context, state }, closed, 'beforeEmptying');
+  if (gates.hold) return gates.hold;
+
+  const record = after.beginEmptying(gates.record, LOAD_BALANCER_EXCLUSION_LABEL in node.labels, now);
   if (empty) return finish(candidate, after.findEmpty(record, now), turn, context);
   if (nodePods.removable.length + nodePods.exiting.length === 0) return waitForPods(candidate, record, context);
   return drain(candidate, after.findPods(record), context);

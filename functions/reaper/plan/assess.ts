@@ -1,6 +1,7 @@
 import { MINUTE } from '../../../shared/basics/time.js';
 import { keptFromIdling, silentSince } from '../../../shared/kube/node.js';
 import { isUnfinishedWorkload, type PodView } from '../../../shared/kube/pod.js';
+import { isClosed } from '../../../shared/lifecycle/gates.js';
 import { holdsSlot, isInOurStandby, quarantinedAt } from '../../../shared/lifecycle/life.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { atMost, type Mode, waitsForPods } from '../../../shared/names/modes.js';
@@ -16,6 +17,7 @@ import type { Snapshot } from '../model/snapshot.js';
 import { runningPods, sortPods } from '../pods/eviction-order.js';
 import { notingVolumes } from '../pods/volumes.js';
 import { isPastDeadline, isPastDrainTimeout, isPastWaitTimeout, waitForPods } from '../pods/waiting.js';
+import { notingSelectedGates } from '../remedies/gates.js';
 import { outcomeUnknown, releaseIdle } from '../remedies/release.js';
 
 /** After this long with no word from its kubelet, a node is taken for dead. */
@@ -90,15 +92,16 @@ export function assess(marked: Marked, { pods }: Snapshot, context: PlanContext)
     const cause = stillNeeded(state, empty);
     if (cause) return releaseIdle(state, context, cause);
     // A second call could not decrement, and would get the idle node replaced. So wait until the first has surely failed.
-    if (phase === 'outcomeUnknown') return outcomeUnknown(state);
+    if (phase === 'outcomeUnknown') return outcomeUnknown(state, now);
   }
 
-  const record = notingVolumes(marked.next, node, observed, nodePods.running);
+  const record = notingSelectedGates(state, notingVolumes(marked.next, node, observed, nodePods.running), observed);
   const candidate: Candidate = { ...marked, next: record, mode, rules, nodePods, empty, shrink };
   const onlyWaits = nodePods.awaited.length > 0 && nodePods.removable.length === 0;
   const needsReplacement = mode === 'rotate' && !(isInOurStandby(state) && record.excludedAt !== undefined);
   const isDraining = !waitsForPods(mode) && holdsSlot(record);
-  if (!onlyWaits || needsReplacement || (isDraining && nodePods.exiting.length > 0)) return candidate;
+  const isAtGate = record.gates?.some((gate) => gate.at === 'beforeEmptying' && isClosed(gate));
+  if (!onlyWaits || needsReplacement || (isDraining && (isAtGate || nodePods.exiting.length > 0))) return candidate;
 
   return waitForPods(candidate, isDraining ? record : withoutSlotIfFree(state, record), context);
 }

@@ -67,7 +67,8 @@ function triageOwn(facts: NodeFacts): NodePlan | Marked {
 
   const marked = asMarked(state, asked, now);
   // The machine may be shutting down, so it can be neither rebooted nor kept yet.
-  if (phase === 'outcomeUnknown' && asked.remedy !== 'replace') return { ...outcomeUnknown(state), next: marked.next };
+  if (phase === 'outcomeUnknown' && asked.remedy !== 'replace')
+    return { ...outcomeUnknown(state, now), next: marked.next };
 
   const outageHold = restsOnReports(state) && !remedyHasBegun(state) ? firstHold('reports', facts) : undefined;
   const needsOurTaint = marks.length === 0 && reports.length > 0;

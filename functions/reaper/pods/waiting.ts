@@ -5,6 +5,7 @@ import { formatDuration, timestamp } from '../../../shared/basics/time.js';
 import type { GroupPolicy } from '../../../shared/config/removal.js';
 import type { Config } from '../../../shared/config/schema.js';
 import { isProtected } from '../../../shared/kube/pod.js';
+import { timeOutsideGates } from '../../../shared/lifecycle/gates.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import { withDrainClock, withRefusals } from '../../../shared/lifecycle/notes.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
@@ -19,19 +20,15 @@ import { decide } from '../model/reasons.js';
 import { dueMaintenance } from '../signals/asked.js';
 import { namePods, nameProtectedPods } from './eviction-order.js';
 
-const isPast = (since: number | undefined, timeout: number, now: number): boolean =>
-  since !== undefined && now - since > timeout;
+const isPast = (record: RemovalRecord, since: number | undefined, timeout: number, now: number): boolean =>
+  since !== undefined && timeOutsideGates(record, ['beforeEmptying', 'beforeRemedy'], since, now) > timeout;
 
 /** A rotation's wait begins only when its replacement is there. */
-export const isPastWaitTimeout = (
-  { markedAt, excludedAt }: RemovalRecord,
-  mode: Mode,
-  policy: GroupPolicy,
-  now: number,
-): boolean => isPast(mode === 'rotate' ? excludedAt : markedAt, policy.waitTimeout, now);
+export const isPastWaitTimeout = (record: RemovalRecord, mode: Mode, policy: GroupPolicy, now: number): boolean =>
+  isPast(record, mode === 'rotate' ? record.excludedAt : record.markedAt, policy.waitTimeout, now);
 
-export const isPastDrainTimeout = ({ drainingSince }: RemovalRecord, policy: GroupPolicy, now: number): boolean =>
-  isPast(drainingSince, policy.drainTimeout, now);
+export const isPastDrainTimeout = (record: RemovalRecord, policy: GroupPolicy, now: number): boolean =>
+  isPast(record, record.drainingSince, policy.drainTimeout, now);
 
 export const isPastDeadline = (record: RemovalRecord, mode: Mode, policy: GroupPolicy, now: number): boolean =>
   waitsForPods(mode) ? isPastWaitTimeout(record, mode, policy, now) : isPastDrainTimeout(record, policy, now);

@@ -1,20 +1,33 @@
+import { sameData } from '../../../shared/basics/collections.js';
 import { count } from '../../../shared/basics/text.js';
 import { formatDuration } from '../../../shared/basics/time.js';
+import { repelsPods } from '../../../shared/kube/node.js';
+import { timeOutsideGates } from '../../../shared/lifecycle/gates.js';
 import { rebootOf } from '../../../shared/lifecycle/life.js';
+import { cordonOf, withCordon, withOwnTaint, withReadyAfterReboot } from '../../../shared/lifecycle/notes.js';
+import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
+import { BAD_TAINT } from '../../../shared/names/keys.js';
 import { countingReboot, recentReboots } from '../../../shared/state/reboots.js';
-import { isStanding, type Report, reportsAnnotation } from '../../../shared/state/reports.js';
+import type { Report } from '../../../shared/state/reports.js';
+import { reportsAnnotation } from '../../../shared/state/reports.js';
 import type { NodeFacts } from '../model/context.js';
 import type { NodePlan } from '../model/node-plan.js';
 import type { OwnNode } from '../model/node-state.js';
 import { foreignMarks } from '../model/node-state.js';
 import type { Decision } from '../model/reasons.js';
 import { decide } from '../model/reasons.js';
-import { namedByPeople, remedyOfReport, wishedRemedy } from '../signals/asked.js';
+import { namedByPeople, wishedRemedy } from '../signals/asked.js';
+import { describeReports } from '../signals/report-status.js';
+import { checkGates, describeFailedGate, failedGateAt } from './gates.js';
+import { faultsOf, isAnsweredByReboot, machineLack, readyAgainAt } from './reboot-progress.js';
 import { release } from './release.js';
-import { LEFT_TO_AWS, offerReplace, type RemedyPlanner } from './remedy.js';
+import type { RemedyPlanner } from './remedy.js';
+import { LEFT_TO_AWS, offerReplace } from './remedy.js';
 
-const hasTimedOut = ({ state, now }: NodeFacts): boolean =>
-  now - (rebootOf(state)?.askedAt ?? now) > state.policy.reboot.timeout;
+function hasTimedOut({ state, now }: NodeFacts): boolean {
+  const askedAt = rebootOf(state)?.askedAt ?? now;
+  return timeOutsideGates(state.stored, ['afterReboot'], askedAt, now) > state.policy.reboot.timeout;
+}
 
 /** The start of a sentence that says so, if the node is due for one reboot more than a day allows. */
 function pastDailyLimit({ state, now }: NodeFacts): string | undefined {
@@ -23,49 +36,106 @@ function pastDailyLimit({ state, now }: NodeFacts): string | undefined {
   return `It has had its ${count(maxPerDay, 'reboot')} for the day (reboot.maxPerDay)`;
 }
 
-/** What the node still lacks, if anything. A node stays Ready for a moment after the call, and its GPUs come back last. */
-function stillLacks(state: OwnNode): string | undefined {
-  const { node } = state;
-  const { bootId, accelerators = {} } = rebootOf(state) ?? {};
-  if (node.bootId === bootId) return 'it has not booted again';
-  if (!node.ready) return 'it is not Ready';
-  const [missing] =
-    Object.entries(accelerators).find(([name, had]) => Number(node.allocatable[name] ?? 0) < Number(had)) ?? [];
-  return missing && `it lacks ${missing}`;
+const describeFaults = (faults: readonly Report[]): string => `it is still reported for ${describeReports(faults)}`;
+
+const pastTimeout = ({ policy }: OwnNode): string => `Past reboot.timeout (${formatDuration(policy.reboot.timeout)})`;
+
+/**
+ * Why the reboot has failed, as the start of a sentence. Alarms and alerts alone never fail it: one that looks back
+ * over an hour cannot clear sooner.
+ */
+function failureOf(facts: NodeFacts): string | undefined {
+  const { state } = facts;
+  const gate = failedGateAt(state, 'afterReboot');
+  if (gate) return `After its reboot, ${describeFailedGate(gate)}`;
+  if (!hasTimedOut(facts)) return undefined;
+  const faults = faultsOf(facts).filter(({ signal }) => signal !== 'alarm' && signal !== 'alert');
+  const lack = machineLack(state) ?? (faults.length > 0 ? describeFaults(faults) : undefined);
+  return lack && `${pastTimeout(state)}, ${lack}`;
+}
+
+function whyReplacedInstead(facts: NodeFacts): string | undefined {
+  const { state } = facts;
+  const isByPerson = foreignMarks(state).length > 0;
+  const mayEscalate = !isByPerson || state.policy.onTimeout === 'escalate';
+  const cause = (mayEscalate ? failureOf(facts) : undefined) ?? (isByPerson ? undefined : pastDailyLimit(facts));
+  return cause && `${cause}, so it is replaced.`;
 }
 
 const rebooting = ({ machine, policy }: OwnNode): Decision =>
   decide(
     'Rebooting',
-    `Rebooting ${machine.id}. It has ${formatDuration(policy.reboot.timeout)} to come back Ready, with its GPUs if it had any.`,
+    `Rebooting ${machine.id}. It has ${formatDuration(policy.reboot.timeout)} to come back Ready, with its GPUs if it had any, and with no fault.`,
   );
 
-/** The marks go, and so do the event reports that asked for the reboot. A condition has to clear by itself. */
 function comeBack(facts: NodeFacts): NodePlan {
   const { state, now } = facts;
-  const { node, log, policy, marks } = state;
-  const isServed = (report: Report): boolean => isStanding(log, report) && remedyOfReport(report, policy) === 'reboot';
-  const reports = log.reports.map((report) => (isServed(report) ? { ...report, dismissed: true } : report));
+  const { node, log, marks } = state;
+  const readyAt = readyAgainAt(state, now) ?? now;
+  const reports = log.reports.map((report) =>
+    isAnsweredByReboot(report, readyAt) ? { ...report, dismissed: true } : report,
+  );
   const annotations = {
     ...countingReboot(node, now),
-    ...(log.reports.some(isServed) && reportsAnnotation.write(node, { ...log, reports })),
+    ...(!sameData(reports, log.reports) && reportsAnnotation.write(node, { ...log, reports })),
   };
   return release(state, facts, decide('Rebooted', 'It is back from its reboot, and takes pods again.'), {
     dropTaints: marks,
-    // Someone took the mark off meanwhile, which means here what it always does.
+    // Someone took the mark off during the reboot, and that always dismisses the reports.
     dismissReports: marks.length === 0,
     annotations,
   });
 }
 
-function whyReplacedInstead(facts: NodeFacts): string | undefined {
-  const { state } = facts;
-  const { reboot, onTimeout } = state.policy;
-  const isByPerson = foreignMarks(state).length > 0;
-  if (hasTimedOut(facts) && (!isByPerson || onTimeout === 'escalate'))
-    return `It did not come back within reboot.timeout (${formatDuration(reboot.timeout)}), so it is replaced.`;
-  const limit = isByPerson ? undefined : pastDailyLimit(facts);
-  return limit && `${limit}, so it is replaced.`;
+/**
+ * During a reboot only the cordon keeps pods off. DaemonSets tolerate a cordon but not a mark, and the node needs them:
+ * one of them brings its GPUs back. So every mark becomes PreferNoSchedule.
+ */
+function withSoftMarks(plan: NodePlan): NodePlan {
+  const { state, next } = plan;
+  const foreign = foreignMarks(state);
+  // A node has one taint for each key and effect. The repelling one is the newer, so its value stays.
+  const repelling = [...new Map(foreign.filter(repelsPods).map((taint) => [taint.key, taint])).values()];
+  const keepsOwn = state.marks.length > foreign.length && !foreign.some(({ key }) => key === BAD_TAINT);
+  return {
+    ...plan,
+    next: withOwnTaint(next, keepsOwn && next.taint ? { ...next.taint, effect: 'PreferNoSchedule' } : undefined),
+    dropTaints: foreign.filter(({ key }) => repelling.some((taint) => taint.key === key)),
+    addTaints: repelling.map((taint) => ({ ...taint, effect: 'PreferNoSchedule' })),
+  };
+}
+
+/** The plan for a node that is not yet fit for pods. Undefined once it is. */
+function awaitCure(facts: NodeFacts): NodePlan | undefined {
+  const { state, now } = facts;
+  const { node, stored, marks } = state;
+  const closed = withReadyAfterReboot(withCordon(stored, cordonOf(node, stored.cordon, now)), readyAgainAt(state, now));
+  const overdue = (next: RemovalRecord, message: string): NodePlan => ({
+    state,
+    next,
+    decision: decide('RebootTimeout', message, offerReplace(facts, 'To replace it')),
+  });
+  const lack = machineLack(state);
+  // Even with its mark off the node stays cordoned until it is back, because the machine may be about to go down.
+  if (lack)
+    return hasTimedOut(facts)
+      ? overdue(closed, `${pastTimeout(state)}, ${lack}.`)
+      : { state, next: closed, decision: rebooting(state) };
+  if (marks.length === 0) return undefined;
+
+  const { record, hold } = checkGates(facts, closed, 'afterReboot');
+  const faults = faultsOf(facts);
+  if (hold || faults.length === 0) return hold;
+  if (hasTimedOut(facts))
+    return overdue(
+      record,
+      `${pastTimeout(state)}, ${describeFaults(faults)}. It takes pods again once that has cleared.`,
+    );
+  return {
+    state,
+    next: record,
+    decision: decide('Rebooting', `The node is back, but stays cordoned because ${describeFaults(faults)}.`),
+  };
 }
 
 export const REBOOT: RemedyPlanner = {
@@ -75,7 +145,7 @@ export const REBOOT: RemedyPlanner = {
     const { state } = facts;
     const { group, policy } = state;
     if (!group.provider.canReboot) return `The nodes of ${group.provider.name} cannot be rebooted.`;
-    if (!policy.reboot.enabled) return `Reboots are off; set removal.reboot.enabled: true.`;
+    if (!policy.reboot.enabled) return 'Reboots are off; set removal.reboot.enabled: true.';
     // Another tool may put its taint back after every reboot.
     const limit = namedByPeople(state).length > 0 ? undefined : pastDailyLimit(facts);
     return limit && `${limit}.`;
@@ -91,16 +161,12 @@ export const REBOOT: RemedyPlanner = {
 
   follow(facts) {
     const { state } = facts;
-    const { stored, marks, policy } = state;
-    // A report that comes meanwhile may be about the reboot itself, so only a person or AWS cuts it short.
+    // A report that comes meanwhile may be about the reboot itself, so only a person or AWS cuts the reboot short.
     const isOverruled = foreignMarks(state).length > 0 ? wishedRemedy(state) !== 'reboot' : state.urgent;
     if (isOverruled || state.awaitsDrain) return undefined;
-    const lack = stillLacks(state);
-    if (!lack) return comeBack(facts);
-    // Even with its mark off it stays cordoned, because the machine may be about to go down.
-    if (!hasTimedOut(facts)) return { state, next: stored, decision: rebooting(state) };
-    if (marks.length === 0 || whyReplacedInstead(facts)) return undefined;
-    const message = `Past reboot.timeout (${formatDuration(policy.reboot.timeout)}): ${lack}.`;
-    return { state, next: stored, decision: decide('RebootTimeout', message, offerReplace(facts, 'To replace it')) };
+    const waiting = awaitCure(facts);
+    if (!waiting) return comeBack(facts);
+    const isOver = state.marks.length === 0 ? hasTimedOut(facts) : whyReplacedInstead(facts);
+    return isOver ? undefined : withSoftMarks(waiting);
   },
 };

@@ -1,5 +1,6 @@
 import { mayBeInOurStandby, remedyHasBegun } from '../../../shared/lifecycle/life.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
+import { cordonOf, withCordon } from '../../../shared/lifecycle/notes.js';
 import type { Group } from '../../../shared/machines/group.js';
 import { isStandby, type Machine } from '../../../shared/machines/machine.js';
 import type { SizeRefusal } from '../../../shared/machines/projection.js';
@@ -13,9 +14,9 @@ import { foreignMarks } from '../model/node-state.js';
 import type { Decision, NodeReason } from '../model/reasons.js';
 import { decide, withSentence } from '../model/reasons.js';
 
-export const outcomeUnknown = (state: NodeState): NodePlan => ({
+export const outcomeUnknown = (state: NodeState, now: number): NodePlan => ({
   state,
-  next: state.stored,
+  next: withCordon(state.stored, cordonOf(state.node, state.stored.cordon, now)),
   decision: decide(
     'OutcomeUnknown',
     'A terminate call got no answer. The node stays cordoned for up to 5 minutes, until Auto Scaling shows the outcome.',
@@ -44,7 +45,7 @@ export function release(
   decision: Decision,
   extras: Extras = {},
 ): NodePlan {
-  if (state.phase === 'outcomeUnknown') return outcomeUnknown(state);
+  if (state.phase === 'outcomeUnknown') return outcomeUnknown(state, now);
   const { stored, group, machine, phase } = state;
   if (!group || !machine || !mayBeInOurStandby(state, now))
     return { ...extras, state, decision, next: after.release(stored) };

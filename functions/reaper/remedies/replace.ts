@@ -1,6 +1,6 @@
 import { formatDuration } from '../../../shared/basics/time.js';
+import { timeOutsideGates } from '../../../shared/lifecycle/gates.js';
 import { isInOurStandby, mayHaveShrunk, wasAskedToTerminate } from '../../../shared/lifecycle/life.js';
-import { isRecent } from '../../../shared/lifecycle/lifecycle.js';
 import { DESCRIBE_LAG } from '../../../shared/machines/group.js';
 import type { ShrinkRefusal } from '../model/group-sizes.js';
 import type { Candidate } from '../model/node-plan.js';
@@ -16,7 +16,7 @@ const WHY_NOT_SHRUNK: Partial<Record<ShrinkRefusal, string>> = {
 /** A group that is changing its size usually settles within the lag of a Describe, and can then be shrunk. */
 function awaitsSettledGroup({ state, next }: Candidate, { shrinkRefusal }: Turn, now: number): boolean {
   const couldShrink = shrinkRefusal === 'unsettled' && !isInOurStandby(state) && !wasAskedToTerminate(state);
-  return couldShrink && isRecent(next.emptiedAt ?? now, now);
+  return couldShrink && timeOutsideGates(next, ['beforeRemedy'], next.emptiedAt ?? now, now) < DESCRIBE_LAG;
 }
 
 /** What terminating does to the group's size, and the words for it. */

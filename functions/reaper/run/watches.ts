@@ -1,7 +1,8 @@
-import { isEmpty, sameData } from '../../../shared/basics/collections.js';
+import { isEmpty, pickBy, sameData } from '../../../shared/basics/collections.js';
 import type { Config } from '../../../shared/config/schema.js';
 import type { NodeView } from '../../../shared/kube/node.js';
 import { protectedBy } from '../../../shared/kube/node.js';
+import { GATE_LABEL_PREFIX } from '../../../shared/names/gates.js';
 import { REPORTS_ANNOTATION } from '../../../shared/names/keys.js';
 import type { Watch } from '../../../shared/run/wait.js';
 import { nodeWatch } from '../../../shared/run/wait.js';
@@ -9,12 +10,17 @@ import type { Planned } from '../observe/fresh-plans.js';
 import type { PodReader } from '../observe/pods.js';
 import { markTest } from '../signals/attention.js';
 
-/** What `removal.watch` sees at once: a mark, a report, a replacement turning Ready, and a pod's end on a marked node. */
+/** What `removal.watch` sees at once: a mark, a report, a gate's answer, a replacement turning Ready, and a pod's end on a marked node. */
 export function watchesFor({ plan, snapshot }: Planned, pods: PodReader, config: Config): Watch[] {
   const isMarked = markTest(config);
   const awaitsNodes = !isEmpty(plan.ledger.groups);
   const summary = (node: NodeView): unknown[] => [
-    isMarked(node) && [node.taints, protectedBy(node)],
+    isMarked(node) && [
+      node.taints,
+      node.cordoned,
+      protectedBy(node),
+      pickBy(node.labels, (key) => key.startsWith(GATE_LABEL_PREFIX)),
+    ],
     node.annotations[REPORTS_ANNOTATION],
     awaitsNodes && node.ready,
   ];

@@ -60,3 +60,7 @@ export function wishedRemedy(state: OwnNode): Remedy {
     highestRemedy([...reports.map((report) => remedyOfReport(report, policy)), ...(begun ? [begun] : [])]) ?? 'replace'
   );
 }
+
+/** A person's `force` is for emergencies, so no window or gate holds it. `mode` is what the marks ask for. */
+export const isForcedByPerson = (state: NodeState, mode: Mode | undefined): boolean =>
+  mode === 'force' && foreignMarks(state).length > 0;

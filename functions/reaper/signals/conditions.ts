@@ -24,15 +24,21 @@ const hasBadStatus = (rule: Rule, { type, status }: Condition): boolean =>
   type === rule.type && rule.status.some((bad) => bad === status);
 
 /**
- * Every rule that fits applies, so that a later one can be harsher after a longer time. But a reason belongs to the
- * first list of `reasons` that has it, so that a general rule does not outrank the one that was written for it.
+ * Every rule that fits applies, so that a later one can be harsher after a longer time. But a condition belongs to the
+ * first rule whose `reasons` or `messages` fit it, and to rules with the same lists. So a general rule does not outrank
+ * the one that was written for the fault.
  */
 function rulesFor(condition: Condition, rules: readonly Rule[]): Rule[] {
-  const hasReason = (patterns: readonly string[]): boolean =>
-    patterns.some((pattern) => fitsPattern(pattern, condition.reason ?? ''));
-  const fitting = rules.filter((rule) => hasBadStatus(rule, condition) && !hasReason(rule.exceptReasons));
-  const chosen = fitting.find(({ reasons }) => reasons && hasReason(reasons));
-  return fitting.filter(({ reasons }) => sameData(reasons, chosen?.reasons));
+  const fits = (patterns: readonly string[], text = ''): boolean =>
+    patterns.some((pattern) => fitsPattern(pattern, text));
+  const fitting = rules.filter((rule) => hasBadStatus(rule, condition) && !fits(rule.exceptReasons, condition.reason));
+  const chosen = fitting.find(
+    ({ reasons, messages }) =>
+      (reasons ?? messages) &&
+      (!reasons || fits(reasons, condition.reason)) &&
+      (!messages || fits(messages, condition.message)),
+  );
+  return fitting.filter(({ reasons, messages }) => sameData([reasons, messages], [chosen?.reasons, chosen?.messages]));
 }
 
 function symptomOf(condition: Condition, rule: Rule, rebootedAt: number, now: number): Symptom {
@@ -58,10 +64,14 @@ function symptomOf(condition: Condition, rule: Rule, rebootedAt: number, now: nu
 export function symptomsOf(node: NodeView, rules: readonly Rule[], now: number): Symptom[] {
   const bad = node.conditions.filter((condition) => rules.some((rule) => hasBadStatus(rule, condition)));
   if (bad.length === 0) return [];
-  const remembered = peek(removalAnnotation, node)?.conditions ?? [];
+  // A record keeps only short messages. The present one stands in, since an agent's message accumulates.
+  const remembered = (peek(removalAnnotation, node)?.conditions ?? []).flatMap((earlier) => {
+    const present = bad.find(({ type }) => type === earlier.type);
+    return present ? { ...earlier, message: earlier.message ?? present.message } : [];
+  });
   const rebootedAt = recentReboots(node, now).at(-1) ?? 0;
   const byRule = new Map<Rule, Symptom>();
-  for (const condition of [...remembered.filter(({ type }) => bad.some((each) => each.type === type)), ...bad]) {
+  for (const condition of [...remembered, ...bad]) {
     for (const rule of rulesFor(condition, rules)) {
       if (!byRule.has(rule)) byRule.set(rule, symptomOf(condition, rule, rebootedAt, now));
     }

@@ -15,6 +15,8 @@ import { peek } from '../../../shared/state/stored.js';
 import type { ReportStatus } from '../model/node-state.js';
 import { symptomsOf } from './conditions.js';
 
+const LONGEST_REMEMBERED_MESSAGE = 2000;
+
 /** What decides whether a report counts. */
 export interface ReportFilter {
   health: Config['health'];
@@ -62,7 +64,10 @@ export const standingReports = (reportStatuses: readonly ReportStatus[]): Report
 /** The conditions that have begun to count, for the node's record to remember. */
 export function firedConditions(reportStatuses: readonly ReportStatus[]): Condition[] {
   const fired = reportStatuses.filter(({ state }) => state === 'standing').flatMap(({ condition }) => condition ?? []);
-  return [...new Set(fired)];
+  return [...new Set(fired)].map(({ message = '', ...condition }) => ({
+    ...condition,
+    message: message.length > LONGEST_REMEMBERED_MESSAGE ? undefined : message,
+  }));
 }
 
 export const hookReport = (now: number): Report => ({
