@@ -11,6 +11,12 @@ health:
     # The agent overwrites the reason of a GPU fault, but the XID stays in the message.
     - { type: AcceleratedHardwareReady, status: ["False"], for: 5m, mode: drain, messages: ["*XID-*"] }
     # DCGMError means only that the agent cannot see the GPUs, and older agents report DCGMHealthCode122 by mistake.
-    - { type: AcceleratedHardwareReady, status: ["False"], for: 5m, mode: drain, exceptReasons: [DCGMError, DCGMHealthCode122] }
+    - {
+        type: AcceleratedHardwareReady,
+        status: ["False"],
+        for: 5m,
+        mode: drain,
+        exceptReasons: [DCGMError, DCGMHealthCode122],
+      }
     # Pods that already have their volumes are usually fine, so they may finish.
     - { type: StorageReady, status: ["False"], for: 10m, mode: wait }
