@@ -21,9 +21,9 @@ function growth({ group, projected }: GroupCapacity, launches: number): Sizing {
 
 /** Takes back failing launches that no pod waits for. Only in an empty group can a lower size end no instance. */
 function withdrawal({ group, projected }: GroupCapacity): Resize | undefined {
-  const { name, launchFailure, machines, desired, min } = group;
-  if (!launchFailure || machines.size > 0 || desired <= min) return undefined;
-  if (sizeRefusal(projected, { kind: 'setDesired', to: min })) return undefined;
+  const { name, launchFailure, desired, min } = group;
+  if (!launchFailure || desired <= min) return undefined;
+  if (sizeRefusal(projected, { kind: 'setDesired', to: min, launchesFail: true })) return undefined;
   const message = `Group ${name} goes back from ${desired} to ${min}: it could not launch, and no pod waits for it.`;
   return { desired: min, finding: { reason: 'LaunchWithdrawn', message } };
 }
