@@ -12,6 +12,7 @@ const ON_BOTH_CLUSTERS = [
   'outcomes',
   'pod-rules',
   'pools',
+  'reboots',
   'remedies',
   'removal',
   'reports',
