@@ -20,13 +20,14 @@ import { SnsModel } from './aws/sns.js';
 import { Api } from './cluster/api.js';
 import type { ControlPlane } from './cluster/control-plane.js';
 import { EmbeddedCluster } from './cluster/embedded.js';
+import { EventExpiry } from './cluster/event-expiry.js';
 import { Kubelet } from './cluster/kubelet.js';
 import type { Machine } from './cluster/machine.js';
 import { RealCluster } from './cluster/real.js';
 import { pathOf } from './cluster/routes.js';
 import type { Cluster } from './cluster/types.js';
 import { Karpenter } from './karpenter/karpenter.js';
-import { NODE_CLAIM_DEFINITION, type NodePool, type NodePoolOptions } from './karpenter/resources.js';
+import { DEFINITIONS, type NodePool, type NodePoolOptions } from './karpenter/resources.js';
 import { CLUSTER } from './loopback.js';
 import { eventually } from './net.js';
 import { Timeline } from './timeline.js';
@@ -66,6 +67,7 @@ export class Clockwork {
   readonly clusterAutoscaler: ClusterAutoscaler;
   readonly gpuOperator: GpuOperator;
   readonly monitoringAgent: MonitoringAgent;
+  readonly eventExpiry: EventExpiry;
   readonly wire = new Wire(this);
   /** Runs after every tick, for checks that must always hold. */
   onTick = (): unknown => undefined;
@@ -79,7 +81,7 @@ export class Clockwork {
     this.config = configFor(input);
     this.autoScaling = new AutoScalingModel(timeline);
     this.eks = new EksModel(this.autoScaling, timeline);
-    this.ec2 = new Ec2Model(this.machines, timeline);
+    this.ec2 = new Ec2Model(this.machines, this.autoScaling, timeline);
     this.iam = new IamModel(this.config, this.autoScaling, this.machines);
     this.services = { autoscaling: this.autoScaling, eks: this.eks, ec2: this.ec2, events: this.bus, sns: this.sns };
     this.cluster = plane ? new RealCluster(plane, timeline) : new EmbeddedCluster(timeline);
@@ -89,6 +91,7 @@ export class Clockwork {
     this.clusterAutoscaler = new ClusterAutoscaler(this.autoScaling, this.api, timeline);
     this.gpuOperator = new GpuOperator(this.api, this.kubelet, timeline);
     this.monitoringAgent = new MonitoringAgent(this.api, this.kubelet, timeline);
+    this.eventExpiry = new EventExpiry(this.api, timeline);
     this.eksDrain = new EksDrain(this.autoScaling, this.api, this.kubelet, timeline);
   }
 
@@ -107,9 +110,11 @@ export class Clockwork {
 
   /** Installs the stand-in for Karpenter, if need be. Before `start`, the pool's nodes will be an hour old too. */
   async addNodePool(options: NodePoolOptions): Promise<NodePool> {
-    const { name } = NODE_CLAIM_DEFINITION.metadata;
-    await this.api.apply(pathOf('customresourcedefinitions', undefined, name), NODE_CLAIM_DEFINITION);
-    await this.untilServed(name);
+    for (const definition of DEFINITIONS) {
+      const { name } = definition.metadata;
+      await this.api.apply(pathOf('customresourcedefinitions', undefined, name), definition);
+      await this.untilServed(name);
+    }
     const pool = await this.karpenter.addPool(options);
     await this.tick();
     return pool;
@@ -179,6 +184,7 @@ export class Clockwork {
   }
 
   private async catchUp(): Promise<void> {
+    await this.eventExpiry.tick();
     for (let round = 1; ; round++) {
       this.timeline.forgetChanges();
       this.eks.tick();

@@ -1,5 +1,6 @@
 import type { StringMap } from '../shared/basics/collections.js';
 import { Clockwork } from './clockwork.js';
+import { anEvictionPolicy, type Denial } from './cluster/eviction-policy.js';
 import { isHealthy } from './cluster/matching.js';
 import {
   aBudget,
@@ -110,6 +111,24 @@ export class Workloads extends Clockwork {
       'the budget is counted',
       async () => (await this.api.call<ObjectOf<'poddisruptionbudgets'>>('GET', path))?.status?.observedGeneration,
     );
+  }
+
+  /** Adds a ValidatingAdmissionPolicy that denies these pods' evictions. Gives a function that takes it away. */
+  async denyEvictions(name: string, denial: Denial): Promise<() => Promise<void>> {
+    const { policy, binding } = anEvictionPolicy(name, denial);
+    const probe = `${denial.pods}probe`;
+    const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name: probe } };
+    const path = `${pathOf('pods', 'default', probe)}/eviction`;
+    const isDenied = async (): Promise<boolean> =>
+      (await this.cluster.admin({ method: 'POST', path, body })).status !== 404;
+    await this.api.create('validatingadmissionpolicies', policy);
+    await this.api.create('validatingadmissionpolicybindings', binding);
+    await this.until('the policy is in force', isDenied);
+    return async () => {
+      for (const resource of ['validatingadmissionpolicybindings', 'validatingadmissionpolicies'])
+        await this.api.call('DELETE', pathOf(resource, undefined, name));
+      await this.until('the policy is gone', async () => !(await isDenied()));
+    };
   }
 
   /** Gives when all of its pods are Ready, which lets time pass if they are slow. It has a budget if it names one's terms. */

@@ -1,7 +1,7 @@
 import type { Taint } from 'kubernetes-types/core/v1.js';
 import type { StringMap } from '../shared/basics/collections.js';
 import { DEVICE_PLUGIN } from './agents/gpu-operator.js';
-import { isTerminating } from './aws/groups.js';
+import { isTerminating, isWarm } from './aws/groups.js';
 import { DEVELOPER } from './cluster/authenticator.js';
 import type { Hardware, Machine } from './cluster/machine.js';
 import { isReady, taintOf } from './cluster/matching.js';
@@ -125,6 +125,20 @@ export class World extends Workloads {
       { instanceId: this.instanceOf(name)?.id, reason: 'MountFailing', ...detail },
       this.clock.now(),
     );
+
+  /** What Auto Scaling sends when the node's instance waits for this termination hook. */
+  lifecycleAction(name: string, LifecycleHookName = 'node-medic-drain'): object {
+    const instance = this.autoScaling.instances().findLast(({ nodeName }) => nodeName === name);
+    const detail = {
+      EC2InstanceId: instance?.id,
+      AutoScalingGroupName: instance?.group.id,
+      LifecycleHookName,
+      LifecycleTransition: 'autoscaling:EC2_INSTANCE_TERMINATING',
+      Origin: 'AutoScalingGroup',
+      Destination: instance && isWarm(instance) ? 'WarmPool' : 'EC2',
+    };
+    return anEvent('aws.autoscaling', 'EC2 Instance-terminate Lifecycle Action', detail, this.clock.now());
+  }
 
   spotWarning = (name: string): object =>
     anEvent(

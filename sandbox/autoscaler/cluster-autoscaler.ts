@@ -1,7 +1,7 @@
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import type { AutoScalingModel } from '../aws/auto-scaling.js';
 import { AwsError } from '../aws/error.js';
-import { type Group, type Instance, isTerminating, unitsOf } from '../aws/groups.js';
+import { type Group, type Instance, isTerminating, isWarm, unitsOf } from '../aws/groups.js';
 import type { Api } from '../cluster/api.js';
 import { isDaemon } from '../cluster/matching.js';
 import type { Timeline } from '../timeline.js';
@@ -45,7 +45,9 @@ export class ClusterAutoscaler {
     if (this.groups.length === 0 || !this.clock.hasCome(this.scannedAt + SCAN_INTERVAL)) return;
     this.scannedAt = this.clock.now();
     const snapshot = new Snapshot(await this.api.list('nodes'), await this.api.list('pods'));
-    const instances = this.groups.flatMap((group) => group.instances).filter((each) => !isTerminating(each));
+    const instances = this.groups
+      .flatMap((group) => group.instances)
+      .filter((each) => !isTerminating(each) && !isWarm(each));
     this.endUnregistered(instances.filter(({ nodeName }) => !snapshot.node(nodeName)));
     this.scaleUp(snapshot);
     await this.scaleDown(snapshot, instances);

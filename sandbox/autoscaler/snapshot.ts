@@ -1,7 +1,7 @@
 // What Cluster Autoscaler makes of the cluster in one scan.
 import type { Taint } from 'kubernetes-types/core/v1.js';
 import { registrationOf } from '../aws/fleet.js';
-import { type Group, type Instance, isTerminating } from '../aws/groups.js';
+import { type Group, type Instance, isTerminating, isWarm } from '../aws/groups.js';
 import { isDaemon, isFinished, isReady, taintOf } from '../cluster/matching.js';
 import { utilisation } from '../cluster/resources.js';
 import { isUnschedulable, type Room, takes } from '../cluster/room.js';
@@ -54,7 +54,9 @@ function upcomingOf(snapshot: Snapshot, group: Group): number {
       node !== undefined && !isStarting && Object.keys(allocatable).every((name) => node.status.allocatable?.[name])
     );
   };
-  const present = group.instances.filter((instance) => !isTerminating(instance) && hasCome(instance));
+  const present = group.instances.filter(
+    (instance) => !isTerminating(instance) && !isWarm(instance) && hasCome(instance),
+  );
   return Math.max(0, Math.floor(group.desired / (group.weight ?? 1)) - present.length);
 }
 

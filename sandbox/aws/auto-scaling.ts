@@ -1,9 +1,18 @@
 import type * as sdk from '@aws-sdk/client-auto-scaling';
-import { SECOND } from '../../shared/basics/time.js';
+import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { describeGroup, pageOf, passesFilter } from './describe.js';
 import { AwsError } from './error.js';
 import { type Ending, Fleet } from './fleet.js';
-import { type Group, type Instance, isTerminating, unitsOf } from './groups.js';
+import {
+  EKS_LAUNCH_HOOK,
+  type Group,
+  type Hook,
+  type Instance,
+  isPending,
+  isTerminating,
+  isWarm,
+  unitsOf,
+} from './groups.js';
 
 const EXIT_STANDBY_TIME = 20 * SECOND;
 
@@ -56,7 +65,8 @@ export class AutoScalingModel extends Fleet {
 
   /** The same call, for a stand-in whose terminations must not count as the product's. */
   terminate(instance: Instance, decrements: boolean, cause: Ending): void {
-    if (instance.state === 'Pending' || instance.state === 'EnteringStandby') {
+    if (isWarm(instance)) throw invalid(`The instance ${instance.id} is part of a warm pool.`);
+    if (isPending(instance) || instance.state === 'EnteringStandby') {
       const message = `Scaling activity ${instance.activity?.ActivityId} is in progress and blocks this action`;
       throw new AwsError('ScalingActivityInProgress', message);
     }
@@ -121,13 +131,14 @@ export class AutoScalingModel extends Fleet {
   }
 
   DescribeLifecycleHooks({ AutoScalingGroupName }: sdk.DescribeLifecycleHooksType): sdk.DescribeLifecycleHooksAnswer {
-    return {
-      LifecycleHooks: this.group(AutoScalingGroupName).hooks.map(({ name, timeout }) => ({
-        LifecycleHookName: name,
-        LifecycleTransition: 'autoscaling:EC2_INSTANCE_TERMINATING',
-        HeartbeatTimeout: timeout / SECOND,
-      })),
-    };
+    const { hooks, launchHookTime } = this.group(AutoScalingGroupName);
+    const describe = (transition: string, { name, timeout }: Hook): sdk.LifecycleHook => ({
+      LifecycleHookName: name,
+      LifecycleTransition: `autoscaling:EC2_INSTANCE_${transition}`,
+      HeartbeatTimeout: timeout / SECOND,
+    });
+    const launching = launchHookTime ? [describe('LAUNCHING', { name: EKS_LAUNCH_HOOK, timeout: 30 * MINUTE })] : [];
+    return { LifecycleHooks: [...launching, ...hooks.map((hook) => describe('TERMINATING', hook))] };
   }
 
   PutLifecycleHook(input: sdk.PutLifecycleHookType): void {

@@ -1,35 +1,25 @@
 import type { AutoScalingGroup, Filter, Instance as InstanceShape } from '@aws-sdk/client-auto-scaling';
 import { ACCOUNT, REGION } from '../loopback.js';
-import { type Group, type Instance, templateIdOf } from './groups.js';
+import { type Group, type Instance, isWarm } from './groups.js';
+import { describeSource, describeTemplate } from './launch-templates.js';
 
 export const groupArn = ({ id }: Group): string =>
   `arn:aws:autoscaling:${REGION}:${ACCOUNT}:autoScalingGroup:00000000-0000-0000-0000-000000000000:autoScalingGroupName/${id}`;
 
-const describeInstance = (instance: Instance, LaunchTemplateId: string): InstanceShape => ({
+const describeInstance = (instance: Instance): InstanceShape => ({
   InstanceId: instance.id,
   LifecycleState: instance.state,
   HealthStatus: 'Healthy',
-  ProtectedFromScaleIn: false,
+  ProtectedFromScaleIn: instance.isProtected ?? false,
   AvailabilityZone: instance.zone,
   InstanceType: instance.instanceType,
-  ImageId: instance.image,
+  ImageId: instance.group.showsImageId ? instance.image : undefined,
   WeightedCapacity: instance.weight?.toString(),
-  LaunchTemplate: { LaunchTemplateId, Version: String(instance.templateVersion) },
+  ...describeSource(instance),
 });
 
-/** Managed and weighted groups name their launch template inside a mixed instances policy. */
-function describeTemplate(group: Group, LaunchTemplateId: string): Partial<AutoScalingGroup> {
-  const template = { LaunchTemplateId, Version: group.followsLatest ? '$Latest' : String(group.templateVersion) };
-  if (group.weight === undefined && (!group.nodegroup || group.followsLatest)) return { LaunchTemplate: template };
-  const isByAttribute = (group.capacityType ?? 'units') !== 'units';
-  const override = isByAttribute
-    ? { InstanceRequirements: { VCpuCount: { Min: 1 }, MemoryMiB: { Min: 1 } } }
-    : { InstanceType: group.instanceType, WeightedCapacity: group.weight?.toString() };
-  return { MixedInstancesPolicy: { LaunchTemplate: { LaunchTemplateSpecification: template, Overrides: [override] } } };
-}
-
 export function describeGroup(group: Group): AutoScalingGroup {
-  const templateId = templateIdOf(group);
+  const { warmPool } = group;
   return {
     AutoScalingGroupName: group.id,
     AutoScalingGroupARN: groupArn(group),
@@ -47,8 +37,13 @@ export function describeGroup(group: Group): AutoScalingGroup {
       Value,
       PropagateAtLaunch: group.propagated.includes(Key),
     })),
-    Instances: group.instances.map((instance) => describeInstance(instance, templateId)),
-    ...describeTemplate(group, templateId),
+    Instances: group.instances.map(describeInstance),
+    WarmPoolConfiguration: warmPool && {
+      PoolState: 'Stopped',
+      InstanceReusePolicy: { ReuseOnScaleIn: warmPool.reuseOnScaleIn },
+    },
+    WarmPoolSize: warmPool && group.instances.filter(isWarm).length,
+    ...describeTemplate(group),
   };
 }
 

@@ -1,6 +1,8 @@
 import type { Machine } from '../cluster/machine.js';
 import type { Timeline } from '../timeline.js';
 import { AwsError } from './error.js';
+import type { Group } from './groups.js';
+import { describeVersions } from './launch-templates.js';
 
 interface TagsRequest {
   Resources: string[];
@@ -30,6 +32,7 @@ export class Ec2Model {
 
   constructor(
     private readonly machines: () => Machine[],
+    private readonly fleet: { groups: Group[] },
     private readonly clock: Timeline,
   ) {}
 
@@ -60,6 +63,16 @@ export class Ec2Model {
         : Tags.some(({ Key, Value = value }) => Key === key && Value === value);
     for (const machine of Resources.map((id) => this.machine(id)))
       machine.tags = Object.fromEntries(Object.entries(machine.tags).filter((tag) => !isNamed(...tag)));
+  }
+
+  DescribeLaunchTemplateVersions({
+    LaunchTemplateId,
+    Versions,
+  }: {
+    LaunchTemplateId?: string;
+    Versions?: string[];
+  }): object {
+    return { LaunchTemplateVersions: describeVersions(this.fleet.groups, LaunchTemplateId, Versions) };
   }
 
   DescribeSubnets({ SubnetIds = this.subnets.map(({ id }) => id) }: { SubnetIds?: string[] }): object {

@@ -10,7 +10,9 @@ import {
   type Group,
   type GroupOptions,
   type Instance,
+  isPending,
   isUneven,
+  isWarm,
   type State,
   unitsOf,
 } from './groups.js';
@@ -53,14 +55,23 @@ export class Fleet {
       const instance = this.launch(group, group.zones[index % group.zones.length]);
       this.enter(Object.assign(instance, { registersAt: 0, joinsAt: 0 }), 'InService');
     }
+    const warm = Array.from({ length: group.warmPool?.size ?? 0 }, () => this.launch(group));
+    for (const instance of warm) this.stop(Object.assign(instance, { registersAt: NEVER, joinsAt: NEVER }));
     return group;
   }
 
   instances = (): Instance[] => this.groups.flatMap((group) => group.instances);
 
   /** Instances that are launched from now on are of this kind. */
-  newTemplateVersion(group: Group, changes: Partial<Hardware>): void {
-    Object.assign(group, changes, { templateVersion: group.templateVersion + 1 });
+  newTemplateVersion(group: Group, changes: Partial<Hardware> = {}): void {
+    Object.assign(group, changes);
+    group.templateVersion = group.templateVersions.push({ image: group.image });
+  }
+
+  /** A version that nobody has made the default, or told the group to launch. */
+  newUnusedTemplateVersion(group: Group, image: string): void {
+    if (group.followsLatest) throw new Error(`${group.name} would launch it, since it follows $Latest`);
+    group.templateVersions.push({ image });
   }
 
   tick(): void {
@@ -77,7 +88,8 @@ export class Fleet {
     const { id, group } = instance;
     this.begin(instance, `Terminating EC2 instance: ${id}`, `instance ${id} ${ENDINGS[cause]}`);
     instance.awaitedHooks = new Map(group.hooks.map(({ name, timeout }) => [name, this.clock.now() + timeout]));
-    instance.state = 'Terminating:Wait';
+    instance.state =
+      cause === 'scale-in' && group.warmPool?.reuseOnScaleIn ? 'Warmed:Pending:Wait' : 'Terminating:Wait';
     instance.registersAt = NEVER;
     this.awaitHooks(instance);
     this.clock.touch();
@@ -122,7 +134,11 @@ export class Fleet {
 
   private scaleOut(group: Group): void {
     if (group.suspended.includes('Launch')) return;
-    while (!group.launchError && capacityOf(group) < group.desired) this.launch(group);
+    while (!group.launchError && capacityOf(group) < group.desired) {
+      const warm = group.instances.find(({ state }) => state === 'Warmed:Stopped');
+      if (warm) this.start(warm);
+      else this.launch(group);
+    }
     if (capacityOf(group) >= group.desired) return;
     const lastFailure = group.activities.findLast(({ StatusCode }) => StatusCode === 'Failed');
     if (!this.clock.hasCome(Number(lastFailure?.StartTime ?? 0) + LAUNCH_RETRY)) return;
@@ -134,7 +150,9 @@ export class Fleet {
   /** The victim comes from the heaviest zone, whatever runs on it. With weights, capacity may stay above the desired. */
   private scaleIn(group: Group): void {
     while (!group.rebalancingWith && !group.suspended.includes('Terminate') && capacityOf(group) > group.desired) {
-      const victim = byZone(group).at(-1)?.members.at(-1);
+      const victim = byZone(group)
+        .flatMap(({ members }) => members)
+        .findLast(({ isProtected }) => !isProtected);
       if (!victim || capacityOf(group) - unitsOf(victim) < group.desired) return;
       this.beginTermination(victim, 'scale-in');
     }
@@ -143,9 +161,11 @@ export class Fleet {
   /** AZRebalance launches in the lightest zone, and then ends an instance in the heaviest. */
   private rebalance(group: Group): void {
     if (group.rebalancingWith) {
-      if (group.rebalancingWith.state === 'Pending' && !this.clock.hasCome(group.rebalancingWith.stateEndsAt)) return;
+      if (isPending(group.rebalancingWith) && !this.clock.hasCome(group.rebalancingWith.stateEndsAt)) return;
       group.rebalancingWith = undefined;
-      const victim = byZone(group).at(-1)?.members[0];
+      const victim = byZone(group)
+        .at(-1)
+        ?.members.find(({ isProtected }) => !isProtected);
       if (victim && capacityOf(group) > group.desired) this.beginTermination(victim, 'rebalance');
     }
     const isOn = !group.launchError && !group.suspended.some((name) => /^(AZRebalance|Launch|Terminate)$/.test(name));
@@ -156,9 +176,12 @@ export class Fleet {
   }
 
   private moveOn(instance: Instance): void {
-    if (instance.state === 'Terminating:Wait') this.awaitHooks(instance);
+    if (instance.state === 'Terminating:Wait' || instance.state === 'Warmed:Pending:Wait') this.awaitHooks(instance);
     if (!this.clock.hasCome(instance.stateEndsAt)) return;
-    if (instance.state === 'Pending') this.enter(instance, 'InService');
+    const { launchHookTime } = instance.group;
+    if (instance.state === 'Pending' && launchHookTime) this.enter(instance, 'Pending:Wait', launchHookTime);
+    else if (isPending(instance)) this.enter(instance, 'InService');
+    if (instance.state === 'Warmed:Pending') this.stop(instance);
     if (instance.state === 'EnteringStandby') this.enter(instance, 'Standby');
     if (instance.state !== 'Terminating') return;
     this.endActivity(instance);
@@ -171,7 +194,25 @@ export class Fleet {
     for (const [name, until] of awaitedHooks) {
       if (this.clock.hasCome(until) || !group.hooks.some((hook) => hook.name === name)) awaitedHooks.delete(name);
     }
-    if (awaitedHooks.size === 0) this.enter(instance, 'Terminating', group.shutdownTime);
+    if (awaitedHooks.size === 0)
+      this.enter(instance, isWarm(instance) ? 'Warmed:Pending' : 'Terminating', group.shutdownTime);
+  }
+
+  private stop(instance: Instance): void {
+    instance.isStopped = true;
+    this.enter(instance, 'Warmed:Stopped');
+  }
+
+  /** An instance that has served before comes back as the same Node, with all that was written on it. */
+  private start(instance: Instance): void {
+    const { id, group } = instance;
+    const now = this.clock.now();
+    instance.isStopped = false;
+    if (instance.joinsAt === NEVER)
+      Object.assign(instance, { registersAt: now + group.bootTime * 0.75, joinsAt: now + group.bootTime });
+    else instance.reboots.push(now - group.rebootTime / 4);
+    this.begin(instance, `Launching a new EC2 instance from warm pool: ${id}`, 'an instance was started');
+    this.enter(instance, 'Pending', group.bootTime * 0.4);
   }
 
   private launch(group: Group, zone = byZone(group)[0]?.zone ?? ''): Instance {
@@ -190,6 +231,7 @@ export class Fleet {
       zone,
       weight: group.weight,
       templateVersion: group.templateVersion,
+      launchConfiguration: group.launchConfiguration,
       launchedAt: this.clock.now(),
       decrements: 0,
       tags: { ...Object.fromEntries(tags), 'aws:autoscaling:groupName': group.id },

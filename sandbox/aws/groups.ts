@@ -8,6 +8,8 @@ import { CLUSTER, ZONES } from '../loopback.js';
 /** EKS's own termination hook, which every managed group has. */
 export const EKS_HOOK = 'Terminate-LC-Hook';
 
+export const EKS_LAUNCH_HOOK = 'Launch-LC-Hook';
+
 export interface Hook {
   name: string;
   timeout: number;
@@ -38,9 +40,25 @@ export interface Group extends Hardware {
   propagated: string[];
   nodegroup?: Nodegroup;
   zones: string[];
+  /** The version that it launches. */
   templateVersion: number;
-  /** The group names its launch template's version as `$Latest`, so Describe does not show a new one. */
-  followsLatest: boolean;
+  /** The versions of its launch template, from version 1. */
+  templateVersions: Pick<Hardware, 'image'>[];
+  /** It names its template's version as `$Latest` or as `$Default`, so Describe does not show a new one. */
+  followsLatest?: boolean;
+  followsDefault?: boolean;
+  /** Its instances come from a template that an override names. */
+  overridesTemplate?: boolean;
+  /** The template takes its image from this SSM parameter, so `image` can change while the version does not. */
+  imageParameter?: string;
+  /** It launches from the configuration of this name, and has no template. */
+  launchConfiguration?: string;
+  /** Describe gives each instance's `ImageId`, which the real one usually leaves out. */
+  showsImageId: boolean;
+  /** How long a new instance waits in `Pending:Wait` for EKS's launch hook. */
+  launchHookTime?: number;
+  /** Stopped instances, which it starts before it launches any. It has `size` of them at first, and does not refill. */
+  warmPool?: { size?: number; reuseOnScaleIn?: boolean };
   /** How long an instance is `EnteringStandby`. With a load balancer it is 5 minutes. */
   standbyTime: number;
   /** False: new instances never register. */
@@ -65,7 +83,17 @@ export interface Group extends Hardware {
   rebalancingWith?: Instance;
 }
 
-export type State = 'Pending' | 'InService' | 'EnteringStandby' | 'Standby' | 'Terminating:Wait' | 'Terminating';
+export type State =
+  | 'Pending'
+  | 'Pending:Wait'
+  | 'InService'
+  | 'EnteringStandby'
+  | 'Standby'
+  | 'Terminating:Wait'
+  | 'Terminating'
+  | 'Warmed:Pending:Wait'
+  | 'Warmed:Pending'
+  | 'Warmed:Stopped';
 
 export interface Instance extends Machine {
   group: Group;
@@ -78,6 +106,9 @@ export interface Instance extends Machine {
   awaitedHooks: Map<string, number>;
   weight?: number;
   templateVersion: number;
+  launchConfiguration?: string;
+  /** From scale-in. */
+  isProtected?: boolean;
   launchedAt: number;
   /** How often a terminate call for it has lowered the desired size. */
   decrements: number;
@@ -111,7 +142,8 @@ export function aGroup(options: GroupOptions, serial: number, now: number): Grou
     nodegroup: managed ? { status: 'ACTIVE', taints, labels: {}, tags: {} } : undefined,
     zones: ZONES,
     templateVersion: 1,
-    followsLatest: false,
+    templateVersions: [{ image: rest.image ?? USUAL_HARDWARE.image }],
+    showsImageId: true,
     standbyTime: 90 * SECOND,
     joins: true,
     turnsReady: true,
@@ -124,8 +156,12 @@ export function aGroup(options: GroupOptions, serial: number, now: number): Grou
   };
 }
 
+export const isPending = ({ state }: Instance): boolean => state.startsWith('Pending');
+
+export const isWarm = ({ state }: Instance): boolean => state.startsWith('Warmed');
+
 /** Whether it counts towards the desired size. */
-export const isMember = ({ state }: Instance): boolean => state === 'InService' || state === 'Pending';
+export const isMember = (instance: Instance): boolean => instance.state === 'InService' || isPending(instance);
 
 export const isTerminating = ({ state }: Instance): boolean => state.startsWith('Terminating');
 
@@ -144,5 +180,3 @@ export function isUneven(group: Group): boolean {
   const sizes = byZone(group).map(({ members }) => members.length);
   return Math.max(...sizes) - Math.min(...sizes) > 1;
 }
-
-export const templateIdOf = ({ id }: Group): string => `lt-${Buffer.from(id).toString('hex')}`;

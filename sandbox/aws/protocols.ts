@@ -48,7 +48,7 @@ const query: Protocol = {
 };
 
 /** The lists in EC2's requests whose name in the SDK is not simply the plural. */
-const EC2_LISTS: Record<string, string> = { ResourceId: 'Resources' };
+const EC2_LISTS: Record<string, string> = { ResourceId: 'Resources', LaunchTemplateVersion: 'Versions' };
 
 /** In EC2's replies the list `Subnets` is `subnetSet`. */
 const ec2Element = (key: string): string => key.replace(/^./, (first) => first.toLowerCase()).replace(/s$/, 'Set');

@@ -7,6 +7,7 @@ import type { Timeline } from '../timeline.js';
 import { admitPod, admitWorkload, flawOf, isSelectable, isWorkload, withDefaults } from './admission.js';
 import { ControllerManager } from './controllers/manager.js';
 import { deletePod, refusalByBudget } from './eviction.js';
+import { refusalByPolicy } from './eviction-policy.js';
 import { fieldTerms, hasField, matchesLabels } from './matching.js';
 import { failure, ok, routeOf } from './routes.js';
 import { Store } from './store.js';
@@ -62,6 +63,8 @@ export class EmbeddedCluster extends Store implements Cluster {
     if (!custom && !BUILT_IN_GROUP.test(apiGroup)) return { status: 404, body: '404 page not found' };
     if (verb === 'list' || verb === 'watch') return this.read(route, stop);
 
+    const denied = subresource === 'eviction' && refusalByPolicy(this, name);
+    if (denied) return denied;
     const object = this.get(resource, name, namespace);
     const draft = body as Draft;
     if ((verb === 'create' && !subresource) || (!object && contentType?.includes('apply')))

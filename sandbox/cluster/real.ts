@@ -4,12 +4,13 @@ import { SECOND, timestamp } from '../../shared/basics/time.js';
 import type { KubeRequest, Transport } from '../../shared/kube/transport.js';
 import type { Timeline } from '../timeline.js';
 import type { ControlPlane } from './control-plane.js';
+import { DENIES } from './eviction-policy.js';
 import { pathOf } from './routes.js';
 import type { Caller, Cluster, Draft, ObjectOf, Reply } from './types.js';
 
 /** What tests create, in an order in which nothing comes back. */
 const CLEARED = [
-  ...['mutatingwebhookconfigurations', 'validatingwebhookconfigurations', 'poolclaims', 'nodeclaims'],
+  ...['mutatingwebhookconfigurations', 'validatingwebhookconfigurations', 'poolclaims', 'nodeclaims', 'nodepools'],
   ...['deployments', 'replicasets', 'daemonsets', 'statefulsets', 'jobs', 'poddisruptionbudgets', 'pods'],
   ...['persistentvolumeclaims', 'persistentvolumes', 'nodes', 'events'],
 ];
@@ -66,6 +67,8 @@ export class RealCluster implements Cluster {
           await this.admin({ method: 'DELETE', path: pathOf(resource, namespace), body: atOnce });
       }
     }
+    for (const resource of ['validatingadmissionpolicybindings', 'validatingadmissionpolicies'])
+      await this.admin({ method: 'DELETE', path: `${pathOf(resource)}?labelSelector=${DENIES}` });
     await this.admin({ method: 'DELETE', path: pathOf('configmaps', 'node-medic') });
     // After an uninstall these take some seconds to go, and until then nothing can be made in them.
     for (const resource of ['namespaces', 'customresourcedefinitions'])

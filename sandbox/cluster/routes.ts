@@ -15,9 +15,12 @@ const API_VERSIONS: Record<string, string> = {
   clusterrolebindings: 'rbac.authorization.k8s.io/v1',
   mutatingwebhookconfigurations: 'admissionregistration.k8s.io/v1',
   validatingwebhookconfigurations: 'admissionregistration.k8s.io/v1',
+  validatingadmissionpolicies: 'admissionregistration.k8s.io/v1',
+  validatingadmissionpolicybindings: 'admissionregistration.k8s.io/v1',
   subjectaccessreviews: 'authorization.k8s.io/v1',
   customresourcedefinitions: 'apiextensions.k8s.io/v1',
   poolclaims: 'pools.node-medic/v1alpha1',
+  nodepools: 'karpenter.sh/v1',
   nodeclaims: 'karpenter.sh/v1',
 };
 

@@ -8,10 +8,12 @@ import type { KubeObject, Node, NodeClaim } from '../cluster/types.js';
 import { CLUSTER, ZONES } from '../loopback.js';
 import type { Timeline } from '../timeline.js';
 import { launchesFor } from './provisioning.js';
+import { beginReboot, followReboot } from './reboots.js';
 import {
   API_VERSION,
   aNodeClaim,
   aNodePool,
+  aNodePoolObject,
   type ClaimedMachine,
   DISRUPTED,
   FINALIZER,
@@ -28,6 +30,8 @@ const claimPath = ({ claimName }: ClaimedMachine): string => pathOf('nodeclaims'
 
 const hasShield = ({ metadata }: KubeObject, name: string): boolean =>
   metadata.annotations?.[`karpenter.sh/${name}`] === 'true';
+
+const isDrifted = ({ image, group }: ClaimedMachine): boolean => image !== group.image;
 
 /** When Karpenter's node repair would force the node out. */
 function repairAt({ status: { conditions = [] } }: Node): number {
@@ -49,6 +53,8 @@ export class Karpenter {
   /** Called when it sees that a NodeClaim is being deleted. */
   onTerminate = (_machine: ClaimedMachine, _cause: Ending): unknown => undefined;
   private serial = FIRST_SERIAL;
+  /** Each pool's NodePool, as it was last applied. */
+  private readonly applied = new Map<NodePool, string>();
 
   constructor(
     private readonly api: Api,
@@ -65,17 +71,32 @@ export class Karpenter {
     return pool;
   }
 
+  async reboot(nodeName: string): Promise<void> {
+    const machine = this.machines().find((each) => each.nodeName === nodeName);
+    if (!machine) throw new Error(`${nodeName} is not Karpenter's`);
+    await beginReboot(machine, this.api, this.clock);
+  }
+
   async tick(): Promise<void> {
     if (this.pools.length === 0) return;
+    for (const pool of this.pools) await this.apply(pool);
     const [claims, nodes] = [await this.api.list('nodeclaims'), await this.api.list('nodes')];
     for (const machine of this.machines()) {
       const claim = claims.find(({ metadata }) => metadata.name === machine.claimName);
       const node = nodes.find(({ metadata }) => metadata.name === machine.nodeName);
       if (node && claim) await this.recordProgress(machine, claim, node);
+      if (node && machine.rebooting) await followReboot(machine, node, this.api, this.clock);
       if (!machine.ending) await this.judge(machine, claim, node);
       if (machine.ending) await this.terminate(machine, node);
     }
     for (const pool of launchesFor(this.pools, nodes, await this.api.list('pods'))) await this.launch(pool);
+  }
+
+  private async apply(pool: NodePool): Promise<void> {
+    const terms = `${pool.replicas} ${pool.replacesDrifted}`;
+    if (this.applied.get(pool) === terms) return;
+    this.applied.set(pool, terms);
+    await this.api.apply(pathOf('nodepools', undefined, pool.name), aNodePoolObject(pool));
   }
 
   private async launch(pool: NodePool): Promise<ClaimedMachine> {
@@ -106,7 +127,8 @@ export class Karpenter {
 
   private async recordProgress(machine: ClaimedMachine, { status }: NodeClaim, node: Node): Promise<void> {
     const reached = ['Launched', 'Registered', ...(this.clock.hasCome(machine.joinsAt) ? ['Initialized'] : [])];
-    if (status?.conditions?.length === reached.length) return;
+    if (isDrifted(machine)) reached.push('Drifted');
+    if (status?.conditions?.map(({ type }) => type).join() === reached.join()) return;
     const conditions = reached.map((type) => aCondition(type, 'True', this.clock.now()));
     await this.api.patch(`${claimPath(machine)}/status`, { status: { nodeName: node.metadata.name, conditions } });
   }
@@ -122,13 +144,20 @@ export class Karpenter {
   private async ownReason(machine: ClaimedMachine, node: Node): Promise<Ending | undefined> {
     const { expireAfter = Number.POSITIVE_INFINITY, repairs, honoursDoNotRepair, consolidateAfter } = machine.group;
     if (this.clock.hasCome(machine.launchedAt + expireAfter)) return 'expiry';
+    const staying = machine.group.machines.filter(({ ending }) => !ending);
+    // A static pool that shrinks ignores a node's do-not-disrupt.
+    if (staying.length > (machine.group.replicas ?? staying.length)) return 'scale-down';
+    if (machine.rebooting) return undefined;
     const mayRepair = repairs && !(honoursDoNotRepair && hasShield(node, 'do-not-repair'));
     if (mayRepair && this.clock.hasCome(repairAt(node))) return 'repair';
     machine.cordonedAt = node.spec.unschedulable ? (machine.cordonedAt ?? this.clock.now()) : undefined;
-    if (machine.cordonedAt === undefined || !this.clock.hasCome(machine.cordonedAt + consolidateAfter))
-      return undefined;
+    const isSettled = machine.group.machines.every(({ ending, joinsAt }) => !ending && joinsAt <= this.clock.now());
+    const drifts = machine.group.replacesDrifted && isDrifted(machine) && isSettled;
+    const consolidates = machine.cordonedAt !== undefined && this.clock.hasCome(machine.cordonedAt + consolidateAfter);
+    if (!drifts && !consolidates) return undefined;
     const pods = await this.api.workloadOn(machine.nodeName);
-    return [node, ...pods].some((each) => hasShield(each, 'do-not-disrupt')) ? undefined : 'consolidation';
+    if ([node, ...pods].some((each) => hasShield(each, 'do-not-disrupt'))) return undefined;
+    return drifts ? 'drift' : 'consolidation';
   }
 
   private async terminate(machine: ClaimedMachine, node?: Node): Promise<void> {

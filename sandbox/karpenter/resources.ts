@@ -23,6 +23,8 @@ export interface NodePool extends Hardware {
   /** False before Karpenter 1.15. */
   honoursDoNotRepair: boolean;
   expireAfter?: number;
+  /** A node whose `image` is not the pool's is `Drifted`. With this, such nodes are replaced one at a time. */
+  replacesDrifted?: boolean;
   machines: ClaimedMachine[];
   launched: number;
 }
@@ -33,7 +35,9 @@ export interface ClaimedMachine extends Machine {
   launchedAt: number;
   cordonedAt?: number;
   /** Set once its NodeClaim is being deleted. `call` is anybody's deletion but Karpenter's own. */
-  ending?: 'call' | 'consolidation' | 'repair' | 'expiry';
+  ending?: 'call' | 'consolidation' | 'repair' | 'expiry' | 'drift' | 'scale-down';
+  /** While Karpenter itself reboots it. */
+  rebooting?: { bootId?: string; until: number };
   goneAt?: number;
 }
 
@@ -68,24 +72,37 @@ export const aNodeClaim = (name: string, { labels, expireAfter }: NodePool): Dra
   spec: { expireAfter: expireAfter === undefined ? 'Never' : `${expireAfter / SECOND}s` },
 });
 
-/** As much of Karpenter's own definition as its stand-in needs. */
-export const NODE_CLAIM_DEFINITION = {
+/** Its budget leaves drifted nodes alone, unless it replaces them. */
+export const aNodePoolObject = ({ name, replicas, replacesDrifted }: NodePool): Draft => ({
+  apiVersion: API_VERSION,
+  kind: 'NodePool',
+  metadata: { name },
+  spec: { replicas, disruption: { budgets: [{ nodes: replacesDrifted ? '1' : '0', reasons: ['Drifted'] }] } },
+});
+
+const definitionOf = (kind: string, plural: string, additionalPrinterColumns: object[] = []) => ({
   apiVersion: 'apiextensions.k8s.io/v1',
   kind: 'CustomResourceDefinition',
-  metadata: { name: 'nodeclaims.karpenter.sh' },
+  metadata: { name: `${plural}.karpenter.sh` },
   spec: {
     group: 'karpenter.sh',
     scope: 'Cluster',
-    names: { kind: 'NodeClaim', plural: 'nodeclaims' },
+    names: { kind, plural },
     versions: [
       {
         name: 'v1',
         served: true,
         storage: true,
         subresources: { status: {} },
-        additionalPrinterColumns: [{ name: 'Node', type: 'string', jsonPath: '.status.nodeName' }],
+        additionalPrinterColumns,
         schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
       },
     ],
   },
-};
+});
+
+/** As much of Karpenter's own definitions as its stand-in needs. */
+export const DEFINITIONS = [
+  definitionOf('NodeClaim', 'nodeclaims', [{ name: 'Node', type: 'string', jsonPath: '.status.nodeName' }]),
+  definitionOf('NodePool', 'nodepools'),
+];

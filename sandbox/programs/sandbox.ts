@@ -15,12 +15,15 @@ import type { Notification } from '../aws/sns.js';
 import { Bundle, environmentFor, serveAdmission } from '../bundles.js';
 import { DEVELOPER } from '../cluster/authenticator.js';
 import { kubeconfigFor, startControlPlane } from '../cluster/control-plane.js';
+import { aWorkload } from '../cluster/objects.js';
 import { Deployment } from '../deployment.js';
 import { serve } from '../endpoints.js';
 import { CLUSTER, LOOPBACK_ENV } from '../loopback.js';
+import { listen } from '../net.js';
 import { World } from '../world.js';
+import { faultServer } from './faults.js';
 
-const WELCOME = `The sandbox is up. Cluster "${CLUSTER}" has the groups web (4 nodes) and gpu-a (none), and one Karpenter node.
+const WELCOME = `The sandbox is up. Cluster "${CLUSTER}" has the groups web (4 nodes), apps (3) and gpu-a (none), and one Karpenter node.
 In another terminal:
 
   source .sandbox/env
@@ -31,6 +34,10 @@ In another terminal:
   node-medic mark web-3 --mode drain                          # a disruption budget holds it
   node-medic status
   node-medic history
+
+To break and mend things, such as a node's mounts or a group's image:
+
+  sandbox
 
 As a developer who may only edit the namespace ml:
 
@@ -85,6 +92,7 @@ async function populate(world: World): Promise<void> {
   await world.addNodePool({ name: 'karpenter', size: 1, ...QUICK });
   await world.start(
     { name: 'web', size: 4, standbyTime: 5 * SECOND, ...QUICK },
+    { name: 'apps', size: 3, standbyTime: 5 * SECOND, ...QUICK },
     { name: 'gpu-a', instanceType: 'g5.2xlarge', allocatable: GPU, ...QUICK },
   );
   if (hasWebhook(world.config)) await world.applyManifests((await serveAdmission(world.config, randomUUID())).target);
@@ -93,11 +101,20 @@ async function populate(world: World): Promise<void> {
   await world.addPod({ name: 'build', node: 'karpenter-1' });
   const spec = { nodeSelector: { 'kubernetes.io/hostname': 'web-3' } };
   await world.addApp({ name: 'db', replicas: 1, minAvailable: 1, spec });
+  const onApps = { readyAfter: 5 * SECOND, spec: { nodeSelector: { 'eks.amazonaws.com/nodegroup': 'apps' } } };
+  await world.create('deployments', aWorkload({ name: 'shop', replicas: 3, ...onApps }));
+  await world.create('deployments', aWorkload({ name: 'blog', replicas: 1, ...onApps }));
+  world.kubelet.evictsFromSilentNodes = true;
 }
 
 /** What a second terminal needs in order to reach the sandbox, and nothing else. */
-function writeFolder(folder: string, server: string, awsUrl: string): void {
-  const variables = { ...LOOPBACK_ENV, AWS_ENDPOINT_URL: awsUrl, KUBECONFIG: `${folder}/kubeconfig` };
+function writeFolder(folder: string, server: string, awsUrl: string, faultsUrl: string): void {
+  const variables = {
+    ...LOOPBACK_ENV,
+    AWS_ENDPOINT_URL: awsUrl,
+    SANDBOX_URL: faultsUrl,
+    KUBECONFIG: `${folder}/kubeconfig`,
+  };
   const exports = Object.entries(variables).map(([name, value]) => `export ${name}='${value}'`);
   const files = {
     env: ['unset AWS_PROFILE AWS_SESSION_TOKEN', ...exports, `PATH='${folder}':$PATH`, ''].join('\n'),
@@ -109,6 +126,7 @@ function writeFolder(folder: string, server: string, awsUrl: string): void {
   for (const [name, text] of Object.entries(files)) writeFileSync(`${folder}/${name}`, text);
   symlinkSync(findProgram('kubectl') ?? 'kubectl', `${folder}/kubectl`);
   symlinkSync(resolve('dist/cli.mjs'), `${folder}/node-medic`);
+  symlinkSync(resolve('sandbox/programs/remote.mjs'), `${folder}/sandbox`);
 }
 
 async function main(): Promise<void> {
@@ -125,7 +143,7 @@ async function main(): Promise<void> {
   const stopTicking = world.keepTicking(250);
 
   const folder = resolve('.sandbox');
-  writeFolder(folder, plane.server, awsUrl);
+  writeFolder(folder, plane.server, awsUrl, `http://127.0.0.1:${await listen(faultServer(world))}`);
   console.log(WELCOME);
   runFunctions(world, awsUrl);
   await Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);

@@ -2,6 +2,7 @@ import { describe, expect } from 'vitest';
 import { pathOf } from '../../../sandbox/cluster/routes.js';
 import { MINUTE } from '../../../shared/basics/time.js';
 import { scenario } from '../scenario.js';
+import { changesOf } from './watching.js';
 
 describe('the stand-in for Karpenter', () => {
   const setting = { groups: [], nodePools: [{ name: 'kp', size: 2 }] };
@@ -31,4 +32,43 @@ describe('the stand-in for Karpenter', () => {
     expect([terminated(), await world.nodeNames()]).toEqual([['kp-1'], ['kp-2']]);
     expect(await world.cluster.list('nodeclaims')).toMatchObject([{ status: { nodeName: 'kp-2' } }]);
   });
+
+  scenario('taints a node while it reboots it', setting, async ({ world }) => {
+    await world.karpenter.reboot('kp-1');
+    const look = async () =>
+      `${(await world.taintOn('kp-1', 'karpenter.sh/rebooting'))?.effect} ${(await world.readyNodes()).includes('kp-1')}`;
+    expect(await changesOf(world, look)).toEqual(['NoSchedule true', 'NoSchedule false', 'undefined true']);
+  });
+
+  scenario(
+    'keeps the size of a static pool, and shrinks it past a shield',
+    setting,
+    async ({ world, endedByOthers }) => {
+      for (const name of ['kp-1', 'kp-2']) await world.patchNode(name, shield('do-not-disrupt'));
+      world.karpenter.pools[0].replicas = 1;
+      await world.advance(MINUTE);
+      expect(await world.cluster.list('nodepools')).toMatchObject([
+        { metadata: { name: 'kp' }, spec: { replicas: 1 } },
+      ]);
+      await world.call('DELETE', pathOf('nodeclaims', undefined, 'claim-kp-2'));
+      await world.advance(5 * MINUTE);
+      expect([endedByOthers(), await world.nodeNames()]).toEqual([['kp-1 scale-down'], ['kp-3']]);
+    },
+  );
+
+  scenario(
+    'calls outdated nodes Drifted, and replaces them if its budget allows',
+    setting,
+    async ({ world, endedByOthers }) => {
+      const [pool] = world.karpenter.pools;
+      pool.image = 'ami-new';
+      await world.advance(5 * MINUTE);
+      const conditions = (await world.cluster.list('nodeclaims')).map(({ status }) => status.conditions.at(-1).type);
+      expect([conditions, endedByOthers()]).toEqual([['Drifted', 'Drifted'], []]);
+      await world.patchNode('kp-1', shield('do-not-disrupt'));
+      pool.replacesDrifted = true;
+      await world.advance(5 * MINUTE);
+      expect(endedByOthers()).toEqual(['kp-2 drift']);
+    },
+  );
 });
