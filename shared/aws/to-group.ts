@@ -35,7 +35,7 @@ function isOutdated({ LaunchTemplate: own, LaunchConfigurationName }: Instance, 
 }
 
 function toMachine(instance: Instance, group: AutoScalingGroup): Machine {
-  const { InstanceId: id = '', LifecycleState } = instance;
+  const { InstanceId: id = '', LifecycleState, LaunchTemplate: template } = instance;
   const stateName = LifecycleState ?? '';
   const [, state = 'other'] = STATES.find(([prefix]) => stateName.startsWith(prefix)) ?? [];
   return {
@@ -44,6 +44,9 @@ function toMachine(instance: Instance, group: AutoScalingGroup): Machine {
     stateName,
     zone: instance.AvailabilityZone,
     image: instance.ImageId,
+    launchedFrom: template
+      ? `${template.LaunchTemplateName ?? template.LaunchTemplateId}:${template.Version}`
+      : instance.LaunchConfigurationName,
     outdated: isOutdated(instance, group),
   };
 }

@@ -76,6 +76,7 @@ function reaper(config: Config): Access {
       ...allow('pods', ['list', ...when(mayForce && !dryRun, 'delete'), ...when(removal.watch && !dryRun, 'watch')]),
       ...allow('pods/eviction', when(!dryRun, 'create')),
       ...allow('events', ['create', 'list']),
+      ...allow('nodepools', when(removal.karpenter, 'list'), 'karpenter.sh'),
       ...allow('nodeclaims', when(removal.karpenter, 'list', ...when(!dryRun, 'delete')), 'karpenter.sh'),
     ],
     namespaceRules: [

@@ -1,4 +1,5 @@
 import type { ContainerStatus, Pod, Volume } from 'kubernetes-types/core/v1.js';
+import type { OwnerReference } from 'kubernetes-types/meta/v1.js';
 import type { StringMap } from '../basics/collections.js';
 import { MINUTE, timeOf } from '../basics/time.js';
 import { claimsToBeDaemon, type Protection, protectionOf } from './protection.js';
@@ -22,6 +23,8 @@ export interface PodView {
   protection?: Protection;
   /** The UID of what would make another in its place. */
   controller?: string;
+  /** The name of its Deployment, as far as the pod itself tells. */
+  deployment?: string;
   toleratesCordon: boolean;
   /** Other pods may depend on it, as on a storage driver. */
   critical: boolean;
@@ -53,15 +56,25 @@ const NORMAL_WAITS = ['ContainerCreating', 'PodInitializing'];
 const mayAttach = (volume: Volume): boolean =>
   Boolean(volume.persistentVolumeClaim ?? volume.ephemeral ?? volume.awsElasticBlockStore);
 
+/** A Deployment names each ReplicaSet after itself and the hash of its template. */
+function deploymentOf(owner: OwnerReference | undefined, labels: StringMap = {}): string | undefined {
+  const suffix = `-${labels['pod-template-hash']}`;
+  return owner?.kind === 'ReplicaSet' && owner.name.endsWith(suffix) ? owner.name.slice(0, -suffix.length) : undefined;
+}
+
 export function viewPod(pod: Pod): PodView {
   const { metadata = {}, spec, status } = pod;
+  // A native sidecar runs from the start, whether or not the pod can ever begin its work.
+  const sidecars = spec?.initContainers
+    ?.filter(({ restartPolicy }) => restartPolicy === 'Always')
+    .map(({ name }) => name);
   const containers = [
     status?.initContainerStatuses,
     status?.containerStatuses,
     status?.ephemeralContainerStatuses,
   ].flatMap((statuses) => statuses ?? []);
   const waits = containers.flatMap(({ state }) => state?.waiting?.reason ?? []);
-  const owners = metadata.ownerReferences ?? [];
+  const owner = metadata.ownerReferences?.find(({ controller }) => controller) ?? metadata.ownerReferences?.[0];
   const scheduled = status?.conditions?.find((each) => each.type === 'PodScheduled' && each.status === 'True');
   return {
     namespace: metadata.namespace ?? 'default',
@@ -71,12 +84,13 @@ export function viewPod(pod: Pod): PodView {
     labels: metadata.labels ?? {},
     belongsToNode: isDaemonPod(pod) || isMirrorPod(pod) || claimsToBeDaemon(pod),
     finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
-    started: status?.phase !== 'Pending' || containers.some(hasRun),
+    started: status?.phase !== 'Pending' || containers.some((each) => hasRun(each) && !sidecars?.includes(each.name)),
     boundAt: timeOf(scheduled?.lastTransitionTime) ?? timeOf(metadata.creationTimestamp),
     deadline: timeOf(metadata.deletionTimestamp),
     graceSeconds: metadata.deletionGracePeriodSeconds ?? spec?.terminationGracePeriodSeconds ?? 30,
     protection: protectionOf(pod),
-    controller: (owners.find(({ controller }) => controller) ?? owners[0])?.uid,
+    controller: owner?.uid,
+    deployment: deploymentOf(owner, metadata.labels),
     toleratesCordon: tolerates(spec?.tolerations, CORDON),
     critical: CRITICAL_CLASSES.includes(spec?.priorityClassName ?? ''),
     volumeCount: spec?.volumes?.filter(mayAttach).length ?? 0,

@@ -8,12 +8,21 @@ import type { Machine } from './machine.js';
 import { KARPENTER, type Provider } from './provider.js';
 
 export const NODE_CLAIMS = '/apis/karpenter.sh/v1/nodeclaims';
+const NODE_POOLS = '/apis/karpenter.sh/v1/nodepools';
+/** Karpenter puts it on a node while it reboots that node itself. */
+export const REBOOTING_TAINT = 'karpenter.sh/rebooting';
 /** Karpenter puts it on a node that it has chosen to remove, a while before it deletes the NodeClaim. */
 export const DISRUPTED_TAINT = 'karpenter.sh/disrupted';
 
 interface NodeClaim {
   metadata: ObjectMeta;
   status?: { providerID?: string; imageID?: string };
+}
+
+interface NodePool {
+  metadata: ObjectMeta;
+  /** A static pool has `replicas`. */
+  spec?: { replicas?: number };
 }
 
 /** The NodePools of Karpenter and of Auto Mode, through their NodeClaims. */
@@ -33,11 +42,25 @@ export class Karpenter implements Provider {
       return [{ pool, machine }];
     };
     // 404: Karpenter is not installed.
-    const listing = await unlessStatus(this.kube.list(NODE_CLAIMS, {}, toMember), 404);
-    const byPool = groupBy(listing?.items.flat() ?? [], ({ pool }) => pool);
-    return [...new Set([...byPool.keys(), ...remembered])].map((name) =>
-      groupOfMachines(nodePoolId(name), name, KARPENTER, byPool.get(name)?.map(({ machine }) => machine) ?? []),
-    );
+    const [claims, pools] = await Promise.all([
+      unlessStatus(this.kube.list(NODE_CLAIMS, {}, toMember), 404),
+      unlessStatus(
+        this.kube.list(NODE_POOLS, {}, ({ metadata, spec }: NodePool) => [metadata.name, spec?.replicas] as const),
+        404,
+      ),
+    ]);
+    const byPool = groupBy(claims?.items.flat() ?? [], ({ pool }) => pool);
+    const staticSizes = new Map(pools?.items);
+    return [...new Set([...byPool.keys(), ...remembered])].map((name) => {
+      const group = groupOfMachines(
+        nodePoolId(name),
+        name,
+        KARPENTER,
+        byPool.get(name)?.map(({ machine }) => machine) ?? [],
+      );
+      const desired = staticSizes.get(name);
+      return desired === undefined ? group : { ...group, desired, provider: { ...KARPENTER, keepsSize: true } };
+    });
   }
 
   /** 404 and 409 mean that this NodeClaim has already gone. */

@@ -18,6 +18,8 @@ export interface Machine {
   zone?: string;
   /** The id of its AMI. */
   image?: string;
+  /** What launched it, such as `web:7` for a launch template's version. */
+  launchedFrom?: string;
   /** The object through which Karpenter runs it. */
   nodeClaim?: { name: string; uid: string };
   /** It is known to come from another launch template, or version, than the group now uses. */

@@ -7,6 +7,7 @@ export interface ProviderTraits {
   name: 'Auto Scaling' | 'Karpenter';
   /** A group launches a machine for each that leaves. Otherwise it launches only for pods that need room. */
   keepsSize: boolean;
+  canShrink: boolean;
   hasStandby: boolean;
   canReboot: boolean;
   /** It removes nodes by itself all the time, and those count against our slots. */
@@ -18,6 +19,7 @@ export interface ProviderTraits {
 export const AUTO_SCALING: ProviderTraits = {
   name: 'Auto Scaling',
   keepsSize: true,
+  canShrink: true,
   hasStandby: true,
   canReboot: true,
   sharesSlots: false,
@@ -28,6 +30,7 @@ export const AUTO_SCALING: ProviderTraits = {
 export const KARPENTER: ProviderTraits = {
   name: 'Karpenter',
   keepsSize: false,
+  canShrink: false,
   hasStandby: false,
   canReboot: false,
   sharesSlots: true,

@@ -52,6 +52,8 @@ export const BLANK_HISTORY: History = { entries: [] };
 export const historyStore = (kube: KubeClient): Store<History> => new Store(kube, HISTORY, history, BLANK_HISTORY);
 
 export const MOST_ENTRIES = 500;
+/** Enough to remember the age of each mark that flaps. */
+const CANCELLATIONS_KEPT = 100;
 const MOST_CAUSES = 4;
 /** A ConfigMap holds 1 MiB. */
 const MOST_BYTES = 1_000_000;
@@ -71,16 +73,26 @@ export function shortened(given: HistoryEntry, length = 300): HistoryEntry {
   return bytesOf(result) <= MOST_BYTES_PER_ENTRY || length < 10 ? result : shortened(given, Math.floor(length / 2));
 }
 
-/** The latest 500 entries. Those that are unconfirmed come on top, as far as there is room. */
+/**
+ * The latest 500 entries. Cancellations go first, down to the latest 100, so that flapping nodes cannot push out real
+ * removals. Unconfirmed entries come on top, as far as there is room.
+ */
 export function bounded(entries: readonly HistoryEntry[]): History {
-  const kept: HistoryEntry[] = [];
-  let [confirmed, bytes] = [0, 0];
-  for (const each of entries.toReversed()) {
+  const confirmed = entries.filter(({ unconfirmed }) => !unconfirmed);
+  const spare = confirmed.filter(({ outcome }) => outcome === 'cancelled').slice(0, -CANCELLATIONS_KEPT);
+  const dropped = new Set(
+    [...new Set([...spare, ...confirmed])].slice(0, Math.max(0, confirmed.length - MOST_ENTRIES)),
+  );
+  const remaining = entries.filter((each) => !dropped.has(each));
+  // A flood of unconfirmed cancellations must not take the room of removals either.
+  const isSpare = ({ unconfirmed, outcome }: HistoryEntry): number =>
+    Number(unconfirmed === true && outcome === 'cancelled');
+  let bytes = 0;
+  for (const each of remaining.toReversed().sort((a, b) => isSpare(a) - isSpare(b))) {
     bytes += bytesOf(each);
-    if (bytes > MOST_BYTES) break;
-    if (each.unconfirmed || ++confirmed <= MOST_ENTRIES) kept.push(each);
+    if (bytes > MOST_BYTES) dropped.add(each);
   }
-  return { entries: kept.reverse() };
+  return { entries: remaining.filter((each) => !dropped.has(each)) };
 }
 
 /** The entry as programs get it: from `history -o json`, the bus and the log. */

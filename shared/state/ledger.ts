@@ -76,6 +76,8 @@ const ledger = z.object({
   groups: z.record(z.string(), groupEntry),
   /** By the same names. */
   surplus: z.optional(z.record(z.string(), surplus)),
+  /** When each bad node condition began, by our clock. */
+  conditionOnsets: z.optional(z.record(z.string(), z.number())),
   /** By node UID. */
   setbacks: z.optional(z.record(z.string(), setback)),
 });

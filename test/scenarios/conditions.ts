@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect } from 'vitest';
 import { parse } from 'yaml';
-import { MINUTE } from '../../shared/basics/time.js';
+import { HOUR, MINUTE } from '../../shared/basics/time.js';
 import { scenario } from './scenario.js';
 
 const withRules = (...conditions) => ({ config: { health: { conditions } } });
@@ -131,4 +131,20 @@ describe('node conditions', () => {
       expect([await modeOf(world, 'web-1'), await modeOf(world, 'web-3')]).toEqual([undefined, undefined]);
     },
   );
+
+  for (const hours of [-2, 2])
+    scenario(
+      `wait out their for, though the node's clock is ${hours} hours off`,
+      { config: { health: { conditions: [{ type: 'KernelDeadlock', status: ['True'], for: '10m' }] } } },
+      async ({ world, medic, terminated }) => {
+        await world.advance(5 * HOUR);
+        await medic.sweepFor(1);
+        world.skewClock('web-1', hours * HOUR);
+        await world.setCondition('web-1', 'KernelDeadlock', 'True');
+        await medic.sweepFor(10);
+        expect(await world.taintOn('web-1')).toBeUndefined();
+        await medic.sweepFor(2);
+        expect(terminated()).toEqual(['web-1']);
+      },
+    );
 });

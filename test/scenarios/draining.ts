@@ -255,4 +255,24 @@ describe('draining', () => {
     ]);
     expect((await world.eventsOn('web-1')).at(-1)).toMatch(/^Unmarked: .*one node larger/);
   });
+
+  scenario(
+    "a budget that never allows an eviction gets the Deployment's own restart as its first advice",
+    {},
+    async ({ world, medic }) => {
+      await world.addDeployment({ name: 'shop', replicas: 1, maxUnavailable: 0 });
+      const [{ spec }] = await world.podsOf('shop');
+      await world.taint(spec.nodeName, DRAIN);
+      await medic.reap();
+      expect(await world.statusOf(spec.nodeName)).toMatch(
+        /^EvictionRefused: .*: kubectl rollout restart deployment\/shop --namespace default\. .*--mode force/,
+      );
+      await world.restart('shop');
+      await medic.sweepUntil(
+        'the node goes',
+        async () => /^Terminat/.test((await world.statusOf(spec.nodeName)) ?? 'Terminated'),
+        5,
+      );
+    },
+  );
 });

@@ -283,4 +283,33 @@ describe('history', () => {
       expect(await stored(medic)).toEqual(['kp-1 terminated']);
     },
   );
+
+  scenario(
+    'has an event for each of 900 nodes that go at once with long notes',
+    removal(
+      { maxInFlight: '100%', quietPeriod: 0 },
+      { timed: true, groups: [{ name: 'web', size: 900, managed: false }] },
+    ),
+    async ({ world, medic, terminated }) => {
+      const metadata = { annotations: { 'node-medic/note': 'ディスクの障害'.repeat(60) } };
+      const spec = { taints: [{ key: 'node-medic/bad', effect: 'NoSchedule' }] };
+      for (const name of await world.nodeNames()) await world.patchNode(name, { metadata, spec });
+      await medic.reap();
+      expect([
+        terminated().length,
+        new Set(onBus(world).map(({ detail }) => detail.node)).size,
+        onBus(world).length,
+      ]).toEqual([900, 900, 900]);
+    },
+  );
+
+  scenario(
+    'names the launch template where Auto Scaling names no image',
+    { groups: [{ name: 'web', size: 3, managed: false }] },
+    async ({ world, medic }) => {
+      await world.taint('web-1');
+      await medic.reap();
+      expect(onBus(world).map(({ detail }) => detail.image)).toEqual([expect.stringMatching(/web.*:1$/)]);
+    },
+  );
 });

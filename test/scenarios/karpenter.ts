@@ -136,4 +136,29 @@ describe("Karpenter's nodes", () => {
       expect([terminated(), await world.statusOf('kp-1')]).toEqual([[], expect.stringMatching(/^RemedyNotAllowed/)]);
     },
   );
+
+  scenario('are left alone while Karpenter reboots them', karpenter(), async ({ world, medic, terminated }) => {
+    await world.taint('kp-1', 'karpenter.sh/rebooting=:NoSchedule');
+    await world.taint('kp-1');
+    await medic.sweepFor(3);
+    expect([terminated(), await world.statusOf('kp-1')]).toEqual([
+      [],
+      expect.stringMatching(/^OtherManager: .*rebooting/),
+    ]);
+    await world.untaint('kp-1', 'karpenter.sh/rebooting');
+    await medic.sweepFor(2);
+    expect(terminated()).toEqual(['kp-1']);
+  });
+
+  scenario(
+    'of a static pool keep their slot until the replacement is Ready',
+    karpenter({}, { replicas: 3, bootTime: 6 * MINUTE }),
+    async ({ world, medic, terminated }) => {
+      for (const name of ['kp-1', 'kp-2']) await world.taint(name);
+      await medic.sweepFor(5);
+      expect(terminated()).toEqual(['kp-1']);
+      await medic.sweepUntil('the second goes', () => terminated().length === 2, 6);
+      expect(await world.readyNodes()).toContain('kp-4');
+    },
+  );
 });

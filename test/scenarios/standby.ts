@@ -127,6 +127,17 @@ describe('Standby', () => {
       expect(endedByOthers()).toEqual([]);
     },
   );
+
+  for (const [what, config] of Object.entries({ removal: { removal: { enabled: false } }, dryRun: { dryRun: true } }))
+    scenario(`raises the alarm when ${what} is switched in mid-rotation`, {}, async ({ world, medic }) => {
+      await world.addPod({ name: 'job', node: 'web-1' });
+      await world.taint('web-1', mark('rotate'));
+      await medic.sweepFor(5);
+      expect(medic.metric('OverdueNodes')).toBe(0);
+      await world.reconfigure(config);
+      await medic.sweepFor(1);
+      expect(medic.metric('OverdueNodes')).toBe(1);
+    });
 });
 
 describe('uninstall finds an instance in Standby', () => {

@@ -63,6 +63,15 @@ describe('a pod that has started nothing', () => {
     await medic.sweepFor(8);
     expect(terminated()).toEqual([]);
   });
+
+  scenario('is given up, though its native sidecar runs', {}, async ({ world, medic, terminated }) => {
+    await world.addPod({ name: 'job', node: 'web-1', sidecar: true, failsWith: 'ImagePullBackOff' });
+    await world.advance(10 * MINUTE);
+    expect((await world.pod('job')).status.initContainerStatuses).toMatchObject([{ state: { running: {} } }]);
+    await world.taint('web-1');
+    await medic.sweepFor(2);
+    expect(terminated()).toEqual(['web-1']);
+  });
 });
 
 describe("other tools' annotations", () => {

@@ -35,7 +35,19 @@ describe('the size of the history', () => {
   });
 
   it('fits even with 1,000 removals under way', () => {
-    const history = bounded(Array(1000).fill(longest(0, '"', true)));
+    const history = bounded(Array.from({ length: 1000 }, (_, index) => longest(index, '"', true)));
     expect(Buffer.byteLength(encode(history))).toBeLessThan(MIB);
+  });
+
+  it('lets removals outlast the cancellations of flapping nodes', () => {
+    const removals = [0, 1, 2].map((index) => ({ ...longest(index, 'x'), outcome: 'terminated' }));
+    let history = bounded(removals as any);
+    for (let index = 3; index < 2000; index++)
+      history = bounded([...history.entries, { ...removals[0], id: `c${index}`, outcome: 'cancelled' }] as any);
+    expect([history.entries.length, history.entries.slice(0, 3), history.entries.at(-1).id]).toEqual([
+      500,
+      removals,
+      'c1999',
+    ]);
   });
 });

@@ -1,6 +1,6 @@
 import { plain } from '../../../shared/basics/text.js';
 import { podPath } from '../../../shared/kube/api.js';
-import { hasStatus, type KubeClient, KubeError, unlessStatus } from '../../../shared/kube/client.js';
+import { hasStatus, type KubeClient, KubeError } from '../../../shared/kube/client.js';
 import type { PodView } from '../../../shared/kube/pod.js';
 import { FORCE_GRACE_SECONDS } from '../pods/eviction-order.js';
 
@@ -8,8 +8,9 @@ import { FORCE_GRACE_SECONDS } from '../pods/eviction-order.js';
 function causeOfRefusal(error: unknown): string | undefined {
   if (!(error instanceof KubeError)) return undefined;
   const { message = '', details } = error.details;
-  // A webhook chooses its own status code.
-  if (/admission webhook|failed calling webhook/.test(message)) return plain(message, 250);
+  // A webhook or a policy chooses its own status code. Its own words come last, so the pod's name is left out.
+  const denial = /(admission webhook|failed calling webhook|ValidatingAdmissionPolicy).*/s.exec(message);
+  if (denial) return plain(denial[0], 600);
   const budget = details?.causes?.find(({ reason }) => reason === 'DisruptionBudget');
   if (error.status === 429 && budget)
     return `disruption budget ${/budget (\S+)/.exec(budget.message ?? '')?.[1] ?? 'unnamed'}`;
@@ -21,16 +22,10 @@ function causeOfRefusal(error: unknown): string | undefined {
   return namespaceEnds ? 'its namespace is being deleted' : undefined;
 }
 
-/** Gives the cause if the eviction is refused. 404 and 409 mean that this pod has already gone. */
-export async function evictPod(kube: KubeClient, pod: PodView): Promise<string | undefined> {
-  const eviction = {
-    apiVersion: 'policy/v1',
-    kind: 'Eviction',
-    metadata: { name: pod.name, namespace: pod.namespace },
-    deleteOptions: { preconditions: { uid: pod.uid } },
-  };
+/** Gives the cause if the API server refuses. 404 and 409 mean that this pod has already gone. */
+async function refusalOfCall(call: Promise<unknown>): Promise<string | undefined> {
   try {
-    await kube.create(`${podPath(pod)}/eviction`, eviction);
+    await call;
     return undefined;
   } catch (error) {
     const cause = causeOfRefusal(error);
@@ -39,13 +34,22 @@ export async function evictPod(kube: KubeClient, pod: PodView): Promise<string |
   }
 }
 
-export async function deletePod(kube: KubeClient, pod: PodView): Promise<undefined> {
+export function evictPod(kube: KubeClient, pod: PodView): Promise<string | undefined> {
+  const eviction = {
+    apiVersion: 'policy/v1',
+    kind: 'Eviction',
+    metadata: { name: pod.name, namespace: pod.namespace },
+    deleteOptions: { preconditions: { uid: pod.uid } },
+  };
+  return refusalOfCall(kube.create(`${podPath(pod)}/eviction`, eviction));
+}
+
+export function deletePod(kube: KubeClient, pod: PodView): Promise<string | undefined> {
   const body = {
     apiVersion: 'v1',
     kind: 'DeleteOptions',
     gracePeriodSeconds: Math.min(pod.graceSeconds, FORCE_GRACE_SECONDS),
     preconditions: { uid: pod.uid },
   };
-  await unlessStatus(kube.request({ method: 'DELETE', path: podPath(pod), body }), 404, 409);
-  return undefined;
+  return refusalOfCall(kube.request({ method: 'DELETE', path: podPath(pod), body }));
 }

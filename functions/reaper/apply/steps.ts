@@ -12,7 +12,7 @@ import { removalAnnotation } from '../../../shared/lifecycle/record.js';
 import type { Group } from '../../../shared/machines/group.js';
 import { Karpenter } from '../../../shared/machines/karpenter.js';
 import { isStandby } from '../../../shared/machines/machine.js';
-import { KARPENTER, type Provider } from '../../../shared/machines/provider.js';
+import type { Provider } from '../../../shared/machines/provider.js';
 import { NODE_DECISION } from '../../../shared/names/events.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import { peek } from '../../../shared/state/stored.js';
@@ -72,7 +72,7 @@ async function recording<Result>(
 }
 
 const providerOf = ({ kube, autoScaling }: Runtime, { provider }: Group): Provider =>
-  provider === KARPENTER ? new Karpenter(kube) : autoScaling;
+  provider.name === 'Karpenter' ? new Karpenter(kube) : autoScaling;
 
 async function terminate(
   context: StepContext,

@@ -15,6 +15,7 @@ import { outage, tooManyMarks } from './outage.js';
 import {
   autoscalerDeleting,
   duplicateInstance,
+  karpenterRebooting,
   managedElsewhere,
   noInstanceId,
   notInCluster,
@@ -27,6 +28,7 @@ import { outsideWindow } from './windows.js';
 /** Every guard, in the order in which they are asked. The first that holds a node gives the reason, so lasting causes come first. */
 const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
   { reason: 'OtherManager', stops: 'ownership', exemptsUrgent: false, check: managedElsewhere },
+  { reason: 'OtherManager', stops: 'ownership', exemptsUrgent: false, check: karpenterRebooting },
   { reason: 'NoInstanceId', stops: 'ownership', exemptsUrgent: false, check: noInstanceId },
   { reason: 'DuplicateInstance', stops: 'ownership', exemptsUrgent: false, check: duplicateInstance },
   { reason: 'AutoscalerDeleting', stops: 'ownership', exemptsUrgent: false, check: autoscalerDeleting },

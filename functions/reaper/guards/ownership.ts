@@ -1,5 +1,6 @@
 import { foreignManager } from '../../../shared/config/policy.js';
 import { hasTaint, nodePoolOf } from '../../../shared/kube/node.js';
+import { REBOOTING_TAINT } from '../../../shared/machines/karpenter.js';
 import type { Advice } from '../../../shared/names/commands.js';
 import { advise, suggestMedic } from '../../../shared/names/commands.js';
 import { AUTOSCALER_DELETING_TAINT } from '../../../shared/names/keys.js';
@@ -35,4 +36,10 @@ export function policyUnknown({ state: { group, policy } }: NodeFacts<NodeState>
   if (policy || !group) return undefined;
   const cause = group.readError ?? 'EKS does not know the group';
   return `The pool of group ${group.name} cannot be told without its EKS tags (${cause}); the next sweep tries again.`;
+}
+
+export function karpenterRebooting({ state: { node } }: NodeFacts<NodeState>): string | undefined {
+  return hasTaint(node, REBOOTING_TAINT)
+    ? 'Karpenter is rebooting this node; the removal goes on when that is over.'
+    : undefined;
 }

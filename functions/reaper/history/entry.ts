@@ -80,14 +80,14 @@ export function entryFor(plan: NodePlan, now: number): HistoryEntry | undefined 
     podsEvicted: record.podsEvicted ?? 0,
     zone: node.zone,
     instanceType: node.labels[INSTANCE_TYPE_LABEL],
-    image: state.machine?.image ?? node.labels['eks.amazonaws.com/nodegroup-image'],
+    image: state.machine?.image ?? node.labels['eks.amazonaws.com/nodegroup-image'] ?? state.machine?.launchedFrom,
   });
 }
 
 /** A machine in our Standby is ended even if its Node has been deleted, and then has only its id for a name. */
 export function entryForMachine(step: MachineStep, now: number): HistoryEntry | undefined {
   if (step.kind !== 'terminateNodeless') return undefined;
-  const { id, zone, image } = step.machine;
+  const { id, zone, launchedFrom, image = launchedFrom } = step.machine;
   return {
     id,
     unconfirmed: true,

@@ -69,8 +69,13 @@ export class Recorder {
   async confirm(outcomes: readonly Outcome[]): Promise<HistoryEntry[]> {
     const now = this.runtime.clock.now();
     const done = outcomes.filter(({ result }) => result === 'done').flatMap(({ plan }) => entryFor(plan, now) ?? []);
-    const ids = new Set(done.filter(({ outcome }) => outcome !== 'interrupted').map(({ id }) => id));
-    return this.write(({ id }) => (ids.has(id) ? 'happened' : 'unknown'), []);
+    const happened = done.filter(({ outcome }) => outcome !== 'interrupted');
+    const ids = new Set(happened.map(({ id }) => id));
+    // When very many nodes go at once, the ConfigMap has no room for all their entries. Those are published all the same.
+    const stored = new Set(this.history?.entries.map(({ id }) => id));
+    const unstored = happened.filter(({ id }) => !stored.has(id) && this.open.delete(id));
+    const confirmed = await this.write(({ id }) => (ids.has(id) ? 'happened' : 'unknown'), []);
+    return [...confirmed, ...unstored.map((entry) => ({ ...entry, unconfirmed: undefined }))];
   }
 
   /** Once no step is under way, a node's record tells a call that was refused from one that got no answer. */

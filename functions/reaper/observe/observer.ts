@@ -67,7 +67,7 @@ export class Observer {
       this.journal.read(),
     ]);
     onNodes?.(nodes);
-    const flagged = nodes.filter(attentionTest(config, controls, now));
+    const flagged = nodes.filter(attentionTest(config, controls, now, ledger));
     this.noteReadBacks(flagged);
     const marked = this.markedOf(flagged);
     const isRemembered = !isEmpty(ledger.groups) || activeOutages(controls).length > 0;

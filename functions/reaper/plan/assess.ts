@@ -74,7 +74,7 @@ export function assess(marked: Marked, { pods }: Snapshot, context: PlanContext)
   const { state, asked } = marked;
   const { node, group, policy, idle, pool, urgent, phase } = state;
   const { now } = context;
-  const mayShrink = !urgent && asked.remedy === 'replace' && group.provider.keepsSize;
+  const mayShrink = !urgent && asked.remedy === 'replace' && group.provider.canShrink;
   const shrink = mayShrink && (policy.shrink || (idle && pool?.onDemand !== undefined));
   const mode = effectiveMode(marked, shrink, now);
 

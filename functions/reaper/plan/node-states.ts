@@ -45,7 +45,7 @@ function withRemedyAsBegun(policy: GroupPolicy, life: Life): GroupPolicy {
 }
 
 export function nodeStatesOf({ nodes, groups, ledger, controls, history, now }: Snapshot, config: Config): NodeState[] {
-  const filter = reportFilterOf(config, controls, now);
+  const filter = reportFilterOf(config, controls, now, ledger);
   const flappingSince = flapFinder(history, now);
   const groupOf = ownGroupFinder(groups, config);
   const rulesByGroup = new Map(groups.map((group) => [group, rulesOf(config, group)]));

@@ -3,11 +3,9 @@ import { byText } from '../../../shared/basics/text.js';
 import { rulesOf } from '../../../shared/config/policy.js';
 import type { Config } from '../../../shared/config/schema.js';
 import { holdsSlot } from '../../../shared/lifecycle/life.js';
-import { isRecent } from '../../../shared/lifecycle/lifecycle.js';
 import { shiftedZones } from '../../../shared/machines/zones.js';
 import type { Decision as NamedDecision, NodeAction } from '../../../shared/names/events.js';
 import type { Outage } from '../../../shared/state/controls.js';
-import { withoutEndedPauses } from '../../../shared/state/controls.js';
 import type { GroupEntry, Ledger } from '../../../shared/state/ledger.js';
 import { tallyReports } from '../guards/tally.js';
 import type { PlanContext } from '../model/context.js';
@@ -23,6 +21,7 @@ import { freesAt, updatedEntry } from '../slots/replacements.js';
 import { exitsOf, groupSizesOf } from '../slots/sizes.js';
 import { SlotTable } from '../slots/slot-table.js';
 import { assess } from './assess.js';
+import { currentLedger, wasLost } from './current-ledger.js';
 import { deviationOf, finishPlan } from './finishing.js';
 import type { MachineStep } from './machine-steps.js';
 import { planEksHooks, planNodelessMachines, planOurHooks, standbyOf } from './machine-steps.js';
@@ -42,11 +41,12 @@ export interface Plan {
 }
 
 function groupStatesOf(
-  { groups, unplaced }: Snapshot,
+  { groups, nodes, unplaced }: Snapshot,
   states: readonly OwnNode[],
   { ledger, config, now }: PlanContext,
 ): GroupState[] {
   const byGroup = groupBy(states, ({ group }) => group);
+  const isLost = wasLost(ledger, nodes);
   return groups.flatMap((group) => {
     const rules = rulesOf(config, group);
     if (!rules.known) return [];
@@ -54,21 +54,9 @@ function groupStatesOf(
     const known = lookUp(ledger.groups, group.id);
     const entry = known ?? blankEntry(group);
     const groupState = { group, members, entry, policy: rules.policy, unplaced };
-    if (wasLost(ledger, states) && !known) groupState.entry = { ...entry, slots: rebuildSlots(groupState, now) };
+    if (isLost && !known) groupState.entry = { ...entry, slots: rebuildSlots(groupState, now) };
     return { ...groupState, entry: updatedEntry(groupState, now) };
   });
-}
-
-/** A first installation has no ledger either, but then no node has a record. */
-const wasLost = ({ rebuild }: Ledger, states: readonly NodeState[]): boolean =>
-  rebuild === true && states.some(({ stored }) => stored.markedAt !== undefined);
-
-/** The stored ledger, without what has expired, and with a note if an earlier one was lost. */
-function currentLedger({ ledger, controls, history, now }: Snapshot, states: readonly NodeState[]): Ledger {
-  // Only a run takes the lock. A forecast starts from a blank ledger every time, and has lost nothing.
-  const isFoundLost = ledger.lock && (wasLost(ledger, states) || (ledger.rebuild && history.entries.length > 0));
-  const lostAt = ledger.lostAt ?? (isFoundLost ? now : undefined);
-  return { ...withoutEndedPauses(ledger, controls, now), lostAt: isRecent(lostAt, now) ? lostAt : undefined };
 }
 
 /** A group whose policy is unknown keeps its entry in the ledger unchanged. */
@@ -86,8 +74,8 @@ function oldestMarkFirst(states: readonly NodeState[], now: number): NodeState[]
 /** What to do with every marked or suspect node, and the ledger that allows it. Pure. */
 export function planRemovals(snapshot: Snapshot, config: Config): Plan {
   const { now, controls, groups, readBacks } = snapshot;
-  const states = nodeStatesOf(snapshot, config);
-  const ledger = currentLedger(snapshot, states);
+  const ledger = currentLedger(snapshot, config);
+  const states = nodeStatesOf({ ...snapshot, ledger }, config);
   const members = states.filter(isInGroup);
   const undecided = oldestMarkFirst(states.filter(needsDecision), now);
   const context: PlanContext = {

@@ -93,7 +93,7 @@ export class Sweep implements Job {
     const { plan, snapshot } = planned;
     if (config.dryRun) {
       for (const node of plan.nodes) this.announcer.add(node, node.decision);
-      this.standing = standingMetrics(plan.nodes.map(untried), plan.ledger, snapshot);
+      this.standing = standingMetrics(plan.nodes.map(untried), plan.ledger, snapshot, config);
       return undefined;
     }
 
@@ -105,7 +105,7 @@ export class Sweep implements Job {
       ...withCallFailures(current, outcomes, clock.now()),
       resumeAt,
     }));
-    this.standing = standingMetrics(outcomes, ledger, snapshot);
+    this.standing = standingMetrics(outcomes, ledger, snapshot, config);
 
     const at = nextPassAt(results, plan.settlesAt, this.progressAt, clock.now());
     if (!config.removal.watch) return at === undefined ? undefined : { at };

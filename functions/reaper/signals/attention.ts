@@ -4,6 +4,7 @@ import type { NodeView } from '../../../shared/kube/node.js';
 import { isOwnTaint, removalAnnotation } from '../../../shared/lifecycle/record.js';
 import { BAD_TAINT, IDLE_TAINT, REMOVAL_ANNOTATION } from '../../../shared/names/keys.js';
 import type { Controls } from '../../../shared/state/controls.js';
+import type { Ledger } from '../../../shared/state/ledger.js';
 import { reportsAnnotation } from '../../../shared/state/reports.js';
 import { peek, tryRead, UnreadableError } from '../../../shared/state/stored.js';
 import { reportFilterOf, reportStatusesOf, standingReports } from './report-status.js';
@@ -18,9 +19,14 @@ export function markTest(config: Config): (node: NodeView) => boolean {
 }
 
 /** Gives a test for whether a node needs a decision, from Kubernetes alone. */
-export function attentionTest(config: Config, controls: Controls, now: number): (node: NodeView) => boolean {
+export function attentionTest(
+  config: Config,
+  controls: Controls,
+  now: number,
+  ledger?: Ledger,
+): (node: NodeView) => boolean {
   const isMarked = markTest(config);
-  const filter = reportFilterOf(config, controls, now);
+  const filter = reportFilterOf(config, controls, now, ledger);
   return (node) => {
     if (isMarked(node) || REMOVAL_ANNOTATION in node.annotations) return true;
     if (tryRead(reportsAnnotation, node) instanceof UnreadableError) return true;

@@ -2,13 +2,14 @@
 
 import { sameData } from '../../../shared/basics/collections.js';
 import { fitsPattern, plain } from '../../../shared/basics/text.js';
-import { timeOf } from '../../../shared/basics/time.js';
 import type { Config } from '../../../shared/config/schema.js';
 import type { Condition, NodeView } from '../../../shared/kube/node.js';
 import { removalAnnotation } from '../../../shared/lifecycle/record.js';
+import type { Ledger } from '../../../shared/state/ledger.js';
 import { recentReboots } from '../../../shared/state/reboots.js';
 import type { Report } from '../../../shared/state/reports.js';
 import { peek } from '../../../shared/state/stored.js';
+import { onsetOf } from './condition-onsets.js';
 
 type Rule = Config['health']['conditions'][number];
 
@@ -22,6 +23,9 @@ export interface Symptom {
 
 const hasBadStatus = (rule: Rule, { type, status }: Condition): boolean =>
   type === rule.type && rule.status.some((bad) => bad === status);
+
+export const badConditions = ({ conditions }: NodeView, rules: readonly Rule[]): Condition[] =>
+  conditions.filter((condition) => rules.some((rule) => hasBadStatus(rule, condition)));
 
 /**
  * Every rule that fits applies, so that a later one can be harsher after a longer time. But a condition belongs to the
@@ -41,8 +45,7 @@ function rulesFor(condition: Condition, rules: readonly Rule[]): Rule[] {
   return fitting.filter(({ reasons, messages }) => sameData([reasons, messages], [chosen?.reasons, chosen?.messages]));
 }
 
-function symptomOf(condition: Condition, rule: Rule, rebootedAt: number, now: number): Symptom {
-  const time = timeOf(condition.changedAt) ?? now;
+function symptomOf(condition: Condition, rule: Rule, time: number, rebootedAt: number): Symptom {
   const report: Report = {
     source: 'node conditions',
     signal: 'condition',
@@ -61,8 +64,13 @@ function symptomOf(condition: Condition, rule: Rule, rebootedAt: number, now: nu
  * The oldest symptom for each rule. A new status restarts a condition's clock, and a new reason hides the old one,
  * so the conditions that the node's record remembers count too, for as long as their type stays bad.
  */
-export function symptomsOf(node: NodeView, rules: readonly Rule[], now: number): Symptom[] {
-  const bad = node.conditions.filter((condition) => rules.some((rule) => hasBadStatus(rule, condition)));
+export function symptomsOf(
+  node: NodeView,
+  rules: readonly Rule[],
+  onsets: Ledger['conditionOnsets'],
+  now: number,
+): Symptom[] {
+  const bad = badConditions(node, rules);
   if (bad.length === 0) return [];
   // A record keeps only short messages. The present one stands in, since an agent's message accumulates.
   const remembered = (peek(removalAnnotation, node)?.conditions ?? []).flatMap((earlier) => {
@@ -73,7 +81,8 @@ export function symptomsOf(node: NodeView, rules: readonly Rule[], now: number):
   const byRule = new Map<Rule, Symptom>();
   for (const condition of [...remembered, ...bad]) {
     for (const rule of rulesFor(condition, rules)) {
-      if (!byRule.has(rule)) byRule.set(rule, symptomOf(condition, rule, rebootedAt, now));
+      if (!byRule.has(rule))
+        byRule.set(rule, symptomOf(condition, rule, onsetOf(node, condition, onsets, now), rebootedAt));
     }
   }
   return [...byRule.values()];

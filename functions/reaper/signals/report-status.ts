@@ -2,6 +2,7 @@ import { nameSome } from '../../../shared/basics/text.js';
 import type { Config } from '../../../shared/config/schema.js';
 import type { Condition, NodeView } from '../../../shared/kube/node.js';
 import { activeMutes, type Controls, fitsSource, type Mute } from '../../../shared/state/controls.js';
+import type { Ledger } from '../../../shared/state/ledger.js';
 import {
   isFallible,
   isStanding,
@@ -22,11 +23,13 @@ export interface ReportFilter {
   health: Config['health'];
   /** Those in force. */
   mutes: readonly Mute[];
+  onsets?: Ledger['conditionOnsets'];
   now: number;
 }
 
-export const reportFilterOf = ({ health }: Config, controls: Controls, now: number): ReportFilter => ({
+export const reportFilterOf = ({ health }: Config, controls: Controls, now: number, ledger?: Ledger): ReportFilter => ({
   health,
+  onsets: ledger?.conditionOnsets,
   mutes: activeMutes(controls, now),
   now,
 });
@@ -46,12 +49,12 @@ function statusOf(report: Report, dueAt: number, log: ReportLog, { mutes, now }:
 
 /** The reports that events have put on the node, and those that its bad conditions amount to. */
 export function reportStatusesOf(node: NodeView, filter: ReportFilter): ReportStatus[] {
-  const { health, now } = filter;
+  const { health, onsets, now } = filter;
   const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
   const events = log.reports.filter(({ healthy }) => !healthy);
   return [
     ...events.map((report) => statusOf(report, countsFrom(report, health), log, filter)),
-    ...symptomsOf(node, health.conditions, now).map(({ report, condition, countsFrom: dueAt }) => ({
+    ...symptomsOf(node, health.conditions, onsets, now).map(({ report, condition, countsFrom: dueAt }) => ({
       ...statusOf(report, dueAt, log, filter),
       condition,
     })),

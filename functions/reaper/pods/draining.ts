@@ -1,0 +1,104 @@
+// The plan for a node whose pods are being evicted.
+import { count, nameSome } from '../../../shared/basics/text.js';
+import { formatDuration } from '../../../shared/basics/time.js';
+import type { Config } from '../../../shared/config/schema.js';
+import { withDrainClock, withEvictions, withRefusals } from '../../../shared/lifecycle/notes.js';
+import type { EvictionRefusal, RemovalRecord } from '../../../shared/lifecycle/record.js';
+import type { Suggestion } from '../../../shared/names/commands.js';
+import { suggest } from '../../../shared/names/commands.js';
+import type { Remedy } from '../../../shared/names/remedies.js';
+import type { PlanContext } from '../model/context.js';
+import { quietUntil } from '../model/context.js';
+import type { Candidate, NodePlan } from '../model/node-plan.js';
+import type { Decision } from '../model/reasons.js';
+import { decide } from '../model/reasons.js';
+import { FORCE_GRACE_SECONDS, namePods, nameProtectedPods, returningAfter } from './eviction-order.js';
+import { isPastDrainTimeout, offerMode } from './waiting.js';
+
+const WHEN_EMPTY: Record<Remedy, string> = {
+  replace: 'The node goes',
+  reboot: 'The node is rebooted',
+  quarantine: 'The node enters quarantine',
+};
+
+const isByBudget = ({ cause }: EvictionRefusal): boolean => cause.includes('disruption budget');
+
+/** The evictions that were refused and are still needed. In `force` a budget's refusal no longer holds. */
+const openRefusals = ({ next, nodePods, mode }: Candidate): EvictionRefusal[] =>
+  (next.refusals ?? [])
+    .filter(({ uid }) => nodePods.removable.some((pod) => pod.uid === uid))
+    .filter((refusal) => mode !== 'force' || !isByBudget(refusal));
+
+/** A Deployment's own rollout consults no budget, and starts the new pod first. So it is offered before `force`. */
+function waysPastRefusals(candidate: Candidate, config: Config): Suggestion[] {
+  const { state, nodePods, mode } = candidate;
+  const refused = new Set(
+    openRefusals(candidate)
+      .filter(isByBudget)
+      .map(({ uid }) => uid),
+  );
+  const pod = nodePods.removable.find(({ uid, deployment }) => deployment && refused.has(uid));
+  const restart =
+    pod &&
+    suggest(
+      'To move the pod by a restart of its Deployment',
+      'kubectl',
+      'rollout',
+      'restart',
+      `deployment/${pod.deployment}`,
+      '--namespace',
+      pod.namespace,
+    );
+  return [
+    ...(restart ? [restart] : []),
+    ...(mode === 'force' ? [] : [offerMode(state, config, 'To override it', 'force')]),
+  ];
+}
+
+function draining(candidate: Candidate, record: RemovalRecord, { config, now }: PlanContext): Decision {
+  const { state, nodePods, mode, asked } = candidate;
+  const leaving = [...nodePods.removable, ...nodePods.exiting];
+  const refused = nameSome(openRefusals(candidate).map(({ pod, cause }) => `${pod} (${cause})`));
+  const spared =
+    nodePods.awaited.length > 0 ? ` Also waiting for protected ${nameProtectedPods(nodePods.awaited)}.` : '';
+  const waysOut = waysPastRefusals(candidate, config);
+  if (mode !== 'force' && isPastDrainTimeout(record, state.policy, now)) {
+    const holders = refused ? `cannot evict ${refused}` : `${namePods(leaving)} has not exited`;
+    return decide(
+      'DrainTimeout',
+      `Past drainTimeout (${formatDuration(state.policy.drainTimeout)}): ${holders}.${spared} Remove the cause.`,
+      ...waysOut,
+    );
+  }
+  if (refused)
+    return decide(
+      'EvictionRefused',
+      `Cannot evict ${refused}; each sweep tries again.${spared} Remove the cause.`,
+      ...waysOut,
+    );
+  const how = mode === 'force' ? `Deleting, with at most ${FORCE_GRACE_SECONDS} s of grace,` : 'Evicting';
+  return decide(
+    'Draining',
+    `${how} ${count(leaving.length, 'pod')}: ${namePods(leaving)}. ${WHEN_EMPTY[asked.remedy]} when they have exited.${spared}`,
+  );
+}
+
+export function drain(candidate: Candidate, known: RemovalRecord, context: PlanContext): NodePlan {
+  const { state, nodePods, rules, mode } = candidate;
+  const { removable: pods, exiting, awaited, isLateTier } = nodePods;
+  const refusals = openRefusals(candidate);
+  const dueAt = quietUntil({ ...context, state }, known);
+  if (isLateTier && pods.length > 0 && context.now < dueAt)
+    return { state, next: known, decision: draining(candidate, known, context), dueAt };
+
+  const record = withRefusals(withDrainClock(known, known.drainingSince ?? context.now), refusals);
+  const keptBy = [...awaited, ...pods.filter((pod) => refusals.some(({ uid }) => uid === pod.uid))];
+  return {
+    state,
+    next: withEvictions(record, record.podsEvicted ?? 0, returningAfter(nodePods, rules)),
+    decision: draining(candidate, record, context),
+    step: pods.length > 0 ? { kind: mode === 'force' ? 'delete' : 'evict', pods } : undefined,
+    exiting,
+    keptBy,
+  };
+}
