@@ -57,3 +57,5 @@ export const mayReboot = (config: Config): boolean =>
 /** Who manages the node's machine, if that is someone whose nodes we leave alone. */
 export const foreignManager = ({ removal }: Config, node: NodeView): string | undefined =>
   removal.karpenter && nodePoolOf(node) ? undefined : otherManager(node);
+
+export const movesServices = (config: Config): boolean => allPolicies(config).some(({ moveServices }) => moveServices);

@@ -65,6 +65,9 @@ const groupPolicy = z.strictObject({
   gates,
   windows,
   freezes,
+  moveServices: z
+    .boolean()
+    .describe('Move the pods of ReplicaSets and StatefulSets with care in wait, rotate and surge.'),
 });
 
 export type GroupPolicy = z.output<typeof groupPolicy>;
@@ -89,6 +92,7 @@ const DEFAULT_POLICY: GroupPolicy = {
   onTimeout: 'hold',
   evictLast: [],
   gates: [],
+  moveServices: false,
   windows: [],
   freezes: [],
 };

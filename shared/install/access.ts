@@ -1,6 +1,6 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import { claimsRule } from '../claims/roles.js';
-import { allPolicies, claimTagKeys, hasClaims, hasPoolsFunction, mayReboot } from '../config/policy.js';
+import { allPolicies, claimTagKeys, hasClaims, hasPoolsFunction, mayReboot, movesServices } from '../config/policy.js';
 import { servesQueue } from '../config/pool-shape.js';
 import type { Config } from '../config/schema.js';
 import { CONTROLS, HISTORY, POOLS_LEDGER, REAPER_LEDGER } from '../names/keys.js';
@@ -76,6 +76,9 @@ function reaper(config: Config): Access {
       ...allow('pods', ['list', ...when(mayForce && !dryRun, 'delete'), ...when(removal.watch && !dryRun, 'watch')]),
       ...allow('pods/eviction', when(!dryRun, 'create')),
       ...allow('events', ['create', 'list']),
+      ...allow('deployments', when(movesServices(config), 'get', ...when(!dryRun, 'patch')), 'apps'),
+      ...allow('replicasets', when(movesServices(config), 'get'), 'apps'),
+      ...allow('statefulsets', when(movesServices(config), 'get'), 'apps'),
       ...allow('nodepools', when(removal.karpenter, 'list'), 'karpenter.sh'),
       ...allow('nodeclaims', when(removal.karpenter, 'list', ...when(!dryRun, 'delete')), 'karpenter.sh'),
     ],

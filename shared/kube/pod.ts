@@ -5,6 +5,14 @@ import { MINUTE, timeOf } from '../basics/time.js';
 import { claimsToBeDaemon, type Protection, protectionOf } from './protection.js';
 import { tolerates } from './selectors.js';
 
+export const WORKLOAD_KINDS = ['Deployment', 'ReplicaSet', 'StatefulSet'] as const;
+
+export interface WorkloadRef {
+  kind: (typeof WORKLOAD_KINDS)[number];
+  namespace: string;
+  name: string;
+}
+
 /** What decides whether a pod keeps its node. */
 export interface PodView {
   namespace: string;
@@ -16,6 +24,10 @@ export interface PodView {
   belongsToNode: boolean;
   finished: boolean;
   started: boolean;
+  /** Undefined while it is Ready. */
+  unreadySince?: number;
+  /** The scheduler has found no node for it. */
+  unschedulable: boolean;
   boundAt?: number;
   /** The end of its grace period, once it is being deleted. */
   deadline?: number;
@@ -25,11 +37,14 @@ export interface PodView {
   controller?: string;
   /** The name of its Deployment, as far as the pod itself tells. */
   deployment?: string;
+  /** Set for a service pod: its ReplicaSet or StatefulSet. */
+  service?: WorkloadRef;
   toleratesCordon: boolean;
   /** Other pods may depend on it, as on a storage driver. */
   critical: boolean;
   /** Volumes of its own that may be attached to the machine. */
   volumeCount: number;
+  hasVolumeClaim: boolean;
   /** The sign that it cannot start, such as `ImagePullBackOff`. */
   startFailure?: string;
 }
@@ -62,6 +77,12 @@ function deploymentOf(owner: OwnerReference | undefined, labels: StringMap = {})
   return owner?.kind === 'ReplicaSet' && owner.name.endsWith(suffix) ? owner.name.slice(0, -suffix.length) : undefined;
 }
 
+function serviceOf(owner: OwnerReference | undefined, namespace: string): WorkloadRef | undefined {
+  if (owner?.kind !== 'ReplicaSet' && owner?.kind !== 'StatefulSet') return undefined;
+  // Other projects have kinds of the same names.
+  return owner.apiVersion === 'apps/v1' ? { kind: owner.kind, namespace, name: owner.name } : undefined;
+}
+
 export function viewPod(pod: Pod): PodView {
   const { metadata = {}, spec, status } = pod;
   // A native sidecar runs from the start, whether or not the pod can ever begin its work.
@@ -75,9 +96,12 @@ export function viewPod(pod: Pod): PodView {
   ].flatMap((statuses) => statuses ?? []);
   const waits = containers.flatMap(({ state }) => state?.waiting?.reason ?? []);
   const owner = metadata.ownerReferences?.find(({ controller }) => controller) ?? metadata.ownerReferences?.[0];
-  const scheduled = status?.conditions?.find((each) => each.type === 'PodScheduled' && each.status === 'True');
+  const conditionOf = (type: string) => status?.conditions?.find((each) => each.type === type);
+  const [scheduled, ready] = [conditionOf('PodScheduled'), conditionOf('Ready')];
+  const namespace = metadata.namespace ?? 'default';
+  const createdAt = timeOf(metadata.creationTimestamp);
   return {
-    namespace: metadata.namespace ?? 'default',
+    namespace,
     name: metadata.name ?? '',
     uid: metadata.uid ?? '',
     nodeName: spec?.nodeName,
@@ -85,15 +109,19 @@ export function viewPod(pod: Pod): PodView {
     belongsToNode: isDaemonPod(pod) || isMirrorPod(pod) || claimsToBeDaemon(pod),
     finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
     started: status?.phase !== 'Pending' || containers.some((each) => hasRun(each) && !sidecars?.includes(each.name)),
-    boundAt: timeOf(scheduled?.lastTransitionTime) ?? timeOf(metadata.creationTimestamp),
+    unreadySince: ready?.status === 'True' ? undefined : (timeOf(ready?.lastTransitionTime) ?? createdAt ?? 0),
+    unschedulable: scheduled?.reason === 'Unschedulable',
+    boundAt: (scheduled?.status === 'True' ? timeOf(scheduled.lastTransitionTime) : undefined) ?? createdAt,
     deadline: timeOf(metadata.deletionTimestamp),
     graceSeconds: metadata.deletionGracePeriodSeconds ?? spec?.terminationGracePeriodSeconds ?? 30,
     protection: protectionOf(pod),
     controller: owner?.uid,
     deployment: deploymentOf(owner, metadata.labels),
+    service: serviceOf(owner, namespace),
     toleratesCordon: tolerates(spec?.tolerations, CORDON),
     critical: CRITICAL_CLASSES.includes(spec?.priorityClassName ?? ''),
     volumeCount: spec?.volumes?.filter(mayAttach).length ?? 0,
+    hasVolumeClaim: spec?.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim) ?? false,
     startFailure: waits.find((reason) => !NORMAL_WAITS.includes(reason)),
   };
 }

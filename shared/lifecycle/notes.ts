@@ -2,6 +2,7 @@
 
 import { sameData } from '../basics/collections.js';
 import type { NodeView } from '../kube/node.js';
+import type { MovedWorkload } from '../state/ledger.js';
 import type { RemovalRecord, StoredRecord } from './record.js';
 
 /**
@@ -22,6 +23,7 @@ export const withCordon = (record: StoredRecord, cordon: StoredRecord['cordon'])
 export const withDrainClock = (record: StoredRecord, since: number | undefined): StoredRecord => ({
   ...record,
   drainingSince: since,
+  awaitsWorkloadSince: undefined,
 });
 
 export const withHookClock = (record: StoredRecord, awaitsDrain: boolean, now: number): StoredRecord => ({
@@ -91,4 +93,17 @@ export const withOwnTaint = (record: StoredRecord, taint: StoredRecord['taint'])
 export const withReadyAfterReboot = (record: StoredRecord, readyAt: number | undefined): StoredRecord => ({
   ...record,
   reboot: record.reboot && { ...record.reboot, readyAt },
+});
+
+export const withMoves = (record: StoredRecord, moved: MovedWorkload[], restarts = record.restarts): StoredRecord => ({
+  ...record,
+  moved: moved.length > 0 ? moved : undefined,
+  restarts: restarts?.length ? restarts : undefined,
+});
+
+/** A wait for a workload has a clock of its own, because it must never make a drain escalate. */
+export const withWorkloadClock = (record: StoredRecord, now: number): StoredRecord => ({
+  ...record,
+  drainingSince: undefined,
+  awaitsWorkloadSince: record.awaitsWorkloadSince ?? now,
 });

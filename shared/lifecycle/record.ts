@@ -5,6 +5,7 @@ import { GATE_POINTS } from '../names/gates.js';
 import { BAD_TAINT, REMOVAL_ANNOTATION } from '../names/keys.js';
 import { MODES } from '../names/modes.js';
 import { REMEDIES } from '../names/remedies.js';
+import { movedWorkload } from '../state/ledger.js';
 import { type Format, nodeAnnotation } from '../state/stored.js';
 
 const time = z.optional(z.number());
@@ -80,6 +81,12 @@ const removalRecord = z.object({
   drainingSince: time,
   refusals: z.optional(z.array(refusal)),
   returning: z.optional(z.array(returning)),
+  /** The workloads that are not back yet. */
+  moved: z.optional(z.array(movedWorkload)),
+  /** The pods, by UID, for which we have restarted a Deployment, and the generation that it had before. */
+  restarts: z.optional(z.array(z.object({ pod: z.string(), generation: z.number() }))),
+  /** Since when nothing but a workload has held the node. */
+  awaitsWorkloadSince: time,
   podsEvicted: z.optional(z.number()),
   /** An upper bound on the volumes that stay mounted after the drain, such as DaemonSets'. */
   volumesStaying: z.optional(z.number()),
@@ -121,6 +128,9 @@ export type RemovalRecord = Readonly<
     | 'cordon'
     | 'drainingSince'
     | 'refusals'
+    | 'moved'
+    | 'restarts'
+    | 'awaitsWorkloadSince'
     | 'gates'
     | 'selectedGates'
     | 'status'

@@ -18,6 +18,8 @@ export const REMOVAL_ANNOTATION = 'node-medic/removal';
 export const STATUS_ANNOTATION = 'node-medic/status';
 export const REBOOTS_ANNOTATION = 'node-medic/reboots';
 export const NOTE_ANNOTATION = 'node-medic/note';
+/** On a Deployment's pod template: the UID of the pod that our restart is to move. */
+export const MOVED_FROM_ANNOTATION = 'node-medic/moved-from';
 export const POOL_ANNOTATION = 'node-medic/pool-record';
 
 export const ESCALATOR_FORCE_TAINT = 'atlassian.com/escalator-force';

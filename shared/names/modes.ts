@@ -14,3 +14,6 @@ export const waitsForPods = (mode: Mode): boolean => mode === 'wait' || mode ===
 
 /** In these the machine enters Standby, so that its replacement comes first. */
 export const replacesFirst = (mode: Mode): boolean => mode === 'rotate' || mode === 'surge';
+
+/** `drain` and `force` are the way to say "now", so `moveServices` leaves them as they are. */
+export const mayMoveServices = (mode: Mode): boolean => waitsForPods(mode) || mode === 'surge';

@@ -1,12 +1,22 @@
 import * as z from 'zod/mini';
 import { count } from '../basics/text.js';
 import type { KubeClient } from '../kube/client.js';
+import { WORKLOAD_KINDS } from '../kube/pod.js';
 import type { Group } from '../machines/group.js';
 import { REAPER_LEDGER } from '../names/keys.js';
 import { lockFields } from './lock.js';
 import { Store } from './store.js';
 
 const time = z.optional(z.number());
+
+/** A workload that we have taken a pod from at the time `at`. It had `ready` Ready pods before the first. */
+export const movedWorkload = z.object({
+  kind: z.enum(WORKLOAD_KINDS),
+  namespace: z.string(),
+  name: z.string(),
+  ready: z.number(),
+  at: z.number(),
+});
 
 const slot = z.object({
   instanceId: z.string(),
@@ -19,6 +29,10 @@ const slot = z.object({
   usesSurplus: z.optional(z.boolean()),
   /** No machine is launched for this slot, so it stays taken until the pods of these controllers have found nodes. */
   controllers: z.optional(z.array(z.string())),
+  /** The slot stays taken until these are back. */
+  workloads: z.optional(z.array(movedWorkload)),
+  /** When one of them last paused the group. */
+  workloadFailedAt: time,
   /** Since when the slot has waited for its replacement. */
   waitingSince: time,
   /** The missing replacement has been counted as a failure. */
@@ -83,6 +97,7 @@ const ledger = z.object({
 });
 
 export type Standby = z.infer<typeof standby>;
+export type MovedWorkload = z.infer<typeof movedWorkload>;
 export type Slot = z.infer<typeof slot>;
 export type GroupEntry = z.infer<typeof groupEntry>;
 export type Pause = z.infer<typeof pause>;

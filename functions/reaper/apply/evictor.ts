@@ -59,6 +59,10 @@ export class Evictor {
     return answers;
   }
 
+  /** Whether this run has asked for the pod to go, and has had no refusal. */
+  isRemoving = ({ uid }: PodView): boolean =>
+    Object.values(this.attempts).some((attempts) => attempts.get(uid)?.retryAt === Number.POSITIVE_INFINITY);
+
   private start(kind: Kind, pod: PodView): Promise<unknown> {
     const { clock } = this.runtime;
     const sentAt = clock.now();

@@ -88,7 +88,7 @@ export class NodeApplier {
 
   private afterStep(plan: NodePlan, { decision, progressed, replan }: StepResult, snapshot: Snapshot): NodeResult {
     this.backoffs.delete(plan.state.node.uid);
-    const hasEvicted = progressed && removesPods(plan.step);
+    const hasEvicted = progressed && removesPods(plan.step) && plan.step.pods.length > 0;
     return {
       outcome: { plan, decision, result: 'done' },
       progressed: hasEvicted ? this.noteEvictions(plan, snapshot) : progressed,

@@ -86,5 +86,7 @@ export class NodeWriter {
 }
 
 export const isNews = (known: RemovalRecord['status'], decision: Decision): boolean =>
-  // A drain's sentence changes with every pod that exits.
-  traitsOf(decision).awaits === 'exits' ? known?.reason !== decision.reason : !sameData(known, decision);
+  // Such a sentence changes with every pod that exits or starts.
+  ['exits', 'workload'].includes(traitsOf(decision).awaits)
+    ? known?.reason !== decision.reason
+    : !sameData(known, decision);

@@ -173,7 +173,7 @@ export function takeStep(context: StepContext, step: Step): Promise<StepResult> 
   switch (step.kind) {
     case 'evict':
     case 'delete':
-      return removePods(context, step.kind, step.pods);
+      return removePods(context, step);
     case 'terminate':
       return terminate(context, step);
     case 'enterStandby':

@@ -7,6 +7,7 @@ import type { Controls, Outage } from '../../../shared/state/controls.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
 import type { GroupSizes } from './group-sizes.js';
 import type { NodeState, OwnNode } from './node-state.js';
+import type { Workloads } from './workloads.js';
 
 /** What is the same for every node of one plan. */
 export interface PlanContext {
@@ -16,6 +17,7 @@ export interface PlanContext {
   controls: Controls;
   readBacks: ReadBacks;
   sizes: GroupSizes;
+  workloads: Workloads;
   tally: ReportTally;
   shiftedZones: readonly string[];
   overQuarantineLimit: ReadonlySet<NodeState>;

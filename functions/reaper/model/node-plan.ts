@@ -1,5 +1,6 @@
 import type { NodeEdit, Taint } from '../../../shared/kube/node.js';
 import type { PodView } from '../../../shared/kube/pod.js';
+import type { WorkloadView } from '../../../shared/kube/workload.js';
 import { mayLoseSlot } from '../../../shared/lifecycle/impact.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import { withDrainClock } from '../../../shared/lifecycle/notes.js';
@@ -10,7 +11,13 @@ import type { EvictionRules, NodePods } from './node-pods.js';
 import type { NodeState, OwnNode } from './node-state.js';
 import type { Decision } from './reasons.js';
 
-export type PodStep = { kind: 'evict' | 'delete'; pods: PodView[] };
+/** Moves a single replica by starting its successor first. */
+export interface Restart {
+  pod: PodView;
+  workload: WorkloadView;
+}
+
+export type PodStep = { kind: 'evict' | 'delete'; pods: PodView[]; restarts: Restart[] };
 
 /** Looks at the node's pods once more, by `rules`, and then does what the remedy says. */
 export type RemedyStep = { rules: EvictionRules; done: Decision } & (

@@ -8,6 +8,8 @@ export interface EvictionRules {
   mode: Mode;
   evictLast: GroupPolicy['evictLast'];
   sparesProtected: boolean;
+  /** Service pods are not waited for, and leave only as fast as their workloads can spare them. */
+  movesServices: boolean;
   /** How long a pod may start nothing with no sign of failure. Undefined if no pod is ever given up. */
   startTimeout?: number;
   /** No kubelet will finish a pod's deletion. */

@@ -9,7 +9,7 @@ interface Traits {
   /** All but `routine` make a Warning Event. `overdue` and `outage` raise those alarms. */
   concern: 'routine' | 'warning' | 'overdue' | 'outage';
   /** What the node waits for, where that decides when to look again, who may overtake it or who completes its hook. */
-  awaits: 'capacity' | 'exits' | 'budget' | 'person' | 'gate' | 'shutdown' | 'anotherOwner' | 'other';
+  awaits: 'capacity' | 'exits' | 'budget' | 'person' | 'gate' | 'workload' | 'shutdown' | 'anotherOwner' | 'other';
 }
 
 /** Every reason code. docs/reasons.md explains each one. */
@@ -52,6 +52,7 @@ export const NODE_REASONS = {
   PodProtected: { action: 'wait', concern: 'routine', awaits: 'person' },
   WaitTimeout: { action: 'wait', concern: 'overdue', awaits: 'person' },
   MaintenanceDue: { action: 'wait', concern: 'overdue', awaits: 'person' },
+  WorkloadNotReady: { action: 'wait', concern: 'routine', awaits: 'workload' },
   AwaitingVolumes: { action: 'wait', concern: 'routine', awaits: 'other' },
   AwaitingReplacement: { action: 'surge', concern: 'routine', awaits: 'capacity' },
   Draining: { action: 'drain', concern: 'routine', awaits: 'exits' },

@@ -5,6 +5,7 @@ import type { ReadBacks } from '../../../shared/run/read-backs.js';
 import type { Controls } from '../../../shared/state/controls.js';
 import type { History } from '../../../shared/state/history.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
+import type { WorkloadReadings } from './workloads.js';
 
 export interface ObservedGroup extends Group {
   /** What else is replacing or freezing its nodes, as the end of a sentence. */
@@ -33,6 +34,7 @@ export interface Snapshot {
   pods: Map<string, PodView[] | string>;
   /** Read only while a slot waits for evicted pods to find room. Undefined if they are not known. */
   unplaced?: UnplacedPod[];
+  workloads: WorkloadReadings;
   groups: ObservedGroup[];
   ledger: Ledger;
   controls: Controls;

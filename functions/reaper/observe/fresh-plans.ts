@@ -1,4 +1,5 @@
 import { sameData } from '../../../shared/basics/collections.js';
+import type { Config } from '../../../shared/config/schema.js';
 import type { NodeView } from '../../../shared/kube/node.js';
 import type { ClusterConfig } from '../../../shared/run/runtime.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
@@ -23,6 +24,13 @@ const restsOnGroups = (planned: Planned): boolean =>
   !keepsLedger(planned) ||
   planned.plan.nodes.some(({ step }) => step && !removesPods(step)) ||
   planned.plan.machineSteps.some(({ kind }) => kind !== 'heartbeat');
+
+/** Which workloads matter shows only in a plan, so the plan is made again until it lacks none. */
+export async function planWithWorkloads(observer: Observer, snapshot: Observation, config: Config): Promise<Planned> {
+  const plan = planRemovals(snapshot, config);
+  if (plan.unreadWorkloads.length === 0) return { plan, snapshot };
+  return planWithWorkloads(observer, await observer.withWorkloads(snapshot, plan.unreadWorkloads), config);
+}
 
 /** Makes plans that are safe to carry out. A pass may look at old facts, but no step may rest on them. */
 export class FreshPlanner {
@@ -55,9 +63,10 @@ export class FreshPlanner {
     return { ...planned, plan: { ...planned.plan, nodes, machineSteps: [] } };
   }
 
-  private async onFreshFacts(snapshot: Observation): Promise<Planned> {
+  private async onFreshFacts(observed: Observation): Promise<Planned> {
     const { observer } = this;
-    const planned = this.planFor(snapshot);
+    const planned = await planWithWorkloads(observer, observed, this.config);
+    const { snapshot } = planned;
     if (snapshot.hasOldGroups && restsOnGroups(planned))
       return this.onFreshFacts(await observer.withFreshGroups(snapshot));
     const acting = planned.plan.nodes.filter(restsOnPods).map(({ state }) => state.node);

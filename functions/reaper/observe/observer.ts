@@ -5,6 +5,7 @@ import { SECOND } from '../../../shared/basics/time.js';
 import { foreignManager } from '../../../shared/config/policy.js';
 import { getNode, listNodes } from '../../../shared/kube/api.js';
 import type { NodeView } from '../../../shared/kube/node.js';
+import type { PodView, WorkloadRef } from '../../../shared/kube/pod.js';
 import { waitingWritesOf } from '../../../shared/lifecycle/life.js';
 import type { ReadBacks } from '../../../shared/run/read-backs.js';
 import { noteReadBack } from '../../../shared/run/read-backs.js';
@@ -16,6 +17,7 @@ import type { Snapshot } from '../model/snapshot.js';
 import { attentionTest, markTest } from '../signals/attention.js';
 import { GroupReader } from './groups.js';
 import { PodReader } from './pods.js';
+import { WorkloadReader } from './workloads.js';
 
 /** A pass reads pods for this long, or for three times as long as its list of nodes took. */
 const POD_READING_TIME = 10 * SECOND;
@@ -43,12 +45,14 @@ export interface Scope {
 export class Observer {
   readonly pods: PodReader;
   private readonly groups: GroupReader;
+  private readonly workloads: WorkloadReader;
 
   constructor(
     private readonly runtime: Runtime,
     errors: unknown[],
     private readonly journal = new Journal(runtime),
     private readonly readBacks: ReadBacks = new Map(),
+    isBeingEvicted = (_pod: PodView): boolean => false,
   ) {
     const failed = (error: unknown): string => {
       errors.push(error);
@@ -56,6 +60,7 @@ export class Observer {
     };
     this.pods = new PodReader(runtime, failed);
     this.groups = new GroupReader(runtime, failed);
+    this.workloads = new WorkloadReader(runtime.kube, failed, isBeingEvicted);
   }
 
   async observe({ readLedger, mayLeavePods, mayRecallGroups, onNodes }: Scope): Promise<Observation> {
@@ -82,6 +87,7 @@ export class Observer {
     const snapshot = { now, nodes, ledger, controls, history, groups, unplaced, pods: this.pods.podsOf(marked) };
     return {
       ...snapshot,
+      workloads: new Map(),
       readBacks: this.readBacks,
       resourceVersion,
       flagged,
@@ -98,6 +104,10 @@ export class Observer {
     };
   }
 
+  async withWorkloads(snapshot: Observation, refs: readonly WorkloadRef[]): Promise<Observation> {
+    return { ...snapshot, workloads: await this.workloads.read(refs, snapshot.workloads) };
+  }
+
   async withFreshPods(snapshot: Observation, nodes: readonly NodeView[]): Promise<Observation> {
     await this.pods.read(nodes);
     return { ...snapshot, pods: new Map([...snapshot.pods, ...this.pods.podsOf(nodes)]) };
@@ -110,7 +120,7 @@ export class Observer {
     const nodes = snapshot.nodes.flatMap((node) => (fresh.has(node.name) ? (fresh.get(node.name) ?? []) : node));
     const changed = nodes.filter(({ name }) => fresh.has(name));
     this.noteReadBacks(changed);
-    return this.withFreshPods({ ...snapshot, nodes }, this.markedOf(changed));
+    return this.withFreshPods({ ...snapshot, nodes, workloads: new Map() }, this.markedOf(changed));
   }
 
   private noteReadBacks(nodes: readonly NodeView[]): void {

@@ -15,6 +15,7 @@ import { endOfWait, quietUntil } from '../model/context.js';
 import type { Candidate, NodePlan } from '../model/node-plan.js';
 import { decide, withSentence } from '../model/reasons.js';
 import { drain } from '../pods/draining.js';
+import { awaitWorkloads } from '../pods/services.js';
 import { volumeDeadline } from '../pods/volumes.js';
 import { waitForPods } from '../pods/waiting.js';
 import { checkGates } from '../remedies/gates.js';
@@ -92,6 +93,7 @@ export function advance(candidate: Candidate, turn: Turn, context: PlanContext):
 
   const record = after.beginEmptying(gates.record, LOAD_BALANCER_EXCLUSION_LABEL in node.labels, now);
   if (empty) return finish(candidate, after.findEmpty(record, now), turn, context);
-  if (nodePods.removable.length + nodePods.exiting.length === 0) return waitForPods(candidate, record, context);
-  return drain(candidate, after.findPods(record), context);
+  if (nodePods.removable.length + nodePods.exiting.length > 0) return drain(candidate, after.findPods(record), context);
+  if (record.moved) return awaitWorkloads({ ...context, state }, after.findPods(record));
+  return waitForPods(candidate, record, context);
 }

@@ -3,8 +3,9 @@ import { keptFromIdling, silentSince } from '../../../shared/kube/node.js';
 import { isUnfinishedWorkload, type PodView } from '../../../shared/kube/pod.js';
 import { isClosed } from '../../../shared/lifecycle/gates.js';
 import { holdsSlot, isInOurStandby, quarantinedAt } from '../../../shared/lifecycle/life.js';
+import { withMoves } from '../../../shared/lifecycle/notes.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
-import { atMost, type Mode, waitsForPods } from '../../../shared/names/modes.js';
+import { atMost, type Mode, mayMoveServices, waitsForPods } from '../../../shared/names/modes.js';
 import type { PlanContext } from '../model/context.js';
 import { quietUntil } from '../model/context.js';
 import type { Candidate, Marked, NodePlan } from '../model/node-plan.js';
@@ -15,6 +16,7 @@ import { isOwn } from '../model/node-state.js';
 import { decide } from '../model/reasons.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { runningPods, sortPods } from '../pods/eviction-order.js';
+import { planIfNoRoom } from '../pods/services.js';
 import { notingVolumes } from '../pods/volumes.js';
 import { isPastDeadline, isPastDrainTimeout, isPastWaitTimeout, waitForPods } from '../pods/waiting.js';
 import { notingSelectedGates } from '../remedies/gates.js';
@@ -48,6 +50,8 @@ function evictionRulesOf(
     evictLast: policy.evictLast,
     // Only a person's own force, or the end of the machine, overrides a pod's protection; a timeout never does.
     sparesProtected: record.mode !== 'force' && !urgent,
+    // It goes by the mode that was asked for, so that no timeout makes a move less careful.
+    movesServices: policy.moveServices && !urgent && mayMoveServices(record.mode ?? mode),
     startTimeout: node.ready && marks.length > 0 ? policy.startTimeout : undefined,
     isDead: now - (silentSince(node) ?? now) >= DEAD_AFTER,
     warnedAt: reports.find(({ signal }) => signal === 'spot')?.time,
@@ -95,9 +99,13 @@ export function assess(marked: Marked, { pods }: Snapshot, context: PlanContext)
     if (phase === 'outcomeUnknown') return outcomeUnknown(state, now);
   }
 
-  const record = notingSelectedGates(state, notingVolumes(marked.next, node, observed, nodePods.running), observed);
+  const noted = notingSelectedGates(state, notingVolumes(marked.next, node, observed, nodePods.running), observed);
+  const record = withMoves(noted, rules.movesServices ? context.workloads.notBack(noted.moved) : []);
   const candidate: Candidate = { ...marked, next: record, mode, rules, nodePods, empty, shrink };
-  const onlyWaits = nodePods.awaited.length > 0 && nodePods.removable.length === 0;
+  const withoutRoom = planIfNoRoom(candidate, context);
+  if (withoutRoom) return withoutRoom;
+
+  const onlyWaits = nodePods.awaited.length > 0 && nodePods.removable.length === 0 && !record.moved;
   const needsReplacement = mode === 'rotate' && !(isInOurStandby(state) && record.excludedAt !== undefined);
   const isDraining = !waitsForPods(mode) && holdsSlot(record);
   const isAtGate = record.gates?.some((gate) => gate.at === 'beforeEmptying' && isClosed(gate));

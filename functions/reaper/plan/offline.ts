@@ -14,6 +14,7 @@ import { BLANK_CONTROLS } from '../../../shared/state/controls.js';
 import { BLANK_HISTORY } from '../../../shared/state/history.js';
 import { BLANK_LEDGER } from '../../../shared/state/ledger.js';
 import type { ObservedGroup, Snapshot } from '../model/snapshot.js';
+import type { WorkloadReadings } from '../model/workloads.js';
 
 export const UNLABELLED_GROUP = 'default';
 
@@ -44,12 +45,19 @@ export function guessGroups(nodes: readonly NodeView[], config: Config, now: num
 }
 
 /** A snapshot from Kubernetes alone, with groups made from the nodes' labels. */
-export function offlineSnapshot(nodes: NodeView[], pods: readonly PodView[], config: Config, now: number): Snapshot {
+export function offlineSnapshot(
+  nodes: NodeView[],
+  pods: readonly PodView[],
+  config: Config,
+  now: number,
+  workloads: WorkloadReadings = new Map(),
+): Snapshot {
   const podsByNode = groupBy(pods, ({ nodeName }) => nodeName);
   return {
     now,
     nodes,
     pods: new Map(nodes.map(({ name }) => [name, podsByNode.get(name) ?? []])),
+    workloads,
     groups: guessGroups(nodes, config, now),
     ledger: BLANK_LEDGER,
     controls: BLANK_CONTROLS,

@@ -14,6 +14,7 @@ import type { Candidate, NodePlan } from '../model/node-plan.js';
 import { removesPods, stopped } from '../model/node-plan.js';
 import type { OwnNode } from '../model/node-state.js';
 import { hasLastingCallFailure } from '../model/outcome.js';
+import { awaitWorkloads } from '../pods/services.js';
 import { releaseIdle } from '../remedies/release.js';
 import { awaitingRoomFor } from '../slots/evicted-pods.js';
 import { Overtaking } from '../slots/overtaking.js';
@@ -95,7 +96,11 @@ export class Pacer {
     // A run can die between saving a slot and touching its node. The window may have closed since.
     const hasStarted = held && (holdsSlot(state.stored) || state.impact !== 'none');
     const hold = firstHold('progress', facts) ?? (hasStarted ? undefined : firstHold('starting', facts));
-    if (hold && hasStarted && !next.idle) return stopped(state, after.takeSlot(next, held.startedAt), hold.decision);
+    if (hold && hasStarted && !next.idle) {
+      const kept = after.takeSlot(next, held.startedAt);
+      // A workload that is not back is what has paused the group, so the node goes on naming it.
+      return next.moved ? awaitWorkloads(facts, kept) : stopped(state, kept, hold.decision);
+    }
     if (hold) {
       slots.takeBack(state);
       return stopped(state, after.giveSlotBack(next), hold.decision);
@@ -113,8 +118,8 @@ export class Pacer {
     if (shrink && !shrinkRefusal && !isInOurStandby(state) && plan.step?.kind !== 'terminate')
       this.shrinksAhead.set(group, (this.shrinksAhead.get(group) ?? 0) + 1);
     const getsNoMachine = shrink || !group.provider.keepsSize;
-    if (getsNoMachine && !state.urgent && removesPods(plan.step))
-      this.slots.change(state, awaitingRoomFor(slot, plan.step.pods));
+    const awaitsRoom = getsNoMachine && !state.urgent && removesPods(plan.step) ? plan.step.pods : [];
+    this.slots.change(state, { ...awaitingRoomFor(slot, awaitsRoom), workloads: plan.next.moved });
     return plan;
   }
 

@@ -2,6 +2,7 @@ import { groupBy, lookUp } from '../../../shared/basics/collections.js';
 import { byText } from '../../../shared/basics/text.js';
 import { rulesOf } from '../../../shared/config/policy.js';
 import type { Config } from '../../../shared/config/schema.js';
+import type { WorkloadRef } from '../../../shared/kube/pod.js';
 import { holdsSlot } from '../../../shared/lifecycle/life.js';
 import { shiftedZones } from '../../../shared/machines/zones.js';
 import type { Decision as NamedDecision, NodeAction } from '../../../shared/names/events.js';
@@ -14,6 +15,7 @@ import type { NodeState, OwnNode } from '../model/node-state.js';
 import { isInGroup, isOwn, needsDecision } from '../model/node-state.js';
 import type { Decision } from '../model/reasons.js';
 import type { Snapshot } from '../model/snapshot.js';
+import { Workloads } from '../model/workloads.js';
 import { pastQuarantineLimit } from '../remedies/quarantine.js';
 import type { GroupState } from '../slots/group-state.js';
 import { blankEntry, isWorthKeeping, rebuildSlots } from '../slots/group-state.js';
@@ -38,12 +40,14 @@ export interface Plan {
   outages: Outage[];
   /** When a slot that only waits out `settleTime` frees. */
   settlesAt: number[];
+  /** The plan holds whatever depends on these, so it is worth making again once they are read. */
+  unreadWorkloads: WorkloadRef[];
 }
 
 function groupStatesOf(
   { groups, nodes, unplaced }: Snapshot,
   states: readonly OwnNode[],
-  { ledger, config, now }: PlanContext,
+  { ledger, config, workloads, now }: PlanContext,
 ): GroupState[] {
   const byGroup = groupBy(states, ({ group }) => group);
   const isLost = wasLost(ledger, nodes);
@@ -53,7 +57,7 @@ function groupStatesOf(
     const members = new Map(byGroup.get(group)?.map((member) => [member.machine.id, member]));
     const known = lookUp(ledger.groups, group.id);
     const entry = known ?? blankEntry(group);
-    const groupState = { group, members, entry, policy: rules.policy, unplaced };
+    const groupState = { group, members, entry, policy: rules.policy, unplaced, workloads };
     if (isLost && !known) groupState.entry = { ...entry, slots: rebuildSlots(groupState, now) };
     return { ...groupState, entry: updatedEntry(groupState, now) };
   });
@@ -85,6 +89,7 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
     controls,
     readBacks,
     sizes: groupSizesOf(groups, members, ledger, now),
+    workloads: new Workloads(snapshot.workloads, ledger),
     tally: tallyReports(members, snapshot),
     shiftedZones: shiftedZones(snapshot.nodes),
     overQuarantineLimit: pastQuarantineLimit(undecided.filter(isOwn)),
@@ -140,6 +145,7 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
       surplus: pacer.surplus.toLedger(),
     },
     outages: context.tally.outages,
+    unreadWorkloads: [...context.workloads.unread.values()],
     settlesAt: kept
       .flatMap(({ entry, policy }) => entry.slots.flatMap((slot) => freesAt(slot, policy) ?? []))
       .filter((at) => at > now),

@@ -6,6 +6,7 @@ import { withDrainClock, withEvictions, withRefusals } from '../../../shared/lif
 import type { EvictionRefusal, RemovalRecord } from '../../../shared/lifecycle/record.js';
 import type { Suggestion } from '../../../shared/names/commands.js';
 import { suggest } from '../../../shared/names/commands.js';
+import { waitsForPods } from '../../../shared/names/modes.js';
 import type { Remedy } from '../../../shared/names/remedies.js';
 import type { PlanContext } from '../model/context.js';
 import { quietUntil } from '../model/context.js';
@@ -13,6 +14,7 @@ import type { Candidate, NodePlan } from '../model/node-plan.js';
 import type { Decision } from '../model/reasons.js';
 import { decide } from '../model/reasons.js';
 import { FORCE_GRACE_SECONDS, namePods, nameProtectedPods, returningAfter } from './eviction-order.js';
+import { awaitWorkloads, planMoves } from './services.js';
 import { isPastDrainTimeout, offerMode } from './waiting.js';
 
 const WHEN_EMPTY: Record<Remedy, string> = {
@@ -59,8 +61,8 @@ function draining(candidate: Candidate, record: RemovalRecord, { config, now }: 
   const { state, nodePods, mode, asked } = candidate;
   const leaving = [...nodePods.removable, ...nodePods.exiting];
   const refused = nameSome(openRefusals(candidate).map(({ pod, cause }) => `${pod} (${cause})`));
-  const spared =
-    nodePods.awaited.length > 0 ? ` Also waiting for protected ${nameProtectedPods(nodePods.awaited)}.` : '';
+  const awaited = waitsForPods(mode) ? namePods(nodePods.awaited) : `protected ${nameProtectedPods(nodePods.awaited)}`;
+  const spared = nodePods.awaited.length > 0 ? ` Also waiting for ${awaited}.` : '';
   const waysOut = waysPastRefusals(candidate, config);
   if (mode !== 'force' && isPastDrainTimeout(record, state.policy, now)) {
     const holders = refused ? `cannot evict ${refused}` : `${namePods(leaving)} has not exited`;
@@ -76,7 +78,8 @@ function draining(candidate: Candidate, record: RemovalRecord, { config, now }: 
       `Cannot evict ${refused}; each sweep tries again.${spared} Remove the cause.`,
       ...waysOut,
     );
-  const how = mode === 'force' ? `Deleting, with at most ${FORCE_GRACE_SECONDS} s of grace,` : 'Evicting';
+  const gently = candidate.rules.movesServices ? 'Moving' : 'Evicting';
+  const how = mode === 'force' ? `Deleting, with at most ${FORCE_GRACE_SECONDS} s of grace,` : gently;
   return decide(
     'Draining',
     `${how} ${count(leaving.length, 'pod')}: ${namePods(leaving)}. ${WHEN_EMPTY[asked.remedy]} when they have exited.${spared}`,
@@ -85,20 +88,27 @@ function draining(candidate: Candidate, record: RemovalRecord, { config, now }: 
 
 export function drain(candidate: Candidate, known: RemovalRecord, context: PlanContext): NodePlan {
   const { state, nodePods, rules, mode } = candidate;
-  const { removable: pods, exiting, awaited, isLateTier } = nodePods;
-  const refusals = openRefusals(candidate);
-  const dueAt = quietUntil({ ...context, state }, known);
-  if (isLateTier && pods.length > 0 && context.now < dueAt)
-    return { state, next: known, decision: draining(candidate, known, context), dueAt };
+  const { exiting, awaited, isLateTier } = nodePods;
+  const facts = { ...context, state };
+  const quietAt = quietUntil(facts, known);
+  if (isLateTier && nodePods.removable.length > 0 && context.now < quietAt)
+    return { state, next: known, decision: draining(candidate, known, context), dueAt: quietAt };
 
-  const record = withRefusals(withDrainClock(known, known.drainingSince ?? context.now), refusals);
-  const keptBy = [...awaited, ...pods.filter((pod) => refusals.some(({ uid }) => uid === pod.uid))];
+  const { evictions: pods, restarts, early, waits, record: noted } = planMoves(candidate, known, facts);
+  const moving = [...pods, ...restarts.map(({ pod }) => pod), ...early];
+  if (moving.length === 0 && waits.length > 0) return { ...awaitWorkloads(facts, noted, waits), exiting };
+
+  const going = { ...candidate, nodePods: { ...nodePods, removable: moving } };
+  const refusals = openRefusals(going);
+  const record = withRefusals(withDrainClock(noted, noted.drainingSince ?? context.now), refusals);
   return {
     state,
-    next: withEvictions(record, record.podsEvicted ?? 0, returningAfter(nodePods, rules)),
-    decision: draining(candidate, record, context),
-    step: pods.length > 0 ? { kind: mode === 'force' ? 'delete' : 'evict', pods } : undefined,
+    next: withEvictions(record, record.podsEvicted ?? 0, returningAfter({ ...nodePods, removable: pods }, rules)),
+    decision: draining(going, record, context),
+    step:
+      pods.length + restarts.length > 0 ? { kind: mode === 'force' ? 'delete' : 'evict', pods, restarts } : undefined,
+    dueAt: early.length > 0 ? quietAt : undefined,
     exiting,
-    keptBy,
+    keptBy: [...awaited, ...pods.filter((pod) => refusals.some(({ uid }) => uid === pod.uid))],
   };
 }

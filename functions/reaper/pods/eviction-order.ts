@@ -16,8 +16,9 @@ const TIERS = { ordinary: 0, critical: 1, evictLast: 2, successors: 3 };
 const goesLast = (pod: PodView, { evictLast }: EvictionRules): boolean =>
   evictLast.some((selector) => selects(selector, pod.labels));
 
-/** In `wait` and `rotate`, every pod that `evictLast` does not select counts as a running job. */
-const isJob = (pod: PodView, rules: EvictionRules): boolean => waitsForPods(rules.mode) && !goesLast(pod, rules);
+/** In `wait` and `rotate`, every pod counts as a running job, unless `evictLast` selects it or it is a service to move. */
+const isJob = (pod: PodView, rules: EvictionRules): boolean =>
+  waitsForPods(rules.mode) && !goesLast(pod, rules) && !(rules.movesServices && pod.service);
 
 const isSpared = (pod: PodView, rules: EvictionRules, now: number): boolean =>
   isJob(pod, rules) || (rules.sparesProtected && isProtected(pod, now));

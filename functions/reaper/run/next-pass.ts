@@ -3,6 +3,7 @@ import { DELETION_SLACK, type PodView } from '../../../shared/kube/pod.js';
 import type { NodePlan } from '../model/node-plan.js';
 import type { NodeResult } from '../model/outcome.js';
 import { traitsOf } from '../model/reasons.js';
+import type { Plan } from '../plan/plan.js';
 
 /** What is due later than this is left to a later sweep. */
 const LONGEST_WAIT = MINUTE;
@@ -14,6 +15,8 @@ const BUDGET_PATIENCE = 10 * SECOND;
 const EXIT_PATIENCE = 35 * SECOND;
 /** With two minutes of Spot notice, the next sweep may be too late. */
 const URGENT_BUDGET_PATIENCE = 30 * SECOND;
+/** After a move, how long its new pod gets to turn Ready. */
+const WORKLOAD_PATIENCE = 45 * SECOND;
 const SHORTEST_POLL = 20;
 const LONGEST_POLL = 2 * SECOND;
 
@@ -24,6 +27,7 @@ function patience({ decision, exiting = [], state }: NodePlan, progressAt: numbe
   const ends = exiting.map(exitsBy);
   if (traitsOf(decision).awaits === 'budget')
     ends.push(progressAt + (state.urgent ? URGENT_BUDGET_PATIENCE : BUDGET_PATIENCE));
+  if (traitsOf(decision).awaits === 'workload') ends.push(progressAt + WORKLOAD_PATIENCE);
   if (traitsOf(decision).awaits === 'capacity') ends.push(progressAt + AFTER_PROGRESS);
   return Math.max(0, ...ends);
 }
@@ -31,7 +35,7 @@ function patience({ decision, exiting = [], state }: NodePlan, progressAt: numbe
 /** When to look again, or undefined if no progress is seconds away. `progressAt` is the run's last disruptive step. */
 export function nextPassAt(
   results: readonly NodeResult[],
-  settlesAt: readonly number[],
+  { settlesAt, ledger }: Plan,
   progressAt: number,
   now: number,
 ): number | undefined {
@@ -48,7 +52,11 @@ export function nextPassAt(
     ...plans.flatMap(({ dueAt }) => dueAt ?? []).filter((at) => at - now <= LONGEST_WAIT),
     ...[...overdueExits, ...(someoneWaits ? settlesAt : [])].filter((at) => at - now <= BUDGET_PATIENCE),
   ];
-  if (plans.some((node) => now < patience(node, progressAt, now))) {
+  const awaitsWorkloads = Object.values(ledger.groups).some(({ slots }) => slots.some(({ workloads }) => workloads));
+  if (
+    (awaitsWorkloads && now < progressAt + WORKLOAD_PATIENCE) ||
+    plans.some((node) => now < patience(node, progressAt, now))
+  ) {
     // The longer nothing has happened, the less likely it is to happen in the next moment.
     times.push(now + Math.min(Math.max((now - progressAt) / 2, SHORTEST_POLL), LONGEST_POLL));
   }

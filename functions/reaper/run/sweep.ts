@@ -18,11 +18,11 @@ import { Journal } from '../history/journal.js';
 import type { NodeResult, Outcome } from '../model/outcome.js';
 import { untried, withCallFailures } from '../model/outcome.js';
 import type { Planned } from '../observe/fresh-plans.js';
-import { FreshPlanner } from '../observe/fresh-plans.js';
+import { FreshPlanner, planWithWorkloads } from '../observe/fresh-plans.js';
 import type { Scope } from '../observe/observer.js';
 import { Observer } from '../observe/observer.js';
 import type { NodeDecision } from '../plan/plan.js';
-import { decisionsOf, planRemovals, toDecisions } from '../plan/plan.js';
+import { decisionsOf, toDecisions } from '../plan/plan.js';
 import { runMetrics, standingMetrics } from './metrics.js';
 import { nextPassAt } from './next-pass.js';
 import { watchesFor } from './watches.js';
@@ -32,8 +32,9 @@ const LAST_EVENT_MARGIN = 3 * SECOND;
 
 /** What a sweep would do first. Writes nothing. */
 export async function previewRemovals(runtime: Runtime, errors: unknown[]): Promise<NodeDecision[]> {
-  const snapshot = await new Observer(runtime, errors).observe({ readLedger: () => ledgerStore(runtime.kube).read() });
-  return decisionsOf(planRemovals(snapshot, runtime.config));
+  const observer = new Observer(runtime, errors);
+  const snapshot = await observer.observe({ readLedger: () => ledgerStore(runtime.kube).read() });
+  return decisionsOf((await planWithWorkloads(observer, snapshot, runtime.config)).plan);
 }
 
 /** The part of a run that needs the lock: pass after pass of observing, planning and applying. */
@@ -59,7 +60,7 @@ export class Sweep implements Job {
   ) {
     this.lock = new Lock(ledgerStore(runtime.kube), runtime.clock, deadline);
     this.journal = new Journal(runtime);
-    this.observer = new Observer(runtime, this.errors, this.journal, readBacks);
+    this.observer = new Observer(runtime, this.errors, this.journal, readBacks, evictor.isRemoving);
     this.planner = new FreshPlanner(runtime.config, this.observer, this.lock);
     this.announcer = new Announcer(runtime);
     this.applier = new Applier(runtime, new LeaseAndPauseCheck(this.lock), evictor, this.announcer, this.errors);
@@ -107,7 +108,7 @@ export class Sweep implements Job {
     }));
     this.standing = standingMetrics(outcomes, ledger, snapshot, config);
 
-    const at = nextPassAt(results, plan.settlesAt, this.progressAt, clock.now());
+    const at = nextPassAt(results, plan, this.progressAt, clock.now());
     if (!config.removal.watch) return at === undefined ? undefined : { at };
     const watches = watchesFor(planned, this.observer.pods, config);
     return { at: Math.min(clock.now() + MINUTE, at ?? Number.POSITIVE_INFINITY), watches };

@@ -69,9 +69,13 @@ export function withFailure(known: Failures, members: readonly OwnNode[], failur
   return failures.inARow < FAILURES_TO_PAUSE ? failures : withPause(failures, now);
 }
 
-/** A replacement that was counted is still missing a `joinTimeout` later. That pauses the group, but is no new failure. */
+/**
+ * Pauses the group without counting a further failure. That is for a replacement that was counted and is still missing
+ * a `joinTimeout` later, and for a workload that has not come back.
+ */
 export function withLastingFailure(known: Failures, { cause }: Failure, now: number): Failures {
-  return withPause({ inARow: 1, pauses: 0, causes: [plain(cause, 160)], ...known, lastAt: now }, now);
+  const causes = [...new Set([...(known?.causes ?? []), plain(cause, 160)])].slice(-MOST_CAUSES);
+  return withPause({ inARow: 1, pauses: 0, ...known, causes, lastAt: now }, now);
 }
 
 /** Counts replacements that turned bad soon after joining, and forgets failures once one has stayed good. */

@@ -5,6 +5,7 @@ import { isStandby } from '../../../shared/machines/machine.js';
 import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import type { OwnNode } from '../model/node-state.js';
 import type { ObservedGroup, Snapshot } from '../model/snapshot.js';
+import type { Workloads } from '../model/workloads.js';
 
 /** A group, its nodes and its entry in the ledger. */
 export interface GroupState {
@@ -14,6 +15,7 @@ export interface GroupState {
   members: Map<string, OwnNode>;
   entry: GroupEntry;
   unplaced: Snapshot['unplaced'];
+  workloads: Workloads;
 }
 
 export const slotLimit = ({ maxInFlight }: GroupPolicy, size: number): number =>

@@ -15,14 +15,15 @@ const allButRotations: MayOvertake = ({ mode }) => mode !== 'rotate';
 const everyone: MayOvertake = () => true;
 
 /** Which removals may overtake the one that this plan is about. Undefined if that removal is not stuck. */
-function whoMayOvertake({ state, next, decision }: NodePlan, ledger: Ledger): MayOvertake | undefined {
+function whoMayOvertake({ state, next, decision, isOverdue }: NodePlan, ledger: Ledger): MayOvertake | undefined {
   // A drain for our termination hook has no slot.
   if (!holdsSlot(next) || state.awaitsDrain) return undefined;
   if (hasLastingCallFailure(ledger, state)) return everyone;
   // The rotation has its replacement, so the group lacks nothing while the jobs finish.
   if (next.mode === 'rotate' && decision.action === 'wait' && next.emptiedAt === undefined) return allButRotations;
   // A second drain would compete for the same disruption budget, but an empty node needs none.
-  return ['budget', 'person'].includes(traitsOf(decision).awaits) ? emptyNodes : undefined;
+  const { awaits } = traitsOf(decision);
+  return ['budget', 'person'].includes(awaits) || (awaits === 'workload' && isOverdue) ? emptyNodes : undefined;
 }
 
 /** The stuck removals that one plan has met so far. */

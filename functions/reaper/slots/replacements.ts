@@ -8,6 +8,7 @@ import { RECREATION_TIME, unplacedSuccessor } from './evicted-pods.js';
 import { type Failure, neverJoined, updateFailures, withFailure, withLastingFailure } from './failures.js';
 import type { GroupState } from './group-state.js';
 import { hasLeft, isVacant, lacking, serves, slotLimit } from './group-state.js';
+import { withWorkloadsUpdated } from './moved-workloads.js';
 
 /** For a slot that gets no new machine: whether its NodeClaim is still there, or its evicted pods may still lack a node. */
 function awaitsRoom({ group, unplaced }: GroupState, slot: Slot): boolean {
@@ -100,7 +101,7 @@ function afterJoinTimeout(groupState: GroupState, slot: Slot, now: number): Grou
 function expireSlots(groupState: GroupState, now: number): GroupEntry {
   const { entry, policy } = groupState;
   const isFree = (slot: Slot): boolean =>
-    hasLeft(groupState, slot) && now >= (freesAt(slot, policy) ?? Number.POSITIVE_INFINITY);
+    hasLeft(groupState, slot) && !slot.workloads && now >= (freesAt(slot, policy) ?? Number.POSITIVE_INFINITY);
   const slots = entry.slots.filter((slot) => !isFree(slot));
   return slots
     .filter(({ waitingSince }) => waitingSince !== undefined && now - waitingSince >= policy.joinTimeout)
@@ -116,7 +117,8 @@ export function updatedEntry(groupState: GroupState, now: number): GroupEntry {
     policy.joinTimeout,
     now,
   );
-  const updated = expireSlots({ ...groupState, entry: matched }, now);
+  const moved = withWorkloadsUpdated({ ...groupState, entry: matched }, now);
+  const updated = expireSlots({ ...groupState, entry: moved }, now);
   const noneVacant = !updated.slots.some((slot) => isVacant(groupState, slot));
   return {
     ...updated,
