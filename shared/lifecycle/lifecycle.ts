@@ -2,7 +2,6 @@
 import { DESCRIBE_LAG } from '../machines/group.js';
 import { isLeaving, type Machine } from '../machines/machine.js';
 import type { Remedy } from '../names/remedies.js';
-import { withoutClosedGates } from './gates.js';
 import { NO_RECORD, type StoredRecord } from './record.js';
 
 export type Phase =
@@ -93,7 +92,7 @@ export const after = {
     refusals: undefined,
   })),
   findPods: transition(['emptied'], 'emptying', (record) => ({
-    ...withoutClosedGates(record, 'beforeRemedy'),
+    ...record,
     emptiedAt: undefined,
   })),
   askTermination: transition(['emptied'], 'outcomeUnknown', (record, shrinks: boolean, now: number) => ({

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import type { Taint } from '../kube/node.js';
 import { NODE_ACTIONS } from '../names/events.js';
-import { GATE_POINTS } from '../names/gates.js';
+import { GATE_ANSWERS, GATE_POINTS } from '../names/gates.js';
 import { BAD_TAINT, REMOVAL_ANNOTATION } from '../names/keys.js';
 import { MODES } from '../names/modes.js';
 import { REMEDIES } from '../names/remedies.js';
@@ -40,7 +40,9 @@ const askedGate = z.object({
   /** The question has reached the bus. */
   announced: flag,
   /** The latest answer that came on the bus. The answer itself is in the node's label. */
-  answer: z.optional(z.object({ time: z.number(), message: z.optional(z.string()) })),
+  answer: z.optional(
+    z.object({ time: z.number(), state: z.optional(z.enum(GATE_ANSWERS)), message: z.optional(z.string()) }),
+  ),
   passedAt: time,
 });
 

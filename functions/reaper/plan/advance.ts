@@ -3,6 +3,7 @@
 import { nameSome } from '../../../shared/basics/text.js';
 import { formatDuration, SECOND } from '../../../shared/basics/time.js';
 import { podName } from '../../../shared/kube/pod.js';
+import { isClosed } from '../../../shared/lifecycle/gates.js';
 import { isInOurStandby } from '../../../shared/lifecycle/life.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import { cordonOf, withCordon, withDrainClock } from '../../../shared/lifecycle/notes.js';
@@ -42,9 +43,7 @@ function finish(candidate: Candidate, record: RemovalRecord, turn: Turn, context
   const givenUp = nodePods.givenUp.map((pod) => `${podName(pod)} (${pod.startFailure ?? 'past startTimeout'})`);
   const caveat = givenUp.length > 0 ? `Gave up on ${nameSome(givenUp)}, which never started.` : undefined;
   const facts = { ...context, state };
-  const gates = checkGates(facts, record, 'beforeRemedy');
-  if (gates.hold) return { ...gates.hold, caveat };
-  const plan = { state, next: gates.record, caveat };
+  const plan = { state, next: record, caveat };
 
   const isSpot = rules.warnedAt !== undefined;
   const volumesBy = isSpot ? undefined : volumeDeadline(state, record, now);
@@ -88,12 +87,19 @@ export function advance(candidate: Candidate, turn: Turn, context: PlanContext):
     return awaitReplacement(candidate, started, turn, now);
 
   const closed = withCordon(started, cordonOf(node, started.cordon, now));
-  const gates = checkGates({ ...context, state }, closed, 'beforeEmptying');
-  if (gates.hold) return gates.hold;
+  const facts = { ...context, state };
+  const first = checkGates(facts, closed, 'beforeEmptying');
+  if (first.hold) return first.hold;
 
-  const record = after.beginEmptying(gates.record, LOAD_BALANCER_EXCLUSION_LABEL in node.labels, now);
-  if (empty) return finish(candidate, after.findEmpty(record, now), turn, context);
+  const emptying = after.beginEmptying(first.record, LOAD_BALANCER_EXCLUSION_LABEL in node.labels, now);
+  // A pod that lands while the last gate is closed may be the owner's own, such as a log collector. So it is left alone.
+  const isAtLastGate = empty || emptying.gates?.some((gate) => gate.at === 'beforeRemedy' && isClosed(gate));
+  const known = empty ? after.findEmpty(emptying, now) : emptying;
+  const { record, hold } = isAtLastGate ? checkGates(facts, known, 'beforeRemedy') : { record: known };
+  if (hold) return hold;
+
+  if (empty) return finish(candidate, record, turn, context);
   if (nodePods.removable.length + nodePods.exiting.length > 0) return drain(candidate, after.findPods(record), context);
-  if (record.moved) return awaitWorkloads({ ...context, state }, after.findPods(record));
+  if (record.moved) return awaitWorkloads(facts, after.findPods(record));
   return waitForPods(candidate, record, context);
 }

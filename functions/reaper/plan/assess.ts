@@ -108,8 +108,8 @@ export function assess(marked: Marked, { pods }: Snapshot, context: PlanContext)
   const onlyWaits = nodePods.awaited.length > 0 && nodePods.removable.length === 0 && !record.moved;
   const needsReplacement = mode === 'rotate' && !(isInOurStandby(state) && record.excludedAt !== undefined);
   const isDraining = !waitsForPods(mode) && holdsSlot(record);
-  const isAtGate = record.gates?.some((gate) => gate.at === 'beforeEmptying' && isClosed(gate));
-  if (!onlyWaits || needsReplacement || (isDraining && (isAtGate || nodePods.exiting.length > 0))) return candidate;
+  const isAtGate = record.gates?.some((gate) => gate.at !== 'afterReboot' && isClosed(gate));
+  if (!onlyWaits || needsReplacement || isAtGate || (isDraining && nodePods.exiting.length > 0)) return candidate;
 
   return waitForPods(candidate, isDraining ? record : withoutSlotIfFree(state, record), context);
 }
