@@ -19,8 +19,8 @@ import { addTemplate } from './commands/template.js';
 import { addUninstall } from './commands/uninstall.js';
 import { addUnmark } from './commands/unmark.js';
 import { hintsFor } from './terminal/hints.js';
-import { aimOffers } from './terminal/offers.js';
 import { tell } from './terminal/output.js';
+import { aimed } from './terminal/suggestions.js';
 
 const EXIT = { done: 0, failed: 1, badInput: 2 } as const;
 
@@ -78,8 +78,8 @@ try {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.badInput;
   } else {
-    const lines = [`error: ${messageOf(error)}`, ...hintsFor(error, chosen.name())];
-    tell(aimOffers(lines.join('\n'), chosen.opts()));
+    const hints = hintsFor(error, chosen.name()).map((hint) => aimed(hint, chosen.opts()).message);
+    tell([`error: ${messageOf(error)}`, ...hints].join('\n'));
     process.exitCode = error instanceof InputError ? EXIT.badInput : EXIT.failed;
   }
 }

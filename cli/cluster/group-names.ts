@@ -5,11 +5,12 @@ import { listNodes } from '../../shared/kube/api.js';
 import { unlessStatus } from '../../shared/kube/client.js';
 import { labelledGroup, type NodeView } from '../../shared/kube/node.js';
 import { removalAnnotation } from '../../shared/lifecycle/record.js';
-import { shellCommand } from '../../shared/names/commands.js';
+import type { Advice } from '../../shared/names/commands.js';
 import type { Ledger, Pause } from '../../shared/state/ledger.js';
 import { peek } from '../../shared/state/stored.js';
 import type { Session } from '../session/session.js';
 import { tell } from '../terminal/output.js';
+import { adviseMedic } from '../terminal/suggestions.js';
 import { inspectPoolsLedger } from './ledgers.js';
 
 /** A self-managed node names its group only once the reaper has written to it. */
@@ -19,10 +20,10 @@ export const groupNameOf = (node: NodeView): string | undefined =>
 export const describeScope = (group: string | undefined): string =>
   group === undefined ? 'every group' : `group ${group}`;
 
-/** The command that ends one pause and no other. */
-export function resumeCommand(group: string | undefined, pauses: readonly Pick<Pause, 'group'>[]): string {
+/** `text`, and the command that ends one pause and no other. */
+export function withResume(text: string, group: string | undefined, pauses: readonly Pick<Pause, 'group'>[]): Advice {
   const hasOthers = pauses.some((pause) => pause.group !== undefined);
-  return shellCommand('node-medic', 'resume', group ?? (hasOthers ? '--keep-groups' : undefined));
+  return adviseMedic(text, 'To go on', 'resume', group ?? (hasOthers ? '--keep-groups' : undefined));
 }
 
 /** A misspelt name must not pass for an emergency stop. */

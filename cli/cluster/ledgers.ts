@@ -2,6 +2,8 @@
 import { formatDuration } from '../../shared/basics/time.js';
 import { VIEWER_ROLE } from '../../shared/install/user-roles.js';
 import { type KubeClient, unlessStatus } from '../../shared/kube/client.js';
+import type { Advice } from '../../shared/names/commands.js';
+import { advise } from '../../shared/names/commands.js';
 import { CONTROLS, NAMESPACE, POOLS_LEDGER, REAPER_LEDGER } from '../../shared/names/keys.js';
 import { BLANK_CONTROLS, type Controls, controlsStore } from '../../shared/state/controls.js';
 import { BLANK_LEDGER, type Ledger, ledgerStore, type Pause } from '../../shared/state/ledger.js';
@@ -9,11 +11,13 @@ import { isOverdated, type Lockable } from '../../shared/state/lock.js';
 import { type PoolsLedger, poolsStore } from '../../shared/state/pools.js';
 import type { Store } from '../../shared/state/store.js';
 import { NewerFormatError, UnreadableError } from '../../shared/state/stored.js';
+import { REPLACE_DAMAGED } from '../terminal/hints.js';
+import { adviseMedic } from '../terminal/suggestions.js';
 
 export interface Fault {
   kind: 'damaged' | 'newer' | 'stuckLock' | 'forbidden';
   message: string;
-  fix: string;
+  fix: Advice;
 }
 
 export interface Inspection<Value> {
@@ -29,12 +33,11 @@ export async function inspect<Value extends object>(store: Store<Value>, blank: 
     if (error instanceof NewerFormatError)
       return {
         value: blank,
-        fault: { kind: 'newer', message: `${error.message}.`, fix: 'Use the release that wrote it.' },
+        fault: { kind: 'newer', message: `${error.message}.`, fix: advise('Use the release that wrote it.') },
       };
     if (!(error instanceof UnreadableError)) throw error;
     const message = `${error.message}. Sweeps fail until it is replaced.`;
-    const fix = 'To start a new one and keep a copy of it: node-medic repair';
-    return { value: blank, fault: { kind: 'damaged', message, fix } };
+    return { value: blank, fault: { kind: 'damaged', message, fix: REPLACE_DAMAGED } };
   }
 }
 
@@ -42,7 +45,7 @@ function inspectLock<Value extends Lockable>(read: Inspection<Value>, name: stri
   if (!isOverdated(read.value, now)) return read;
   const heldFor = (read.value.lock?.until ?? now) - now;
   const message = `The lock in ConfigMap ${NAMESPACE}/${name} is dated ${formatDuration(heldFor)} ahead, so a wrong clock or a person wrote it. The next sweep should cut it short.`;
-  const fault = { kind: 'stuckLock', message, fix: 'If it stays: node-medic repair' } as const;
+  const fault = { kind: 'stuckLock', message, fix: adviseMedic('', 'If it stays', 'repair') } as const;
   return { value: { ...read.value, lock: undefined }, fault };
 }
 
@@ -57,7 +60,7 @@ export const inspectPoolsLedger = async (kube: KubeClient, now: number): Promise
 /** A role that was written for the first release does not reach this ConfigMap, and still serves its commands. */
 export async function inspectControls(kube: KubeClient): Promise<Inspection<Controls>> {
   const message = `You may not read ConfigMap ${NAMESPACE}/${CONTROLS}, so mutes and outages are unknown.`;
-  const fault = { kind: 'forbidden', message, fix: `Ask for the role ${VIEWER_ROLE}.` } as const;
+  const fault = { kind: 'forbidden', message, fix: advise(`Ask for the role ${VIEWER_ROLE}.`) } as const;
   return (await unlessStatus(inspect(controlsStore(kube), BLANK_CONTROLS), 403)) ?? { value: BLANK_CONTROLS, fault };
 }
 

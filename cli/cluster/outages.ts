@@ -3,8 +3,10 @@ import { nameSome } from '../../shared/basics/text.js';
 import { listNodes } from '../../shared/kube/api.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import { isGoing } from '../../shared/lifecycle/life.js';
+import type { Advice } from '../../shared/names/commands.js';
 import { activeOutages, controlsStore, type Outage } from '../../shared/state/controls.js';
 import type { Session } from '../session/session.js';
+import { adviseMedic } from '../terminal/suggestions.js';
 import { forecast } from './forecast.js';
 import { groupNameOf } from './group-names.js';
 import { inspectControls } from './ledgers.js';
@@ -17,7 +19,7 @@ const mayBeIn = ({ kind, name }: Outage, node: NodeView): boolean =>
 export async function liftOutages(
   session: Session,
   group: string | undefined,
-): Promise<{ lifted: boolean; sentences: string[] }> {
+): Promise<{ lifted: boolean; sentences: (string | Advice)[] }> {
   const { kube, clock } = session;
   const { value: controls } = await inspectControls(kube);
   if (activeOutages(controls).length === 0) return { lifted: false, sentences: [] };
@@ -44,7 +46,11 @@ export async function liftOutages(
   const sentences = meant.map(({ kind, name, held }) =>
     held.length === 0
       ? `Lifted the outage guard for ${kind} ${name}.`
-      : `The outage guard stays for ${kind} ${name}, because reports stand on ${nameSome(held)}. To see how to dismiss or mute them: node-medic status`,
+      : adviseMedic(
+          `The outage guard stays for ${kind} ${name}, because reports stand on ${nameSome(held)}.`,
+          'To see how to dismiss or mute them',
+          'status',
+        ),
   );
   return { lifted: free.length > 0, sentences };
 }

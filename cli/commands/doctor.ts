@@ -7,13 +7,14 @@ import { gatherFacts } from '../doctor/facts.js';
 import { Session } from '../session/session.js';
 import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
 import { paint, print, wrap } from '../terminal/output.js';
+import { withPrefix } from '../terminal/suggestions.js';
 
 type Finding = Problem & { check: string };
 
 const findingLines = ({ check, level, message, fix }: Finding): string[] => [
   `${paint(level === 'error' ? 'red' : 'yellow', level)}  ${paint('bold', check)}`,
   ...wrap(message, '    '),
-  ...wrap(`Fix: ${fix}`, '    '),
+  ...wrap(withPrefix('Fix: ', fix), '    '),
 ];
 
 async function doctor(options: CommonOptions): Promise<void> {
@@ -54,7 +55,12 @@ async function doctor(options: CommonOptions): Promise<void> {
     }
   }
   const skipped = notRun.length > 0 ? wrap(`Not checked: ${notRun.join(', ')}.`) : [];
-  print(options, { findings, passed, notRun }, () => [
+  const asJson = findings.map(({ fix, ...finding }) => ({
+    ...finding,
+    fix: fix.message,
+    suggestions: fix.suggestions,
+  }));
+  print(options, { findings: asJson, passed, notRun }, () => [
     ...findings.flatMap(findingLines),
     ...skipped,
     `${passed.length} of ${count(CHECKS.length, 'check')} passed.`,

@@ -5,7 +5,7 @@ import { MAX_BYTES } from '../../shared/input/limits.js';
 import { readEvent } from '../../shared/signals/read.js';
 import { modeOfReport } from '../../shared/state/reports.js';
 import { type CommonOptions, configOf, defineCommand } from '../terminal/command.js';
-import { print, wrapText } from '../terminal/output.js';
+import { print, wrap } from '../terminal/output.js';
 
 async function explain(file: string, options: CommonOptions): Promise<void> {
   const config = await configOf(options);
@@ -25,7 +25,7 @@ async function explain(file: string, options: CommonOptions): Promise<void> {
   if (!malformed || reports.length > 0)
     print(options, { reports, ignored }, () => [
       ...reports.map(describe),
-      ...(ignored ? wrapText(`Ignored: ${ignored}`) : []),
+      ...(ignored ? wrap(`Ignored: ${ignored}`) : []),
     ]);
   if (malformed) throw malformed;
 }

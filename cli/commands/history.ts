@@ -5,7 +5,7 @@ import { entryLines, summaryLines } from '../history/render.js';
 import { FACETS, type Facet, summarize } from '../history/summary.js';
 import { Session } from '../session/session.js';
 import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
-import { print, wrapText } from '../terminal/output.js';
+import { print, wrap } from '../terminal/output.js';
 import { parseTimeFlag } from '../terminal/time-flags.js';
 
 interface HistoryOptions extends CommonOptions {
@@ -32,8 +32,8 @@ async function history(options: HistoryOptions): Promise<void> {
   const entries = wanted.toSorted((a, b) => a.endedAt - b.endedAt).map(toHistoryRecord);
   const summary = options.by && summarize(entries, options.by);
   print(options, { entries, summary }, () => {
-    if (all.length === 0) return wrapText(`The history of ${where} is empty.`);
-    if (entries.length === 0) return wrapText(`Nothing in the history of ${where} matches.`);
+    if (all.length === 0) return wrap(`The history of ${where} is empty.`);
+    if (entries.length === 0) return wrap(`Nothing in the history of ${where} matches.`);
     const limit =
       all.length >= MOST_ENTRIES ? [`Only the latest ${MOST_ENTRIES} are kept; the log has older ones.`] : [];
     return [...(summary ? summaryLines(summary, options.by) : entryLines(entries)), ...limit];

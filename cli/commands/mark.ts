@@ -19,6 +19,7 @@ import { Session } from '../session/session.js';
 import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
 import { confirm } from '../terminal/confirm.js';
 import { tell } from '../terminal/output.js';
+import { adviseMedic } from '../terminal/suggestions.js';
 
 interface MarkOptions extends CommonOptions {
   selector?: string;
@@ -72,7 +73,7 @@ async function mark(names: string[], options: MarkOptions): Promise<void> {
   session.conclude({ marked, taint: taints[0], woken }, [
     `Marked ${nameSome(marked)} in ${session.where}, with ${taints.join(' or ')}.`,
     ...caveats(session, request),
-    'To follow it: node-medic status --watch',
+    adviseMedic('', 'To follow it', 'status', '--watch'),
   ]);
 }
 

@@ -4,12 +4,12 @@ import { InputError } from '../../shared/basics/errors.js';
 import { count, nameSome, plain } from '../../shared/basics/text.js';
 import { timestamp } from '../../shared/basics/time.js';
 import { listNodes } from '../../shared/kube/api.js';
-import { shellCommand } from '../../shared/names/commands.js';
 import { activeMutes, type Controls, controlsStore, fitsSource, type Mute } from '../../shared/state/controls.js';
 import { ensureNamespace } from '../session/connect.js';
 import { Session } from '../session/session.js';
 import { showMute } from '../status/controls.js';
 import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
+import { adviseMedic } from '../terminal/suggestions.js';
 import { parseTimeFlag } from '../terminal/time-flags.js';
 
 const MOST_MUTES = 100;
@@ -62,7 +62,7 @@ async function mute(given: string, options: MuteOptions): Promise<void> {
     `Muted ${source} in ${session.where} until ${timestamp(entry.until)}.`,
     await describeEffect(session, controls, entry),
     ...(seemsToHideSpot ? ['Spot warnings and scale-in are never muted.'] : []),
-    `To end it sooner: ${shellCommand('node-medic', 'unmute', source)}`,
+    adviseMedic('', 'To end it sooner', 'unmute', source),
   ]);
 }
 

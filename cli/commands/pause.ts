@@ -3,12 +3,13 @@ import { plain } from '../../shared/basics/text.js';
 import { timestamp } from '../../shared/basics/time.js';
 import { controlsStore, withPauseEnd } from '../../shared/state/controls.js';
 import { ledgerStore } from '../../shared/state/ledger.js';
-import { checkGroupName, describeScope, resumeCommand } from '../cluster/group-names.js';
+import { checkGroupName, describeScope, withResume } from '../cluster/group-names.js';
 import { inspectLedger, withPause } from '../cluster/ledgers.js';
 import { replaceDamagedLedger } from '../repair/ledgers.js';
 import { ensureNamespace } from '../session/connect.js';
 import { Session } from '../session/session.js';
 import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
+import { withPrefix } from '../terminal/suggestions.js';
 import { parseTimeFlag } from '../terminal/time-flags.js';
 
 interface PauseOptions extends CommonOptions {
@@ -30,8 +31,8 @@ async function pause(group: string | undefined, options: PauseOptions): Promise<
   session.conclude({ pauses: pauses.map((each) => (each === entry ? { ...each, until } : each)) }, [
     `Paused ${describeScope(group)} in ${session.where}${until ? ` until ${timestamp(until)}` : ''}. No further eviction or termination starts.`,
     ...repairs,
-    ...(fault?.kind === 'stuckLock' ? [`${fault.message} ${fault.fix}`] : []),
-    `To go on: ${resumeCommand(group, pauses)}`,
+    ...(fault?.kind === 'stuckLock' ? [withPrefix(`${fault.message} `, fault.fix)] : []),
+    withResume('', group, pauses),
   ]);
 }
 

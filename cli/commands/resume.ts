@@ -3,7 +3,7 @@ import { sameData } from '../../shared/basics/collections.js';
 import { InputError } from '../../shared/basics/errors.js';
 import { formatDuration } from '../../shared/basics/time.js';
 import { isFailing, type Ledger, ledgerStore, resumed } from '../../shared/state/ledger.js';
-import { describeScope, resumeCommand } from '../cluster/group-names.js';
+import { describeScope, withResume } from '../cluster/group-names.js';
 import { liftOutages } from '../cluster/outages.js';
 import { Session } from '../session/session.js';
 import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
@@ -58,9 +58,7 @@ async function resume(group: string | undefined, options: ResumeOptions): Promis
     endedPause ? `Resumed ${scope}.` : `There was no pause to end for ${scope}.`,
     ...(outages?.sentences ?? []),
     ...(alsoEnded.length > 0 ? [`That also ends the pause of ${alsoEnded.join(', ')}.`] : []),
-    ...pauses.map(
-      (each) => `Still paused: ${describeScope(each.group)}. To go on: ${resumeCommand(each.group, pauses)}`,
-    ),
+    ...pauses.map((each) => withResume(`Still paused: ${describeScope(each.group)}.`, each.group, pauses)),
   ]);
 }
 

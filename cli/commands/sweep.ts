@@ -111,8 +111,8 @@ async function sweep(options: CommonOptions & { dryRun?: boolean }): Promise<voi
   // After a failure, an empty result would read as "nothing is marked".
   if (errors.length === 0 || nodes.length + pools.length > 0) {
     print(options, { nodes, pools }, () => [
-      ...decisionLines(session.aimAll(pools)),
-      ...(errors.length > 0 ? decisionLines : nodeLines)(session.aimAll(nodes)),
+      ...decisionLines(pools.map(session.aim)),
+      ...(errors.length > 0 ? decisionLines : nodeLines)(nodes.map(session.aim)),
     ]);
   }
   if (errors.length > 0) throw new Error([...new Set(errors.map(messageOf))].join('\n'));

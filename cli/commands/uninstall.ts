@@ -30,7 +30,7 @@ async function leave(options: CommonOptions & { dryRun?: boolean }): Promise<voi
     ? `Dry run: nothing was changed in ${session.where}.`
     : `Released everything in ${session.where}. The functions have no access now, so delete their stack.`;
   const sentences = changes.length > 0 ? [...changes, closing] : [`There is nothing to release in ${session.where}.`];
-  session.conclude({ dryRun, changes }, sentences);
+  session.conclude({ dryRun, changes: changes.map(({ message }) => message) }, sentences);
 }
 
 export function addUninstall(program: Command): void {

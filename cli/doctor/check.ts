@@ -1,10 +1,12 @@
+import type { Advice } from '../../shared/names/commands.js';
+import { asAdvice } from '../../shared/names/commands.js';
 import type { Facts } from './facts.js';
 
 export interface Problem {
   /** An error stops node-medic from working. */
   level: 'error' | 'warning';
   message: string;
-  fix: string;
+  fix: Advice;
 }
 
 export interface Check {
@@ -12,6 +14,14 @@ export interface Check {
   run(facts: Facts): Promise<Problem[]>;
 }
 
-export const error = (message: string, fix: string): Problem => ({ level: 'error', message, fix });
+export const error = (message: string, fix: string | Advice): Problem => ({
+  level: 'error',
+  message,
+  fix: asAdvice(fix),
+});
 
-export const warning = (message: string, fix: string): Problem => ({ level: 'warning', message, fix });
+export const warning = (message: string, fix: string | Advice): Problem => ({
+  level: 'warning',
+  message,
+  fix: asAdvice(fix),
+});

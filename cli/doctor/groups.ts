@@ -7,7 +7,8 @@ import { daemonSetsKeptOff } from '../../shared/kube/selectors.js';
 import { isInOurStandby, lifeOf } from '../../shared/lifecycle/life.js';
 import { groupFinder } from '../../shared/machines/group.js';
 import { isStandby } from '../../shared/machines/machine.js';
-import { shellCommand } from '../../shared/names/commands.js';
+import type { Advice } from '../../shared/names/commands.js';
+import { advise, suggest } from '../../shared/names/commands.js';
 import { clusterTag } from '../../shared/names/keys.js';
 import { type Check, error, warning } from './check.js';
 
@@ -16,13 +17,13 @@ const NEEDED_PROCESSES = [
   { process: 'Terminate', runs: 'canTerminate', effect: 'instances that should end may keep running' },
 ] as const;
 
-const autoScalingCommand = (operation: string, group: string, ...rest: string[]): string =>
-  shellCommand('aws', 'autoscaling', operation, '--auto-scaling-group-name', group, ...rest);
+const autoScalingCommand = (operation: string, group: string, ...rest: string[]): Advice =>
+  advise('', suggest('', 'aws', 'autoscaling', operation, '--auto-scaling-group-name', group, ...rest));
 
 /** Tags the group, and through it each new instance. */
-export function tagCommand(group: string, tag: string): string {
+export function tagCommand(group: string, tag: string, purpose = ''): Advice {
   const tags = `ResourceId=${group},ResourceType=auto-scaling-group,Key=${tag},Value=owned,PropagateAtLaunch=true`;
-  return shellCommand('aws', 'autoscaling', 'create-or-update-tags', '--tags', tags);
+  return advise('', suggest(purpose, 'aws', 'autoscaling', 'create-or-update-tags', '--tags', tags));
 }
 
 /** Whether the groups are in a state that node-medic can work with. */

@@ -2,15 +2,17 @@ import { nameSome } from '../../shared/basics/text.js';
 import { formatDuration } from '../../shared/basics/time.js';
 import { hasPoolsFunction } from '../../shared/config/policy.js';
 import { CLUSTER_FUNCTIONS, deployedFunctions, subjectOf } from '../../shared/install/access.js';
+import { advise, suggest } from '../../shared/names/commands.js';
 import { STALE_SWEEP } from '../../shared/names/metrics.js';
 import { isLocked, type Lockable } from '../../shared/state/lock.js';
 import { type Installed, nameOf } from '../cluster/drift.js';
 import type { Inspection } from '../cluster/ledgers.js';
 import { APPLY_MANIFESTS } from '../repair/objects.js';
+import { adviseMedic } from '../terminal/suggestions.js';
 import { type Check, error, type Problem, warning } from './check.js';
 import type { Facts } from './facts.js';
 
-const REPAIR = 'To restore it: node-medic repair';
+const REPAIR = adviseMedic('', 'To restore it', 'repair');
 
 const hasEntries = async ({ cluster }: Facts): Promise<boolean> =>
   (await cluster).accessConfig?.authenticationMode?.startsWith('API') ?? false;
@@ -48,7 +50,9 @@ export const INSTALLATION_CHECKS: Check[] = [
     name: 'AuthenticationMode',
     async run(facts) {
       if (await hasEntries(facts)) return [];
-      const fix = `Turn them on, which cannot be undone: aws eks update-cluster-config --name ${facts.config.cluster} --access-config authenticationMode=API_AND_CONFIG_MAP`;
+      const command = ['aws', 'eks', 'update-cluster-config', '--name', facts.config.cluster];
+      const mode = ['--access-config', 'authenticationMode=API_AND_CONFIG_MAP'];
+      const fix = advise('', suggest('Turn them on, which cannot be undone', ...command, ...mode));
       return [error('The cluster takes no access entries: its authentication mode is CONFIG_MAP.', fix)];
     },
   },
@@ -84,11 +88,12 @@ export const INSTALLATION_CHECKS: Check[] = [
   {
     name: 'AccessEntries',
     async run(facts) {
+      const deploy = ['npx', 'cdk', 'deploy', '-c', `cluster=${facts.config.cluster}`];
       if (!(await isDeployed(facts)))
         return [
           warning(
             'No access entry is for node-medic, so it is not deployed.',
-            `Deploy it with Terraform, or with the CDK: npx cdk deploy -c cluster=${facts.config.cluster}`,
+            advise('', suggest('Deploy it with Terraform, or with the CDK', ...deploy)),
           ),
         ];
       const admitted = await facts.admittedGroups;

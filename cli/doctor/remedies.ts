@@ -39,7 +39,7 @@ function untaggedInstances({ id, name }: Group, { cluster }: Config & { cluster:
   const tag = clusterTag(cluster);
   return warning(
     `Group ${name} does not put the tag ${tag} on its instances. Unless its launch template does, we may not reboot them.`,
-    `Tag the running instances, and for new ones: ${tagCommand(id, tag)}`,
+    tagCommand(id, tag, 'Tag the running instances, and for new ones'),
   );
 }
 

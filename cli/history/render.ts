@@ -1,7 +1,7 @@
 import { count, plain } from '../../shared/basics/text.js';
 import { formatDuration } from '../../shared/basics/time.js';
 import type { HistoryRecord } from '../../shared/names/events.js';
-import { paint, terminalWidth, wrapText } from '../terminal/output.js';
+import { paint, terminalWidth, wrap } from '../terminal/output.js';
 import type { Tally } from './summary.js';
 
 const INDENT = '    ';
@@ -34,7 +34,7 @@ export const entryLines = (entries: readonly HistoryRecord[]): string[] => [
     ...row(entry.endedAt.slice(0, 16).replace('T', ' '), entry.outcome, plain(entry.node)).map((line) =>
       paint('bold', line),
     ),
-    ...details(entry).flatMap((line) => wrapText(line, INDENT)),
+    ...details(entry).flatMap((line) => wrap(line, INDENT)),
   ]),
 ];
 
@@ -42,7 +42,7 @@ export const summaryLines = (tallies: readonly Tally[], heading = ''): string[] 
   paint('dim', `COUNT  ${heading.toUpperCase()}`),
   ...tallies.flatMap(({ value, count: total, outcomes }) => {
     const parts = Object.entries(outcomes).map(([outcome, amount]) => `${amount} ${outcome}`);
-    const [first = '', ...rest] = wrapText(`${value} (${parts.join(', ')})`, ' '.repeat(7));
+    const [first = '', ...rest] = wrap(`${value} (${parts.join(', ')})`, ' '.repeat(7));
     return [`${String(total).padStart(5)}  ${first.trimStart()}`, ...rest];
   }),
 ];

@@ -1,4 +1,5 @@
 import type { KubeClient } from '../../shared/kube/client.js';
+import type { Advice } from '../../shared/names/commands.js';
 import { CONTROLS, NAMESPACE, POOLS_LEDGER, REAPER_LEDGER } from '../../shared/names/keys.js';
 import { BLANK_CONTROLS, controlsStore } from '../../shared/state/controls.js';
 import { BLANK_LEDGER, ledgerStore } from '../../shared/state/ledger.js';
@@ -6,6 +7,7 @@ import type { Lockable } from '../../shared/state/lock.js';
 import { poolsStore } from '../../shared/state/pools.js';
 import type { Store } from '../../shared/state/store.js';
 import { BLANK_POOLS, inspectControls, inspectLedger, inspectPoolsLedger, withPause } from '../cluster/ledgers.js';
+import { adviseMedic } from '../terminal/suggestions.js';
 
 const replaced = (name: string, copy: string): string =>
   `ConfigMap ${NAMESPACE}/${name} was damaged, and is now new. The old one is kept as ${copy}.`;
@@ -18,11 +20,12 @@ export async function replaceDamagedLedger(kube: KubeClient, now: number): Promi
 }
 
 /** A lost mute may have been all that kept nodes from a broken checker, so everything is paused first. */
-async function replaceDamagedControls(kube: KubeClient, now: number): Promise<string> {
+async function replaceDamagedControls(kube: KubeClient, now: number): Promise<Advice> {
   const pause = { at: now, reason: 'the controls were damaged, and earlier mutes are lost' };
   await ledgerStore(kube).update((current) => withPause(current, pause));
   const copy = await controlsStore(kube).replaceDamaged(BLANK_CONTROLS);
-  return `${replaced(CONTROLS, copy)} Its mutes are lost, so every group is now paused. To go on: node-medic resume --keep-groups`;
+  const text = `${replaced(CONTROLS, copy)} Its mutes are lost, so every group is now paused.`;
+  return adviseMedic(text, 'To go on', 'resume', '--keep-groups');
 }
 
 async function removeLock<Value extends Lockable>(store: Store<Value>, name: string): Promise<string> {
@@ -31,20 +34,20 @@ async function removeLock<Value extends Lockable>(store: Store<Value>, name: str
 }
 
 /** Gives a sentence for each thing done. */
-export async function repairLedgers(kube: KubeClient, now: number): Promise<string[]> {
+export async function repairLedgers(kube: KubeClient, now: number): Promise<(string | Advice)[]> {
   const { fault: ofReaper } = await inspectLedger(kube, now);
   const { fault: ofPools } = await inspectPoolsLedger(kube, now);
   const { fault: ofControls } = await inspectControls(kube);
   const newer = [ofReaper, ofPools, ofControls].find((fault) => fault?.kind === 'newer');
   if (newer) throw new Error(newer.message);
 
-  const changes: string[] = [];
+  const changes: (string | Advice)[] = [];
   if (ofPools?.kind === 'stuckLock') changes.push(await removeLock(poolsStore(kube), POOLS_LEDGER));
   if (ofPools?.kind === 'damaged')
     changes.push(replaced(POOLS_LEDGER, await poolsStore(kube).replaceDamaged(BLANK_POOLS)));
   if (ofReaper?.kind === 'stuckLock') changes.push(await removeLock(ledgerStore(kube), REAPER_LEDGER));
   if (ofReaper?.kind === 'damaged')
-    changes.push(`${await replaceDamagedLedger(kube, now)} To go on: node-medic resume`);
+    changes.push(adviseMedic(await replaceDamagedLedger(kube, now), 'To go on', 'resume'));
   if (ofControls?.kind === 'damaged') changes.push(await replaceDamagedControls(kube, now));
   return changes;
 }

@@ -1,23 +1,25 @@
 import { nameSome } from '../../shared/basics/text.js';
 import { manifestPath } from '../../shared/install/manifests.js';
 import { unlessStatus } from '../../shared/kube/client.js';
+import type { Advice } from '../../shared/names/commands.js';
 import { PRODUCT } from '../../shared/names/keys.js';
 import { type Installed, isWebhook, nameOf, readInstalled, wantedObjects } from '../cluster/drift.js';
 import type { Session } from '../session/session.js';
 import { tell } from '../terminal/output.js';
+import { adviseMedic } from '../terminal/suggestions.js';
 
 export const APPLY_MANIFESTS = 'Apply the output of node-medic manifests again, in the way that you first did.';
 
 /** The installer knows the deployed configuration and the webhook's secret, whatever the cluster has lost. */
-async function askInstaller(session: Session, missing: string, hasInstaller: boolean): Promise<string> {
+async function askInstaller(session: Session, missing: string, hasInstaller: boolean): Promise<Advice> {
   if (!hasInstaller) throw new Error(`cannot restore ${missing} from here. ${APPLY_MANIFESTS}`);
   if (!(await session.wake('installer')))
     throw new Error(`only the installer can restore ${missing}, and it was not woken. Pass --cluster, with AWS access`);
-  return `Asked the installer to restore ${missing}. In a minute, check with: node-medic doctor`;
+  return adviseMedic(`Asked the installer to restore ${missing}.`, 'In a minute, check with', 'doctor');
 }
 
 /** Puts back our objects that were deleted or changed. Gives a sentence for each thing done. */
-export async function repairObjects(session: Session): Promise<string[]> {
+export async function repairObjects(session: Session): Promise<(string | Advice)[]> {
   const { kube, deployed, local, hasSettings } = session;
   const config = deployed ?? local.config;
   const installed = await unlessStatus(readInstalled(kube, wantedObjects(config)), 403);
@@ -30,7 +32,7 @@ export async function repairObjects(session: Session): Promise<string[]> {
   // An object may look changed only because this program and the deployment are of different releases.
   const canApply = ({ wanted, state }: Installed): boolean =>
     knowsConfig && !isWebhook(wanted) && (state === 'missing' || !config.installer);
-  const changes: string[] = [];
+  const changes: (string | Advice)[] = [];
   for (const { wanted: body } of broken.filter(canApply)) {
     const path = `${manifestPath(body)}?fieldManager=${PRODUCT}&force=true`;
     await kube.request({ method: 'PATCH', path, body, contentType: 'application/apply-patch+yaml' });

@@ -9,7 +9,7 @@ import { manifestPath, namespaceManifest } from '../../shared/install/manifests.
 import { KubeClient, unlessStatus } from '../../shared/kube/client.js';
 import { httpTransport, type Transport } from '../../shared/kube/transport.js';
 import { readContext } from '../kubeconfig/context.js';
-import type { Target } from '../terminal/offers.js';
+import type { Target } from '../terminal/suggestions.js';
 import { awsThroughProxy, proxyFor } from './proxy.js';
 import { followServerTime } from './server-clock.js';
 

@@ -7,12 +7,14 @@ import { parseConfig } from '../../shared/config/parse.js';
 import type { Config } from '../../shared/config/schema.js';
 import { readDeployedConfig } from '../../shared/install/deployed-config.js';
 import { hasStatus, type KubeClient } from '../../shared/kube/client.js';
+import type { Advice } from '../../shared/names/commands.js';
+import { asAdvice } from '../../shared/names/commands.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import { connectCluster, connectGroups } from '../../shared/run/services.js';
 import { UnreadableError } from '../../shared/state/stored.js';
 import type { CommonOptions } from '../terminal/command.js';
-import { aimOffers, type Target } from '../terminal/offers.js';
 import { print, stderrLog, tell, wrap } from '../terminal/output.js';
+import { aimed, type Target } from '../terminal/suggestions.js';
 import { type Connection, connect } from './connect.js';
 import { differingSettings } from './differences.js';
 
@@ -99,16 +101,12 @@ export class Session {
       tell(`warning: ${subject} differs from the deployed configuration in ${nameSome(keys)}. ${consequence}`);
   }
 
-  /** The same text, with each command that it offers going to this cluster in the way that the user did. */
-  readonly aim = (text: string): string => aimOffers(text, this.target);
-
-  aimAll<Item extends { message: string }>(items: readonly Item[]): Item[] {
-    return items.map((item) => ({ ...item, message: this.aim(item.message) }));
-  }
+  /** The same advice, with each command going to this cluster in the way that the user did. */
+  readonly aim = <Item extends Advice>(advice: Item): Item => aimed(advice, this.target);
 
   /** The result of a command that changed something. A person sees the sentences even if a program gets the value. */
-  conclude(value: object, sentences: readonly string[]): void {
-    const lines = sentences.flatMap((sentence) => wrap(this.aim(sentence)));
+  conclude(value: object, sentences: readonly (string | Advice)[]): void {
+    const lines = sentences.flatMap((sentence) => wrap(this.aim(asAdvice(sentence))));
     if ((this.options.output ?? 'text') !== 'text') tell(lines.join('\n'));
     print(this.options, value, () => lines);
   }

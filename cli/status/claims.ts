@@ -2,7 +2,7 @@ import { count } from '../../shared/basics/text.js';
 import { listClaims } from '../../shared/claims/claim.js';
 import { hasClaims } from '../../shared/config/policy.js';
 import type { Session } from '../session/session.js';
-import { paint, wrapText } from '../terminal/output.js';
+import { paint, wrap } from '../terminal/output.js';
 import type { ClaimRow } from './shape.js';
 
 export async function readClaims({ kube, config }: Session): Promise<ClaimRow[]> {
@@ -17,7 +17,7 @@ export function claimLines(claims: readonly ClaimRow[]): string[] {
   const lines = claims.flatMap(({ namespace, name, pool, state, nodes, reason, message }) => {
     const heading = `${namespace}/${name} (pool ${pool}): ${state}, ${count(nodes, 'node')}.`;
     const isWell = state === 'Ready' || state === 'Idle';
-    const wrapped = wrapText(`${heading} ${reason ? `${reason}. ` : ''}${message}`, '  ');
+    const wrapped = wrap(`${heading} ${reason ? `${reason}. ` : ''}${message}`, '  ');
     return isWell ? wrapped : wrapped.map((line) => paint('yellow', line));
   });
   return lines.length > 0 ? ['', 'Claims:', ...lines] : [];

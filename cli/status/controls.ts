@@ -3,7 +3,6 @@ import { reportFilterOf, reportStatusesOf } from '../../functions/reaper/api.js'
 import { groupBy } from '../../shared/basics/collections.js';
 import { nameSome } from '../../shared/basics/text.js';
 import type { NodeView } from '../../shared/kube/node.js';
-import { shellCommand } from '../../shared/names/commands.js';
 import {
   activeOutages,
   type Controls,
@@ -13,7 +12,8 @@ import {
 } from '../../shared/state/controls.js';
 import type { Ledger } from '../../shared/state/ledger.js';
 import type { Session } from '../session/session.js';
-import { paint, wrap, wrapText } from '../terminal/output.js';
+import { paint, wrap } from '../terminal/output.js';
+import { adviseMedic } from '../terminal/suggestions.js';
 import { age } from './node-table.js';
 import { type MuteStatus, type StatusReport, shownTime, type UncountedReport } from './shape.js';
 
@@ -51,18 +51,18 @@ export function controlStatus(
 
 const uncountedLines = (uncounted: readonly UncountedReport[]): string[] =>
   [...groupBy(uncounted, ({ state, reason, source }) => `${reason} from ${source} is ${state}`)].flatMap(
-    ([what, reports]) => wrapText(`Not counted yet: ${what}, on ${nameSome(reports.map(({ node }) => node))}.`),
+    ([what, reports]) => wrap(`Not counted yet: ${what}, on ${nameSome(reports.map(({ node }) => node))}.`),
   );
 
 export function controlLines({ mutes, outages, uncounted }: StatusReport, aim: Session['aim'], now: number): string[] {
   const ofOutages = outages.flatMap(({ kind, name, since, calmSince }) =>
-    wrapText(
+    wrap(
       `OUTAGE GUARD for ${age(since, now)}: ${kind} ${name}.${calmSince ? ` Few nodes have been suspect for ${age(calmSince, now)}.` : ''}`,
     ),
   );
   const ofMutes = mutes.flatMap(({ source, until, reason }) => [
-    ...wrapText(`MUTED until ${until}: ${source}${reason ? ` (${reason})` : ''}.`),
-    ...wrap(aim(`To end it sooner: ${shellCommand('node-medic', 'unmute', source)}`)),
+    ...wrap(`MUTED until ${until}: ${source}${reason ? ` (${reason})` : ''}.`),
+    ...wrap(aim(adviseMedic('', 'To end it sooner', 'unmute', source))),
   ]);
   return [
     ...ofOutages.map((line) => paint('red', line)),

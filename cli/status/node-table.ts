@@ -1,6 +1,7 @@
 import { sameData } from '../../shared/basics/collections.js';
 import { formatDuration } from '../../shared/basics/time.js';
-import { paint, type Style, styleOf, terminalWidth, wrap, wrapText } from '../terminal/output.js';
+import { paint, type Style, styleOf, terminalWidth, wrap } from '../terminal/output.js';
+import { withPrefix } from '../terminal/suggestions.js';
 import type { NodeStatus } from './shape.js';
 
 const INDENT = '      ';
@@ -8,15 +9,15 @@ const INDENT = '      ';
 export const age = (time: string | undefined, now: number): string =>
   time ? formatDuration(now - Date.parse(time)) : '-';
 
-const explanation = ({ message, note, reports, recorded }: NodeStatus, now: number): string[] => [
+const explanation = ({ message, suggestions, note, reports, recorded }: NodeStatus, now: number): string[] => [
   ...reports.flatMap((report) =>
-    wrapText(
+    wrap(
       `Reported by ${report.source} ${age(report.time, now)} ago: ${report.reason}${report.message ? ` (${report.message})` : ''}`,
       INDENT,
     ),
   ),
-  ...(note ? wrapText(`Note: ${note}`, INDENT) : []),
-  ...wrap(`${recorded ? '' : 'Forecast (the reaper has not acted yet): '}${message}`, INDENT),
+  ...(note ? wrap(`Note: ${note}`, INDENT) : []),
+  ...wrap(withPrefix(recorded ? '' : 'Forecast (the reaper has not acted yet): ', { message, suggestions }), INDENT),
 ];
 
 export function nodeTable(nodes: readonly NodeStatus[], now: number): string[] {

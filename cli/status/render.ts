@@ -1,8 +1,9 @@
 import { count } from '../../shared/basics/text.js';
 import { STALE_SWEEP } from '../../shared/names/metrics.js';
-import { describeScope, resumeCommand } from '../cluster/group-names.js';
+import { describeScope, withResume } from '../cluster/group-names.js';
 import type { Session } from '../session/session.js';
-import { paint, type Style, wrap, wrapText } from '../terminal/output.js';
+import { paint, type Style, wrap } from '../terminal/output.js';
+import { adviseMedic } from '../terminal/suggestions.js';
 import { claimLines } from './claims.js';
 import { controlLines } from './controls.js';
 import { age, nodeTable } from './node-table.js';
@@ -16,7 +17,7 @@ const painted = (style: Style, lines: string[]): string[] => lines.map((line) =>
 
 function sweepLines(label: string, { at, dryRun, error, running }: SweepStatus, { aim, now }: Context): string[] {
   const advised = (style: Style, text: string): string[] =>
-    painted(style, wrap(aim(`${text} To find out why: node-medic doctor`)));
+    painted(style, wrap(aim(adviseMedic(text, 'To find out why', 'doctor'))));
   if (!at) return running ? [`${label}: running for the first time.`] : advised('yellow', `${label}: none yet.`);
   const when = `${label}: ${age(at, now)} ago${dryRun ? ' (dry run)' : ''}`;
   if (error) return advised('red', `${when}, failed: ${error.replace(/\.$/, '')}.`);
@@ -26,10 +27,10 @@ function sweepLines(label: string, { at, dryRun, error, running }: SweepStatus, 
 
 function pauseLines({ pauses }: StatusReport, { aim, now }: Context): string[] {
   const lines = pauses.flatMap(({ group, at, until, reason }) => [
-    ...wrapText(
+    ...wrap(
       `PAUSED for ${age(at, now)}: ${describeScope(group)}${reason ? ` (${reason})` : ''}.${until ? ` It ends at ${until}.` : ''}`,
     ),
-    ...wrap(aim(`To go on: ${resumeCommand(group, pauses)}`)),
+    ...wrap(aim(withResume('', group, pauses))),
   ]);
   return painted('red', lines);
 }
@@ -42,7 +43,8 @@ function describeSlot({ node, instanceId, since, awaitsReplacement }: SlotStatus
 function failureLines({ name, failedReplacements, failureCauses, retryAt }: GroupStatus, { aim }: Context): string[] {
   if (failedReplacements === 0) return [];
   const failures = `${count(failedReplacements, 'failed replacement')} in a row${failureCauses.length > 0 ? ` (${failureCauses.join('; ')})` : ''}`;
-  const paused = `PAUSED after ${failures}. One node is tried again at ${retryAt}. Once you have fixed the group: ${resumeCommand(name, [])}`;
+  const text = `PAUSED after ${failures}. One node is tried again at ${retryAt}.`;
+  const paused = adviseMedic(text, 'Once you have fixed the group', 'resume', name);
   return painted('red', wrap(retryAt ? aim(paused) : `${failures}.`, '  '));
 }
 
@@ -62,7 +64,7 @@ function groupLines(group: GroupStatus, context: Context): string[] {
   return [
     `${paint('bold', `Group ${name}`)}: ${use}`,
     ...failureLines(group, context),
-    ...sentences.flatMap((sentence) => wrapText(sentence, '  ')),
+    ...sentences.flatMap((sentence) => wrap(sentence, '  ')),
   ];
 }
 
@@ -78,7 +80,9 @@ function poolLines({ lastPoolSweep, pools }: StatusReport, context: Context): st
 export function statusLines(report: StatusReport, { aim, clock }: Session): string[] {
   const context = { aim, now: clock.now() };
   const lines = [
-    ...report.problems.flatMap(({ message, fix }) => painted('red', wrap(`${message} ${fix}`))),
+    ...report.problems.flatMap(({ message, fix, suggestions }) =>
+      painted('red', wrap({ message: `${message} ${fix}`, suggestions })),
+    ),
     // A damaged ledger says nothing about the last sweep.
     ...(report.lastSweep.at || report.problems.length === 0 ? sweepLines('Last sweep', report.lastSweep, context) : []),
     ...pauseLines(report, context),

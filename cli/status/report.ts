@@ -23,14 +23,15 @@ const sweepStatus = (ledger: Lockable, now: number): SweepStatus => ({
 function nodeStatus(plan: NodePlan, pods: readonly PodView[], { aim, clock }: Session): NodeStatus {
   const { node, stored, reports, unreadable } = plan.state;
   // The reaper writes nothing to a node that it cannot read, so what it last wrote is out of date.
-  const { action, reason, message } = (unreadable ? undefined : stored.status) ?? plan.decision;
+  const { action, reason, message, suggestions } = aim((unreadable ? undefined : stored.status) ?? plan.decision);
   const mode = stored.mode ?? plan.next?.mode;
   const firstReport = reports.length > 0 ? Math.min(...reports.map(({ time }) => time)) : undefined;
   return {
     name: node.name,
     action,
     reason,
-    message: aim(message),
+    message,
+    suggestions,
     group: groupNameOf(node) ?? UNLABELLED_GROUP,
     mode,
     remedy: mode && (stored.remedy ?? plan.next?.remedy ?? 'replace'),
@@ -67,15 +68,17 @@ export async function readStatus(session: Session): Promise<StatusReport> {
     .sort((a, b) => byText(a.status.name, b.status.name));
   const now = clock.now();
   return withPlainText({
-    problems: [ledger, pools, controls].flatMap(({ fault }) =>
-      fault ? { message: fault.message, fix: session.aim(fault.fix) } : [],
-    ),
+    problems: [ledger, pools, controls].flatMap(({ fault }) => {
+      if (!fault) return [];
+      const { message: fix, suggestions } = session.aim(fault.fix);
+      return { message: fault.message, fix, suggestions };
+    }),
     lastSweep: sweepStatus(ledger.value, now),
     lastPoolSweep: sweepStatus(pools.value, now),
     ...controlStatus(items, ledger.value, controls.value, session),
     groups: groupStatuses(rows, items, ledger.value, now),
     nodes: rows.map(({ status }) => status),
-    pools: session.aimAll(pools.value.standing),
+    pools: pools.value.standing,
     claims: await readClaims(session),
   });
 }

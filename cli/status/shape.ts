@@ -1,6 +1,7 @@
 // What `status -o json` prints. Times are in ISO 8601, and are left out where a stored one is no real time.
 import { timestamp } from '../../shared/basics/time.js';
 import type { ClaimState } from '../../shared/claims/claim.js';
+import type { Suggestion } from '../../shared/names/commands.js';
 import type { Decision, NodeAction } from '../../shared/names/events.js';
 import type { PoolsLedger } from '../../shared/state/pools.js';
 import { storedTime } from '../../shared/state/stored.js';
@@ -83,7 +84,7 @@ export interface ClaimRow {
 
 export interface StatusReport {
   /** With our own stored state. */
-  problems: { message: string; fix: string }[];
+  problems: { message: string; fix: string; suggestions?: Suggestion[] }[];
   lastSweep: SweepStatus;
   lastPoolSweep: SweepStatus;
   pauses: { group?: string; at?: string; until?: string; reason?: string }[];

@@ -1,8 +1,12 @@
 import { messageOf } from '../../shared/basics/errors.js';
 import { OPERATOR_ROLE, VIEWER_ROLE } from '../../shared/install/user-roles.js';
-import { shellCommand } from '../../shared/names/commands.js';
+import type { Advice } from '../../shared/names/commands.js';
+import { advise, asAdvice, shellCommand } from '../../shared/names/commands.js';
+import { adviseMedic } from './suggestions.js';
 
-const HINTS: [RegExp, string][] = [
+export const REPLACE_DAMAGED = adviseMedic('', 'To start a new one and keep a copy of it', 'repair');
+
+const HINTS: [RegExp, string | Advice][] = [
   [/Region is missing/, 'Set AWS_REGION. If you have only Kubernetes access, pass --kubeconfig.'],
   [/Could not load credentials/, 'Sign in to AWS. If you have only Kubernetes access, pass --kubeconfig.'],
   [
@@ -11,7 +15,8 @@ const HINTS: [RegExp, string][] = [
   ],
   [/No cluster found for name/, 'Check the name, AWS_REGION and which account you are signed in to.'],
   [/answered 401/, 'The cluster does not know you. Ask for an access entry, or pass --kubeconfig.'],
-  [/ConfigMap \S+\/(ledger|pools|controls) is damaged/, 'To start a new one and keep a copy of it: node-medic repair'],
+  [/ConfigMap \S+\/(ledger|pools|controls) is damaged/, REPLACE_DAMAGED],
+  [/the namespace \S+ is missing/, adviseMedic('', 'To restore it', 'repair')],
 ];
 
 const ROLES_BY_COMMAND = new Map([
@@ -19,6 +24,7 @@ const ROLES_BY_COMMAND = new Map([
   ...['mark', 'unmark', 'pause', 'resume', 'mute', 'unmute', 'repair'].map((name) => [name, OPERATOR_ROLE] as const),
 ]);
 
+/** Its command is for somebody else, so it is plain text and does not get the user's flags. */
 function roleHint(message: string, command: string): string {
   const role = ROLES_BY_COMMAND.get(command);
   if (!role) return `${command} needs an administrator's rights; ${VIEWER_ROLE} and ${OPERATOR_ROLE} are not enough.`;
@@ -31,8 +37,8 @@ function roleHint(message: string, command: string): string {
 }
 
 /** What to do about an error whose own words come from elsewhere. */
-export function hintsFor(error: unknown, command: string): string[] {
+export function hintsFor(error: unknown, command: string): Advice[] {
   const message = messageOf(error);
-  if (/^Kubernetes .* answered 403/.test(message)) return [roleHint(message, command)];
-  return HINTS.filter(([cause]) => cause.test(message)).map(([, hint]) => hint);
+  if (/^Kubernetes .* answered 403/.test(message)) return [advise(roleHint(message, command))];
+  return HINTS.filter(([cause]) => cause.test(message)).map(([, hint]) => asAdvice(hint));
 }

@@ -9,10 +9,10 @@ import {
 } from 'js-yaml';
 import { plain } from '../../shared/basics/text.js';
 import { DIALECTS } from '../../shared/input/dialects.js';
+import { type Advice, asAdvice, proseOf, shellCommand } from '../../shared/names/commands.js';
 import type { Decision } from '../../shared/names/events.js';
 import type { Log } from '../../shared/run/runtime.js';
 import type { CommonOptions } from './command.js';
-import { splitOffers } from './offers.js';
 
 const DEFAULT_WIDTH = 80;
 const WIDEST = 120;
@@ -30,7 +30,7 @@ export function paint(style: Style, text: string): string {
 
 function wrapProse(text: string, indent: string): string[] {
   const lines: string[] = [];
-  for (const word of text.match(/\S+/g) ?? []) {
+  for (const word of plain(text, MOST_TEXT).match(/\S+/g) ?? []) {
     const longer = `${lines.at(-1)} ${word}`;
     if (lines.length > 0 && longer.length <= terminalWidth()) lines[lines.length - 1] = longer;
     else lines.push(indent + word);
@@ -38,16 +38,18 @@ function wrapProse(text: string, indent: string): string[] {
   return lines;
 }
 
-/** Breaks text at spaces, and makes it safe for a terminal. It is all prose, as other people's words must be. */
-export const wrapText = (text: string, indent = ''): string[] => wrapProse(plain(text, MOST_TEXT), indent);
-
-/** The same for our own sentences. A command that one offers gets a line of its own, unbroken, to be copied. */
-export const wrap = (text: string, indent = ''): string[] =>
-  splitOffers(plain(text, MOST_TEXT)).flatMap((part, index) => {
-    if (index % 2 === 0) return wrapProse(part, indent);
-    const line = (indent || '  ') + part;
-    return line.length <= terminalWidth() ? line : part;
+/** Breaks text at spaces, and makes it safe for a terminal. A suggested command gets one line of its own, to be copied. */
+export function wrap(text: string | Advice, indent = ''): string[] {
+  const advice = asAdvice(text);
+  const { suggestions = [] } = advice;
+  if (suggestions.length === 0) return wrapProse(advice.message, indent);
+  return suggestions.flatMap(({ purpose, argv }, index) => {
+    const command = plain(shellCommand(...argv), MOST_TEXT);
+    const line = (indent || '  ') + command;
+    const introduction = `${index === 0 ? proseOf(advice) : ''} ${purpose && `${purpose}:`}`;
+    return [...wrapProse(introduction, indent), line.length <= terminalWidth() ? line : command];
   });
+}
 
 /** JSON and YAML leave these as they are, and a terminal would obey them. */
 const UNSAFE = /[\u007f-\u009f\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
@@ -108,10 +110,10 @@ const ACTION_STYLES: Record<string, Style> = {
 export const styleOf = (action: string): Style => ACTION_STYLES[action] ?? 'cyan';
 
 /** Neighbours with the same sentence share it. */
-export const decisionLines = (decisions: readonly (Decision<string> & { remedy?: string })[]): string[] =>
-  decisions.flatMap(({ name, action, reason, message, remedy }, index) => [
+export const decisionLines = (decisions: readonly (Decision<string> & Advice & { remedy?: string })[]): string[] =>
+  decisions.flatMap(({ name, action, reason, message, suggestions, remedy }, index) => [
     `${paint('bold', plain(name))}  ${paint(styleOf(action), plain(action))}  ${plain(reason)}${remedy ? `  (remedy: ${remedy})` : ''}`,
-    ...(decisions[index + 1]?.message === message ? [] : wrap(message, '    ')),
+    ...(decisions[index + 1]?.message === message ? [] : wrap({ message, suggestions }, '    ')),
   ]);
 
 export const nodeLines = (decisions: readonly Decision<string>[]): string[] =>

@@ -23,7 +23,7 @@ async function remove(runtime: InstallerRuntime, physicalId: string): Promise<vo
   if (physicalId !== config.cluster && physicalId !== NOT_INSTALLED)
     return log.warn('Run node-medic uninstall in the old cluster', { old: physicalId });
   try {
-    log.info('Uninstalled', { undone: await uninstall(runtime, false) });
+    log.info('Uninstalled', { undone: (await uninstall(runtime, false)).map(({ message }) => message) });
   } catch (error) {
     // A dry run's role may not change groups, and that must not make its stack undeletable.
     if (config.dryRun) return log.warn('Run node-medic uninstall to release the rest', { error: messageOf(error) });

@@ -10,7 +10,7 @@ import type { Group } from '../machines/group.js';
 import type { Machine } from '../machines/machine.js';
 import { project } from '../machines/projection.js';
 import { standbyObstacle } from '../machines/standby.js';
-import { shellCommand } from '../names/commands.js';
+import { suggest } from '../names/commands.js';
 import {
   IDLE_TAINT,
   NOTE_ANNOTATION,
@@ -61,19 +61,12 @@ function releaseEdit(node: NodeView, staysCordoned: boolean): NodeEdit | undefin
 
 /** A group that cannot grow must not make the stack undeletable. */
 function standbyUndo({ autoScaling, clock }: Services, group: Group, machine: Machine): Undo {
-  const command = shellCommand(
-    'aws',
-    'autoscaling',
-    'exit-standby',
-    '--auto-scaling-group-name',
-    group.id,
-    '--instance-ids',
-    machine.id,
-  );
+  const target = ['--auto-scaling-group-name', group.id, '--instance-ids', machine.id];
   const obstacle = standbyObstacle(project(group, []), machine);
   if (obstacle)
     return {
-      description: `leave it in Standby, because group ${group.name} ${obstacle.words}. To take it out later: ${command}`,
+      description: `leave it in Standby, because group ${group.name} ${obstacle.words}`,
+      suggestion: suggest('To take it out later', 'aws', 'autoscaling', 'exit-standby', ...target),
       run: async () => undefined,
     };
 
@@ -87,16 +80,10 @@ function standbyUndo({ autoScaling, clock }: Services, group: Group, machine: Ma
 
 /** A machine with no Node would serve nothing if it came back, and uninstalling never ends one. */
 export function strayUndo({ id }: Machine): Undo {
-  const command = shellCommand(
-    'aws',
-    'autoscaling',
-    'terminate-instance-in-auto-scaling-group',
-    '--instance-id',
-    id,
-    '--no-should-decrement-desired-capacity',
-  );
+  const terminate = ['aws', 'autoscaling', 'terminate-instance-in-auto-scaling-group', '--instance-id', id];
   return {
-    description: `instance ${id}: leave it in Standby, because its Node is gone. To end it: ${command}`,
+    description: `instance ${id}: leave it in Standby, because its Node is gone`,
+    suggestion: suggest('To end it', ...terminate, '--no-should-decrement-desired-capacity'),
     run: async () => undefined,
   };
 }
@@ -119,7 +106,6 @@ export function nodeUndos(services: Services, node: NodeView, group: Group | und
     workloadLabels.length > 0 && "remove its workload's labels",
     tagKeys.length > 0 && "remove its claim's tags from the instance",
     edit && 'remove our annotations',
-    // Last, because it may end with a command.
     standby?.description,
   ];
   const run = async (): Promise<void> => {
@@ -128,5 +114,7 @@ export function nodeUndos(services: Services, node: NodeView, group: Group | und
     if (tagKeys.length > 0 && node.instanceId) await ec2.changeTags(node.instanceId, {}, tagKeys);
     await updateNode(kube, node, (fresh) => releaseEdit(fresh, stays !== undefined));
   };
-  return [{ description: `node ${node.name}: ${parts.filter(Boolean).join('; ')}`, run }];
+  return [
+    { description: `node ${node.name}: ${parts.filter(Boolean).join('; ')}`, suggestion: standby?.suggestion, run },
+  ];
 }

@@ -1,3 +1,4 @@
+import type { Suggestion } from '../names/commands.js';
 import type { Runtime } from '../run/runtime.js';
 
 export type Services = Pick<Runtime, 'kube' | 'clock' | 'autoScaling' | 'nodegroups' | 'ec2'>;
@@ -5,5 +6,7 @@ export type Services = Pick<Runtime, 'kube' | 'clock' | 'autoScaling' | 'nodegro
 /** One thing to take back. */
 export interface Undo {
   description: string;
+  /** For what is left to a person. */
+  suggestion?: Suggestion;
   run(): Promise<unknown>;
 }

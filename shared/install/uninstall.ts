@@ -3,6 +3,8 @@ import { messageOf } from '../basics/errors.js';
 import { listNodes } from '../kube/api.js';
 import { type Group, groupFinder } from '../machines/group.js';
 import { isStandby } from '../machines/machine.js';
+import type { Advice } from '../names/commands.js';
+import { advise } from '../names/commands.js';
 import { TEMPLATE_TAG_PREFIX, WORKLOAD_TAINT } from '../names/keys.js';
 import { ledgerStore, type Standby } from '../state/ledger.js';
 import { UnreadableError } from '../state/stored.js';
@@ -86,19 +88,23 @@ export async function runUndos(undos: readonly Undo[]): Promise<void> {
   if (failures.length > 0) throw new Error(failures.join('\n'));
 }
 
-/** Takes back what node-medic did, and gives a line for each thing. Safe to run again after a failure. */
-export async function uninstall(services: Services, dryRun: boolean): Promise<string[]> {
+/** Takes back what node-medic did, and says what. Safe to run again after a failure. */
+export async function uninstall(services: Services, dryRun: boolean): Promise<Advice[]> {
   const stages = [
     // Without their roles the functions cannot redo what the next stage undoes.
     () => objectUndos(services, everyManifest()),
     () => clusterUndos(services),
     () => objectUndos(services, [claimsManifest(), namespaceManifest()]),
   ];
-  const lines: string[] = [];
+  const lines: Advice[] = [];
   for (const stage of stages) {
     const undos = await stage();
     if (!dryRun) await runUndos(undos);
-    lines.push(...undos.map(({ description }) => description));
+    lines.push(
+      ...undos.map(({ description, suggestion }) =>
+        suggestion ? advise(`${description}.`, suggestion) : advise(description),
+      ),
+    );
   }
   return lines;
 }

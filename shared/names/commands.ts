@@ -1,7 +1,4 @@
-/**
- * The commands that our sentences offer. A sentence puts one after ": ", and then ends or goes on after ". ".
- * That is how the command line finds it, to give it a line of its own and the user's --kubeconfig.
- */
+// The commands that we suggest. They travel as data beside a message, so no text is ever searched for one.
 
 /** A final dot is quoted too, because it would read as the end of the sentence. */
 const SAFE_WORD = /^[\w@%+=:,./-]*[\w@%+=:,/-]$/;
@@ -19,7 +16,7 @@ export const shellCommand = (...words: (string | undefined)[]): string =>
 export const medicCommand = ({ cluster }: { cluster?: string }, ...words: (string | undefined)[]): string =>
   shellCommand('node-medic', ...words, ...(cluster ? ['--cluster', cluster] : []));
 
-/** A command that we offer. `purpose` starts its sentence, such as "To evict now". */
+/** A command that we offer. `purpose` starts its sentence, such as "To evict now", or is empty. */
 export interface Suggestion {
   purpose: string;
   argv: string[];
@@ -45,13 +42,15 @@ export const suggestMedic = (
 ): Suggestion => suggest(purpose, 'node-medic', ...words, ...(cluster ? ['--cluster', cluster] : []));
 
 const writtenOut = (suggestions: readonly Suggestion[]): string =>
-  suggestions.map(({ purpose, argv }) => `${purpose}: ${shellCommand(...argv)}`).join('. ');
+  suggestions.map(({ purpose, argv }) => `${purpose && `${purpose}: `}${shellCommand(...argv)}`).join('. ');
 
 /** `text` may quote other people, so nothing in it is ever taken for a command. */
 export function advise(text: string, ...suggestions: Suggestion[]): Advice {
   if (suggestions.length === 0) return { message: text };
   return { message: `${text} ${writtenOut(suggestions)}`.trimStart(), suggestions };
 }
+
+export const asAdvice = (text: string | Advice): Advice => (typeof text === 'string' ? { message: text } : text);
 
 /** The message without its suggestions. */
 export function proseOf({ message, suggestions = [] }: Advice): string {

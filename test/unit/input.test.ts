@@ -1,11 +1,11 @@
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { aimOffers } from '../../cli/terminal/offers.js';
 import { toJson, toYaml, wrap } from '../../cli/terminal/output.js';
+import { aimed } from '../../cli/terminal/suggestions.js';
 import { loadConfig } from '../../shared/config/load.js';
 import { readDocuments, readSingleDocument } from '../../shared/input/document.js';
 import { MAX_BYTES } from '../../shared/input/limits.js';
-import { medicCommand, shellCommand } from '../../shared/names/commands.js';
+import { advise, shellCommand, suggest, suggestMedic } from '../../shared/names/commands.js';
 import { folderWith, outputOf } from '../support/cli.js';
 import { POD_OF_WORDS, WORDS } from '../support/words.js';
 
@@ -90,24 +90,24 @@ describe('an offered command', () => {
   it.each(['web', 'my group', "it's. here", '$HOME;*', 'ends.'])(
     'hands the name %j to the program unchanged',
     async (name) => {
-      const sentence = `Paused; to go on: ${medicCommand({ cluster: 'prod' }, 'resume', name)}. Then wait.`;
-      const [, command, after] = wrap(aimOffers(sentence, { kubeconfig: 'my config' }));
+      const advice = advise('Paused.', suggestMedic({ cluster: 'prod' }, 'To go on', 'resume', name));
+      const [prose, command] = wrap(aimed(advice, { kubeconfig: 'my config' }));
       const words = await outputOf('sh', ['-c', `${shellCommand('printf', '%s\\n')} ${command}`]);
-      expect([words.split('\n'), after]).toEqual([
+      expect([words.split('\n'), prose]).toEqual([
         ['node-medic', 'resume', name, '--kubeconfig', 'my config', ''],
-        'Then wait.',
+        'Paused. To go on:',
       ]);
     },
   );
 
   it.each([
-    ['Do: node-medic mark a', { cluster: 'prod' }, 'Do: node-medic mark a --cluster prod'],
-    ['Do: node-medic mark a --cluster prod', { cluster: 'prod' }, 'Do: node-medic mark a --cluster prod'],
-    ['Do: node-medic doctor --cluster prod', { context: 'c' }, 'Do: node-medic doctor --cluster prod --context c'],
-    ['Do: kubectl annotate node a b-', { cluster: 'prod', context: 'c' }, 'Do: kubectl annotate node a b- --context c'],
-    ['Said: node-medic status; reboot', { cluster: 'prod' }, 'Said: node-medic status; reboot'],
-  ])('goes where the user went: %s', (sentence, target, aimed) => {
-    expect(aimOffers(sentence, target)).toBe(aimed);
+    ['node-medic mark a', { cluster: 'prod' }, 'node-medic mark a --cluster prod'],
+    ['node-medic mark a --cluster prod', { cluster: 'prod' }, 'node-medic mark a --cluster prod'],
+    ['node-medic doctor --cluster prod', { context: 'c' }, 'node-medic doctor --cluster prod --context c'],
+    ['kubectl annotate node a b-', { cluster: 'prod', context: 'c' }, 'kubectl annotate node a b- --context c'],
+  ])('goes where the user went: %s', (command, target, expected) => {
+    const advice = advise('Said: node-medic status.', suggest('Do', ...command.split(' ')));
+    expect(aimed(advice, target).message).toBe(`Said: node-medic status. Do: ${expected}`);
   });
 });
 

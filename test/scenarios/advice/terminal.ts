@@ -1,7 +1,6 @@
 import { chmodSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect } from 'vitest';
-import { splitOffers } from '../../../cli/terminal/offers.js';
 import { kubeconfigFor } from '../../../sandbox/cluster/control-plane.js';
 import { findProgram } from '../../../scripts/layers.mjs';
 import { shellCommand } from '../../../shared/names/commands.js';
@@ -10,7 +9,9 @@ import { CLI, folderWith, run } from '../../support/cli.js';
 const commandsIn = (output: string): string[] =>
   output.split('\n').filter((line) => /^\s*(node-medic|kubectl) /.test(line));
 
-export const offersOf = (sentence: string): string[] => splitOffers(sentence).filter((_, index) => index % 2 === 1);
+/** The commands that a person would copy from an Event or an alarm: from a colon to the end of the sentence. */
+export const offersOf = (sentence: string): string[] =>
+  sentence.match(/(?<=: )(?:node-medic|kubectl|aws|npx) .+?(?=\. |\.?$)/gm) ?? [];
 
 /** Starts a job elsewhere. Gives a check that it still runs, and that only the pods of `exceptOn` were touched. */
 export async function watchJobs({ world, disrupted }, exceptOn?) {
