@@ -8,7 +8,7 @@ import type { Phase } from '../lifecycle/lifecycle.js';
 import { removalAnnotation } from '../lifecycle/record.js';
 import type { Group } from '../machines/group.js';
 import type { Machine } from '../machines/machine.js';
-import { project } from '../machines/projection.js';
+import { project, type SizeChange } from '../machines/projection.js';
 import { standbyObstacle } from '../machines/standby.js';
 import { suggest } from '../names/commands.js';
 import {
@@ -59,10 +59,14 @@ function releaseEdit(node: NodeView, staysCordoned: boolean): NodeEdit | undefin
   };
 }
 
-/** A group that cannot grow must not make the stack undeletable. */
-function standbyUndo({ autoScaling, clock }: Services, group: Group, machine: Machine): Undo {
+/** For each group, the exits from Standby that are planned so far. Each further exit must be safe after those. */
+export type PlannedExits = Map<Group, SizeChange[]>;
+
+/** A group that cannot grow must not make the stack undeletable, so the machine then stays in Standby. */
+function standbyUndo({ autoScaling, clock }: Services, group: Group, machine: Machine, exits: PlannedExits): Undo {
   const target = ['--auto-scaling-group-name', group.id, '--instance-ids', machine.id];
-  const obstacle = standbyObstacle(project(group, []), machine);
+  const earlier = exits.get(group) ?? [];
+  const obstacle = standbyObstacle(project(group, earlier), machine);
   if (obstacle)
     return {
       description: `leave it in Standby, because group ${group.name} ${obstacle.words}`,
@@ -70,6 +74,7 @@ function standbyUndo({ autoScaling, clock }: Services, group: Group, machine: Ma
       run: async () => undefined,
     };
 
+  exits.set(group, [...earlier, { kind: 'exitStandby', machine }]);
   const run = async (): Promise<void> => {
     const giveUpAt = machine.state === 'enteringStandby' ? clock.now() + STANDBY_PATIENCE : 0;
     const exit = () => expectingRefusal(autoScaling.exitStandby(group, machine.id), 'gone', 'wrongState', 'cannotGrow');
@@ -88,7 +93,13 @@ export function strayUndo({ id }: Machine): Undo {
   };
 }
 
-export function nodeUndos(services: Services, node: NodeView, group: Group | undefined, note?: Standby): Undo[] {
+export function nodeUndos(
+  services: Services,
+  node: NodeView,
+  group: Group | undefined,
+  exits: PlannedExits,
+  note?: Standby,
+): Undo[] {
   const { kube, ec2, clock } = services;
   const life = lifeOf(node, group, clock.now(), note);
   // An earlier try may have taken the record off already.
@@ -97,7 +108,9 @@ export function nodeUndos(services: Services, node: NodeView, group: Group | und
   const edit = releaseEdit(node, stays !== undefined);
   if (!(edit || isInOurStandby(life)) || mayBeGoing(life)) return [];
   const standby =
-    group && life.machine && isInOurStandby(life) && !stays ? standbyUndo(services, group, life.machine) : undefined;
+    group && life.machine && isInOurStandby(life) && !stays
+      ? standbyUndo(services, group, life.machine, exits)
+      : undefined;
   const { workloadLabels = [], tagKeys = [] } = peek(poolAnnotation, node) ?? {};
   const parts = [
     stays,

@@ -9,7 +9,7 @@ import { TEMPLATE_TAG_PREFIX, WORKLOAD_TAINT } from '../names/keys.js';
 import { ledgerStore, type Standby } from '../state/ledger.js';
 import { UnreadableError } from '../state/stored.js';
 import { claimsManifest, everyManifest, type Manifest, manifestPath, namespaceManifest } from './manifests.js';
-import { nodeUndos, strayUndo } from './node-undos.js';
+import { nodeUndos, type PlannedExits, strayUndo } from './node-undos.js';
 import type { Services, Undo } from './undo.js';
 
 const CLAIM_TAG = `${TEMPLATE_TAG_PREFIX}taint/${WORKLOAD_TAINT}`;
@@ -66,13 +66,14 @@ async function clusterUndos(services: Services): Promise<Undo[]> {
   const groups = await pMap(bare, (group) => services.nodegroups.describe(group), { concurrency: 4 });
   const groupOf = groupFinder(groups);
   const notes = await readStandbyNotes(services);
+  const exits: PlannedExits = new Map();
   const strays = groups
     .flatMap(({ machines }) => [...machines.values()].filter(isStandby))
     .filter(({ id }) => notes.has(id) && !nodes.some(({ instanceId }) => instanceId === id));
   return [
     ...groups.flatMap((group) => claimUndos(services, group)),
     ...(await hookUndos(services, groups)),
-    ...nodes.flatMap((node) => nodeUndos(services, node, groupOf(node), notes.get(node.instanceId))),
+    ...nodes.flatMap((node) => nodeUndos(services, node, groupOf(node), exits, notes.get(node.instanceId))),
     ...strays.map(strayUndo),
   ];
 }

@@ -172,4 +172,18 @@ describe('uninstall finds an instance in Standby', () => {
       expect.stringMatching(`${id}: leave it in Standby.*terminate-instance`),
     );
   });
+
+  const ofSix = web({ size: 6 }, { removal: { maxInFlight: 2 } });
+  scenario('beside another of its zone, and returns only one, or AWS would end a node', ofSix, async (stage) => {
+    const { world, medic, group, command, endedByOthers } = stage;
+    for (const node of ['web-1', 'web-4']) {
+      await world.addPod({ name: `on-${node}`, node });
+      await world.taint(node, mark('rotate'));
+    }
+    await medic.sweepFor(4);
+    const { changes } = (await command('uninstall -o json')).json;
+    await world.advance(10 * MINUTE);
+    expect([endedByOthers(), statesOf(group).filter((state) => state === 'Standby')]).toEqual([[], ['Standby']]);
+    expect(changes).toContainEqual(expect.stringMatching(/web-4: .*uneven zones.*aws autoscaling exit-standby/));
+  });
 });
