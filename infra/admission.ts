@@ -3,8 +3,8 @@ import { FunctionUrlAuthType } from 'aws-cdk-lib/aws-lambda';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
 import { ENV } from '../shared/run/environment.js';
+import type { StackContext } from './context.js';
 import { MedicFunction } from './medic-function.js';
-import type { Setting } from './setting.js';
 
 /** The webhook. The API server cannot sign requests for AWS, so a secret path takes the place of IAM. */
 export class Admission extends MedicFunction {
@@ -13,8 +13,8 @@ export class Admission extends MedicFunction {
   /** A dynamic reference: CloudFormation fills it in, so the secret is not in the template and no role reads it. */
   readonly secretReference: string;
 
-  constructor(scope: Construct, setting: Setting) {
-    super(scope, 'admission', setting);
+  constructor(scope: Construct, context: StackContext) {
+    super(scope, 'admission', context);
     this.secret = new Secret(this, 'Path', {
       description: "The path of node-medic's webhook",
       generateSecretString: { passwordLength: 48, excludePunctuation: true },

@@ -6,7 +6,7 @@ import { addStack } from './stack.js';
 
 try {
   const app = new App();
-  // Passing over -c dryRun=true would deploy a live stack.
+  // Ignoring -c dryRun=true would deploy a live stack.
   const misplaced = Object.keys(configSchema.shape).find(
     (key) => key !== 'cluster' && app.node.tryGetContext(key) !== undefined,
   );

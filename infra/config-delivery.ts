@@ -5,7 +5,7 @@ import { Code, LayerVersion } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import type { Config } from '../shared/config/schema.js';
 import { ENV } from '../shared/run/environment.js';
-import type { Setting } from './setting.js';
+import type { StackContext } from './context.js';
 
 /** Lambda has 4 KB for all variables; the rest is for the cluster's name, a topic's ARN and the webhook's address. */
 const INLINE_BYTES = 3000;
@@ -18,7 +18,7 @@ export function deliverConfig(
   scope: Construct,
   cluster: string,
   config: Config,
-): Pick<Setting, 'environment' | 'layers'> {
+): Pick<StackContext, 'environment' | 'layers'> {
   const json = functionConfig(config);
   // CloudFormation would replace a dynamic reference in an annotation's text.
   if (Buffer.byteLength(json) <= INLINE_BYTES && !json.includes('{{'))

@@ -6,8 +6,8 @@ import { manifests } from '../shared/install/manifests.js';
 import { TIMEOUT_SECONDS } from '../shared/names/functions.js';
 import { ENV } from '../shared/run/environment.js';
 import type { Admission } from './admission.js';
+import type { StackContext } from './context.js';
 import { MedicFunction } from './medic-function.js';
-import type { Setting } from './setting.js';
 
 const PATIENCE = Duration.seconds(TIMEOUT_SECONDS.installer + 60);
 
@@ -15,12 +15,12 @@ const PATIENCE = Duration.seconds(TIMEOUT_SECONDS.installer + 60);
 export class Installer extends MedicFunction {
   readonly resource: CustomResource;
 
-  constructor(scope: Construct, setting: Setting, admission: Admission | undefined) {
+  constructor(scope: Construct, context: StackContext, admission: Admission | undefined) {
     // A request that ran after CloudFormation gave up on it could install or uninstall behind the stack's back.
-    super(scope, 'installer', setting, { retryAttempts: 0, maxEventAge: PATIENCE });
-    const { config, cluster } = setting;
+    super(scope, 'installer', context, { retryAttempts: 0, maxEventAge: PATIENCE });
+    const { config, cluster } = context;
     const policyArn = `arn:${Stack.of(this).partition}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy`;
-    this.admit(installerActions(config), { accessPolicies: [{ policyArn, accessScope: { type: 'cluster' } }] });
+    this.grantAccess(installerActions(config), { accessPolicies: [{ policyArn, accessScope: { type: 'cluster' } }] });
     this.runOnWake('installer');
     this.keepActive({});
     if (admission)

@@ -11,8 +11,8 @@ import { MAX_BYTES } from '../shared/input/limits.js';
 import { NODE_HEALTHY, NODE_UNHEALTHY } from '../shared/names/events.js';
 import { QUEUE } from '../shared/names/functions.js';
 import { AWS_SIGNALS } from '../shared/signals/aws-signals.js';
+import type { StackContext } from './context.js';
 import { MedicFunction } from './medic-function.js';
-import type { Setting } from './setting.js';
 import { createTopic } from './topics.js';
 
 /** The queue of health events, the rules that fill it and the function that empties it. */
@@ -21,12 +21,12 @@ export class Intake extends MedicFunction {
   /** Where Alertmanager sends, if `health.alerts` has a rule. */
   readonly alertmanagerTopic?: Topic;
 
-  constructor(scope: Construct, setting: Setting) {
-    super(scope, 'intake', setting);
-    this.admitAs('intake');
+  constructor(scope: Construct, context: StackContext) {
+    super(scope, 'intake', context);
+    this.grantAccessAs('intake');
     this.keepActive({ Records: [] });
 
-    // Older queues default to 256 KiB, which a message that Alertmanager cut outgrows in SNS's envelope.
+    // Older queues default to 256 KiB. Alertmanager's largest message exceeds that once SNS has wrapped it.
     const common = { encryption: QueueEncryption.SQS_MANAGED, enforceSSL: true, maxMessageSizeBytes: MAX_BYTES.event };
     this.deadLetterQueue = new Queue(this, 'DeadLetters', { ...common, retentionPeriod: Duration.days(14) });
     const queue = new Queue(this, 'Queue', {
@@ -41,15 +41,15 @@ export class Intake extends MedicFunction {
 
     const subscribe = (id: string, props: RuleProps): Rule =>
       new Rule(this, id, { ...props, targets: [new SqsQueue(queue, { deadLetterQueue: this.deadLetterQueue })] });
-    subscribe('Checkers', { eventBus: setting.bus, eventPattern: { detailType: [NODE_UNHEALTHY, NODE_HEALTHY] } });
+    subscribe('Checkers', { eventBus: context.bus, eventPattern: { detailType: [NODE_UNHEALTHY, NODE_HEALTHY] } });
     for (const { id, source, detailType, filter } of AWS_SIGNALS) {
-      const detail = filter(setting.config.health);
+      const detail = filter(context.config.health);
       if (detail)
         subscribe(id, {
           eventPattern: { source: [source], detailType: [detailType], detail: isEmpty(detail) ? undefined : detail },
         });
     }
-    if (setting.config.health.alerts.length > 0) {
+    if (context.config.health.alerts.length > 0) {
       this.alertmanagerTopic = createTopic(this, 'AlertmanagerTopic');
       // With raw delivery, whoever may publish could pose as AWS. SNS's envelope says where a message came from.
       this.alertmanagerTopic.addSubscription(new SqsSubscription(queue, { deadLetterQueue: this.deadLetterQueue }));

@@ -20,8 +20,8 @@ import { accessOf, type ClusterFunction, subjectOf } from '../shared/install/acc
 import { WAKE } from '../shared/names/events.js';
 import { TIMEOUT_SECONDS } from '../shared/names/functions.js';
 import { PRODUCT } from '../shared/names/keys.js';
+import type { StackContext } from './context.js';
 import { acknowledgeWildcards, statementsFor, vpcStatement } from './permissions.js';
-import type { Setting } from './setting.js';
 
 export type FunctionName = keyof typeof TIMEOUT_SECONDS;
 
@@ -45,26 +45,26 @@ export class MedicFunction extends Construct {
   constructor(
     scope: Construct,
     name: FunctionName,
-    protected readonly setting: Setting,
+    protected readonly context: StackContext,
     options: FunctionOptions = {},
   ) {
     super(scope, name.charAt(0).toUpperCase() + name.slice(1));
     const logGroup = new LogGroup(this, 'Logs', {
-      retention: setting.config.logRetention / DURATION_UNITS.d,
+      retention: context.config.logRetention / DURATION_UNITS.d,
       removalPolicy: RemovalPolicy.DESTROY,
     });
     this.role = new Role(this, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
     logGroup.grantWrite(this.role);
     this.function = new LambdaFunction(this, 'Function', {
-      description: `node-medic ${name} for ${setting.cluster}`,
+      description: `node-medic ${name} for ${context.cluster}`,
       code: Code.fromAsset(join(BUNDLES, name)),
       handler: 'index.handler',
       runtime: Runtime.NODEJS_24_X,
       architecture: Architecture.ARM_64,
       memorySize: MEMORY_MB[name],
       timeout: Duration.seconds(TIMEOUT_SECONDS[name]),
-      environment: setting.environment,
-      layers: setting.layers,
+      environment: context.environment,
+      layers: context.layers,
       role: this.role,
       logGroup,
       ...options,
@@ -76,9 +76,9 @@ export class MedicFunction extends Construct {
   }
 
   /** Lets the function into the cluster and the AWS actions. */
-  protected admit(actions: string[], entry: Partial<CfnAccessEntryProps>): void {
-    const { cluster, vpcConfig } = this.setting;
-    for (const statement of statementsFor(this.node.scope ?? this, this.setting, actions))
+  protected grantAccess(actions: string[], entry: Partial<CfnAccessEntryProps>): void {
+    const { cluster, vpcConfig } = this.context;
+    for (const statement of statementsFor(this.node.scope ?? this, this.context, actions))
       this.role.addToPrincipalPolicy(statement);
     if (vpcConfig) {
       this.role.addToPrincipalPolicy(vpcStatement());
@@ -95,8 +95,8 @@ export class MedicFunction extends Construct {
     acknowledgeWildcards(this.role, cluster);
   }
 
-  protected admitAs(name: ClusterFunction): void {
-    this.admit(accessOf(name, this.setting.config).aws, { kubernetesGroups: [subjectOf(name)] });
+  protected grantAccessAs(name: ClusterFunction): void {
+    this.grantAccess(accessOf(name, this.context.config).aws, { kubernetesGroups: [subjectOf(name)] });
   }
 
   protected runOn(id: string, props: RuleProps, input?: object): Rule {
@@ -106,11 +106,11 @@ export class MedicFunction extends Construct {
 
   protected runOnWake(target: FunctionName): void {
     const eventPattern = { source: [PRODUCT], detailType: [WAKE], detail: { target: [target] } };
-    this.runOn('Wake', { eventBus: this.setting.bus, eventPattern });
+    this.runOn('Wake', { eventBus: this.context.bus, eventPattern });
   }
 
   /** In a VPC, Lambda deactivates a function after 14 idle days and fails the next call. `input` must ask for no work. */
   protected keepActive(input: object): void {
-    if (this.setting.vpcConfig) this.runOn('KeepActive', { schedule: Schedule.rate(Duration.days(1)) }, input);
+    if (this.context.vpcConfig) this.runOn('KeepActive', { schedule: Schedule.rate(Duration.days(1)) }, input);
   }
 }

@@ -17,8 +17,8 @@ import { MINUTE } from '../shared/basics/time.js';
 import { hasPoolsFunction } from '../shared/config/policy.js';
 import { PRODUCT } from '../shared/names/keys.js';
 import { STALE_SWEEP } from '../shared/names/metrics.js';
+import type { StackContext } from './context.js';
 import type { MedicMetrics } from './metrics.js';
-import type { Setting } from './setting.js';
 import { admitAlarms, createAlarmTopic } from './topics.js';
 
 const PERIOD_MINUTES = 5;
@@ -37,7 +37,7 @@ const ANY = {
   treatMissingData: TreatMissingData.IGNORE,
 };
 
-/** A new alarm would take the time before the first sweep for silence. */
+/** Without a warm-up, a new alarm would fire before the first sweep has run. */
 function warmUp(alarm: Alarm): void {
   const resource = alarm.node.defaultChild as CfnAlarm;
   resource.warmUpConfiguration = { warmUpPeriodDurationInMinutes: STALE_SWEEP / MINUTE };
@@ -49,7 +49,7 @@ function warmUp(alarm: Alarm): void {
 export class Monitoring extends Construct {
   readonly topic: ITopic;
 
-  constructor(scope: Construct, { cluster, config }: Setting, metrics: MedicMetrics, topic: ITopic | undefined) {
+  constructor(scope: Construct, { cluster, config }: StackContext, metrics: MedicMetrics, topic: ITopic | undefined) {
     super(scope, 'Monitoring');
     this.topic = topic ?? createAlarmTopic(this);
     admitAlarms(this, this.topic);

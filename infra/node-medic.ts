@@ -12,6 +12,7 @@ import { NODE_HEALTHY, NODE_UNHEALTHY } from '../shared/names/events.js';
 import { busName } from '../shared/names/keys.js';
 import { Admission } from './admission.js';
 import { deliverConfig } from './config-delivery.js';
+import type { StackContext } from './context.js';
 import { Installer } from './installer.js';
 import { Intake } from './intake.js';
 import { MedicMetrics } from './metrics.js';
@@ -19,7 +20,6 @@ import { Monitoring } from './monitoring.js';
 import { placeFunctions } from './placement.js';
 import { PoolGroup } from './pool-group.js';
 import { configOfProps, type NodeMedicProps } from './props.js';
-import type { Setting } from './setting.js';
 import { Sweeper } from './sweeper.js';
 import { createTopic } from './topics.js';
 
@@ -50,7 +50,7 @@ export class NodeMedic extends MedicMetrics {
     this.connections = connections;
     if (config.notices === true) this.noticeTopic = createTopic(this, 'NoticeTopic');
     else if (config.notices) this.noticeTopic = Topic.fromTopicArn(this, 'NoticeTopic', config.notices);
-    const setting: Setting = {
+    const context: StackContext = {
       cluster,
       config,
       vpcConfig,
@@ -60,14 +60,14 @@ export class NodeMedic extends MedicMetrics {
       ...deliverConfig(this, cluster, config),
     };
 
-    const intake = new Intake(this, setting);
+    const intake = new Intake(this, context);
     this.deadLetterQueue = intake.deadLetterQueue;
     this.alertmanagerTopic = intake.alertmanagerTopic;
-    const reaper = new Sweeper(this, 'reaper', setting);
-    const pools = hasPoolsFunction(config) ? new Sweeper(this, 'pools', setting) : undefined;
+    const reaper = new Sweeper(this, 'reaper', context);
+    const pools = hasPoolsFunction(config) ? new Sweeper(this, 'pools', context) : undefined;
     const sweepers = pools ? [reaper, pools] : [reaper];
-    const admission = hasWebhook(config) ? new Admission(this, setting) : undefined;
-    this.installation = config.installer ? new Installer(this, setting, admission).resource : undefined;
+    const admission = hasWebhook(config) ? new Admission(this, context) : undefined;
+    this.installation = config.installer ? new Installer(this, context, admission).resource : undefined;
     this.installation?.node.addDependency(...prerequisites);
     this.startAfter(this.bus);
     // Nothing runs before its roles are in the cluster, and on deletion all stops before the installer releases nodes.
@@ -94,7 +94,7 @@ export class NodeMedic extends MedicMetrics {
     const topic = config.alarmTopicArn
       ? Topic.fromTopicArn(this, 'AlarmTopic', config.alarmTopicArn)
       : props.alarmTopic;
-    const monitoring = new Monitoring(this, setting, this, topic);
+    const monitoring = new Monitoring(this, context, this, topic);
     this.alarmTopic = monitoring.topic;
     // The alarms come last and go first, so that neither creating nor deleting the stack sets one off.
     for (const child of monitoring.node.children)

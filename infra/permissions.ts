@@ -5,7 +5,7 @@ import { groupBy } from '../shared/basics/collections.js';
 import { claimTagKeys } from '../shared/config/policy.js';
 import { NODE_DECISION, NODE_HISTORY, POOL_DECISION, WAKE } from '../shared/names/events.js';
 import { busName, clusterTag, PRODUCT } from '../shared/names/keys.js';
-import type { Setting } from './setting.js';
+import type { StackContext } from './context.js';
 
 type Reach =
   'cluster' | 'nodegroups' | 'bus' | 'notices' | 'account' | 'groupTags' | 'groups' | 'instances' | 'instanceTags';
@@ -32,10 +32,10 @@ function ownedByCluster(scope: Construct, cluster: string, service: 'autoscaling
 /** Each action with the narrowest resources and conditions that AWS offers for it. */
 export function statementsFor(
   scope: Construct,
-  setting: Pick<Setting, 'cluster' | 'config' | 'noticeTopicArn'>,
+  context: Pick<StackContext, 'cluster' | 'config' | 'noticeTopicArn'>,
   actions: readonly string[],
 ): PolicyStatement[] {
-  const { cluster, noticeTopicArn } = setting;
+  const { cluster, noticeTopicArn } = context;
   const arn = (
     service: string,
     resource: string,
@@ -69,7 +69,7 @@ export function statementsFor(
       resources: arn('ec2', 'instance', '*'),
       conditions: {
         StringEquals: ownedByCluster(scope, cluster, 'aws'),
-        'ForAllValues:StringEquals': { 'aws:TagKeys': claimTagKeys(setting.config) },
+        'ForAllValues:StringEquals': { 'aws:TagKeys': claimTagKeys(context.config) },
         // DeleteTags with no key deletes every tag, and ForAllValues alone would let it.
         Null: { 'aws:TagKeys': 'false' },
       },

@@ -68,7 +68,7 @@ export class PoolGroup extends Construct {
     group.applyRemovalPolicy(RemovalPolicy.RETAIN);
   }
 
-  /** Asked anew whenever the group's settings change, so that no deployment sends a size from earlier times. */
+  /** Reads the group's current size whenever its settings change, so that a deployment never sets an old size. */
   private presentSizes(
     { pool, create, poolsFunction }: PoolGroupProps,
     { min, max }: NonNullable<Pool['onDemand']>,

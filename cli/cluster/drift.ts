@@ -16,7 +16,7 @@ export const isWebhook = ({ kind }: Manifest): boolean => kind === 'MutatingWebh
 export const nameOf = ({ kind, metadata }: Manifest): string => `${kind} ${metadata.name}`;
 
 /** What must be as we wrote it. The API server fills in empty selectors, and the URL's secret is unknown here. */
-function essenceOf({ rules, roleRef, subjects, webhooks }: Manifest): object {
+function comparedFieldsOf({ rules, roleRef, subjects, webhooks }: Manifest): object {
   const entries = (webhooks as MutatingWebhook[] | undefined)?.map((entry) => ({
     name: entry.name,
     rules: entry.rules,
@@ -37,7 +37,7 @@ export const readInstalled = (kube: KubeClient, objects: readonly Manifest[]): P
     async (wanted): Promise<Installed> => {
       const found = await kube.get<Manifest>(manifestPath(wanted));
       if (!found) return { wanted, state: 'missing' };
-      return { wanted, state: sameData(essenceOf(wanted), essenceOf(found)) ? 'sound' : 'changed' };
+      return { wanted, state: sameData(comparedFieldsOf(wanted), comparedFieldsOf(found)) ? 'sound' : 'changed' };
     },
     { concurrency: 8 },
   );

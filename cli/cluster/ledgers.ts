@@ -64,7 +64,7 @@ export async function inspectControls(kube: KubeClient): Promise<Inspection<Cont
   return (await unlessStatus(inspect(controlsStore(kube), BLANK_CONTROLS), 403)) ?? { value: BLANK_CONTROLS, fault };
 }
 
-/** It takes the place of an earlier pause of the same group. */
+/** The new pause replaces an earlier pause of the same group. */
 export const withPause = (ledger: Ledger, pause: Pause): Ledger => ({
   ...ledger,
   pauses: [...ledger.pauses.filter(({ group }) => group !== pause.group), pause],

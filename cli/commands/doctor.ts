@@ -19,7 +19,7 @@ const findingLines = ({ check, level, message, fix }: Finding): string[] => [
 
 async function doctor(options: CommonOptions): Promise<void> {
   const session = await Session.connect(options);
-  // Whatever stops this read stops the checks too, and they tell it with its fix.
+  // If this read fails the checks fail too, and they report the cause with its fix.
   await session.readDeployed().catch((cause: unknown) => {
     if (cause instanceof InputError) throw cause;
   });

@@ -20,7 +20,7 @@ async function assertSameCluster({ kube, autoScaling, config }: Runtime): Promis
     );
 }
 
-async function leave(options: CommonOptions & { dryRun?: boolean }): Promise<void> {
+async function runUninstall(options: CommonOptions & { dryRun?: boolean }): Promise<void> {
   const dryRun = options.dryRun === true;
   const session = await Session.open(options);
   const runtime = session.runtime(session.config);
@@ -44,5 +44,5 @@ export function addUninstall(program: Command): void {
   )
     .option('--dry-run', 'only say what would be released')
     .option('-y, --yes', 'changes nothing: uninstall never asks')
-    .action((_, command: Command) => leave(command.optsWithGlobals()));
+    .action((_, command: Command) => runUninstall(command.optsWithGlobals()));
 }

@@ -22,7 +22,7 @@ const isDeployed = async (facts: Facts): Promise<boolean> =>
 
 function sweepProblems(name: string, { value, fault }: Inspection<Lockable>, now: number): Problem[] {
   const { lastSweep } = value;
-  // The check of the ledgers tells that, and it is the cause.
+  // The check `Ledgers` reports this fault, and the fault is why sweeps fail.
   if (fault) return [];
   const fix = `Read the ${name} function's log, and check that its schedule is enabled.`;
   if (!lastSweep && isLocked(value, now))

@@ -25,7 +25,7 @@ interface Controller {
   podLabels?: StringMap;
 }
 
-/** Only an expression can be broken by a label that is added. A Deployment stands for its ReplicaSets. */
+/** Adding a label can break only a selector with matchExpressions. A Deployment stands for its ReplicaSets. */
 async function controllersAtRisk(kube: KubeClient): Promise<Controller[]> {
   const lists = Object.entries(KINDS).map(([kind, path]) =>
     kube.list(path, {}, ({ metadata = {}, spec }: ReplicaSet): Controller[] => {

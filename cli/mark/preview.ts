@@ -12,7 +12,7 @@ import { groupNameOf } from '../cluster/group-names.js';
 import type { Session } from '../session/session.js';
 import { type MarkRequest, markFor, withMark } from './marks.js';
 
-const FATES: Record<Remedy, string> = {
+const REMEDY_WORDS: Record<Remedy, string> = {
   replace: 'terminated',
   reboot: 'rebooted',
   quarantine: 'kept in Standby for inspection, then terminated',
@@ -38,7 +38,7 @@ export async function previewMarks(
   const byDecision = groupBy(plans, ({ decision }) => `${decision.action} (${decision.reason})`);
   return [
     `This marks ${chosen.length} of ${count(nodes.length, 'node')} in ${where}, with ${[...marks].join(' or ')}.`,
-    ...[...byRemedy].map(([remedy, members]) => `To be emptied and ${FATES[remedy]}: ${namesOf(members)}.`),
+    ...[...byRemedy].map(([remedy, members]) => `To be emptied and ${REMEDY_WORDS[remedy]}: ${namesOf(members)}.`),
     'At first:',
     ...[...byDecision]
       .sort(([, a], [, b]) => a.length - b.length)

@@ -40,12 +40,12 @@ export async function connect({ cluster, kubeconfig, context }: Target): Promise
   const aws = await awsThroughProxy();
   if (cluster && !kubeconfig && !context) return connectionOver(eksTransport(eksClient(aws), cluster, aws.agent), aws);
   const chosen = await readContext(kubeconfig ? [kubeconfig] : defaultKubeconfigs(), context);
-  // Its library is large, and most commands never need it.
+  // The kubeconfig library is large, and most commands never need it.
   const { endpointOf } = await import('../kubeconfig/endpoint.js');
   return connectionOver(httpTransport(await endpointOf(chosen, proxyFor)), aws, chosen.name);
 }
 
-/** Lets the ledger be written before anything is installed. Whoever may not look is left to find out. */
+/** Lets the ledger be written before anything is installed. A user who may not read namespaces gets the later error. */
 export async function ensureNamespace(kube: KubeClient): Promise<void> {
   const namespace = namespaceManifest();
   const exists = await unlessStatus(kube.get(manifestPath(namespace)).then(Boolean), 403);

@@ -12,7 +12,7 @@ export function followServerTime(inner: Transport): { transport: Transport; cloc
     async send(request) {
       const sentAt = Date.now();
       const reply = await inner.send(request);
-      // A date has whole seconds, and was written at some moment of the call. A clock that fits it stays as it is.
+      // The Date header has whole seconds, and was written during the call. Move the clock only if it disagrees.
       if (reply.date) offset = Math.min(Math.max(offset, reply.date - Date.now()), reply.date + SECOND - sentAt);
       return reply;
     },

@@ -21,7 +21,7 @@ import { differingSettings } from './differences.js';
 /** Looking for credentials that are not there can take the SDK a while. */
 const WAKE_PATIENCE = 5 * SECOND;
 
-/** One command's dealings with one cluster. */
+/** One command's connection to one cluster, and the configuration that it goes by. */
 export class Session {
   readonly kube: KubeClient;
   /** The API server's time. Use it for every time that is stored or shown. */

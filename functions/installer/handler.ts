@@ -9,7 +9,7 @@ import { medicCommand } from '../../shared/names/commands.js';
 import { WAKE } from '../../shared/names/events.js';
 import { type InstallerRuntime, install } from './apply.js';
 
-/** The physical id after a failed Create. Its Delete must succeed, or the rollback would fail for the same cause. */
+/** The physical id after a failed Create. The Delete that follows must succeed, or the rollback would fail too. */
 const NOT_INSTALLED = 'not-installed';
 /** CloudFormation waits an hour for a function that dies without answering. */
 const ANSWER_MARGIN = 15 * SECOND;

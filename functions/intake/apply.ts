@@ -6,20 +6,20 @@ import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
 import type { AddressedReport } from '../../shared/signals/reading.js';
 import { modeOfReport } from '../../shared/state/reports.js';
 import type { FindNode } from './node-finder.js';
-import { type Note, planNote } from './plan.js';
+import { planReport, type ReportPlan } from './plan.js';
 
 export type IntakeRuntime = Pick<Runtime, 'config' | 'clock' | 'log' | 'emit' | 'kube' | 'bus'>;
 
-/** Something new for the reaper to look at. */
-export interface News {
+/** The reaper should be woken, because a node's reports have changed. */
+export interface WakeRequest {
   /** The node, if it has a Spot warning. */
   spotNode?: string;
 }
 
-async function rehearse(runtime: IntakeRuntime, report: AddressedReport, node: NodeView): Promise<Note> {
+async function announceDryRun(runtime: IntakeRuntime, report: AddressedReport, node: NodeView): Promise<ReportPlan> {
   const { config, clock, log, kube } = runtime;
-  const { edit, ignored = 'dry run', worthAWake } = planNote(report, node);
-  if (edit && worthAWake) {
+  const { edit, ignored = 'dry run', wakesReaper } = planReport(report, node);
+  if (edit && wakesReaper) {
     const asked = modeOfReport(report, config.removal, config.health);
     const message = `Dry run: would record ${report.reason} from ${report.source}${report.healthy ? '' : `, for mode ${asked}`}`;
     const about = { kind: 'Node', name: node.name, uid: node.uid } as const;
@@ -29,36 +29,36 @@ async function rehearse(runtime: IntakeRuntime, report: AddressedReport, node: N
   return { ignored };
 }
 
-async function write({ kube, log, emit }: IntakeRuntime, report: AddressedReport, node: NodeView): Promise<Note> {
-  let note: Note = {};
+async function write({ kube, log, emit }: IntakeRuntime, report: AddressedReport, node: NodeView): Promise<ReportPlan> {
+  let plan: ReportPlan = {};
   await updateNode(kube, node, (fresh) => {
-    note = planNote(report, fresh);
-    return note.edit;
+    plan = planReport(report, fresh);
+    return plan.edit;
   });
-  if (note.fault) {
+  if (plan.fault) {
     const found = node.annotations[REPORTS_ANNOTATION];
-    log.error('A Spot warning met faulty reports', { node: node.name, fault: note.fault, found });
+    log.error('A Spot warning met faulty reports', { node: node.name, fault: plan.fault, found });
     emit({ FaultyRecords: 1 });
   }
-  return note;
+  return plan;
 }
 
-/** Notes a report on its node. */
+/** Stores a report on its node. */
 export async function recordReport(
   runtime: IntakeRuntime,
   findNode: FindNode,
   report: AddressedReport,
-): Promise<News | undefined> {
+): Promise<WakeRequest | undefined> {
   const { config, log } = runtime;
   // The reaper sees a waiting hook in Auto Scaling itself.
   if (report.signal === 'hook') return {};
 
   const node = await findNode(report);
-  const { ignored, worthAWake }: Note = node
-    ? await (config.dryRun ? rehearse : write)(runtime, report, node)
+  const { ignored, wakesReaper }: ReportPlan = node
+    ? await (config.dryRun ? announceDryRun : write)(runtime, report, node)
     : { ignored: 'no node of this cluster matches: it is gone, or belongs elsewhere' };
   if (ignored) log.info('Report ignored', { ...report, ignored });
   else log.info('Report recorded', { ...report, node: node?.name });
-  if (!worthAWake) return undefined;
+  if (!wakesReaper) return undefined;
   return report.signal === 'spot' ? { spotNode: node?.name } : {};
 }

@@ -11,11 +11,11 @@ import { bestEffort } from '../../shared/run/runtime.js';
 import { parseMessage, readEvent } from '../../shared/signals/read.js';
 import type { AddressedReport, Reading } from '../../shared/signals/reading.js';
 import { isUrgent } from '../../shared/state/reports.js';
-import { type IntakeRuntime, type News, recordReport } from './apply.js';
+import { type IntakeRuntime, recordReport, type WakeRequest } from './apply.js';
 import { type FindNode, NodeFinder } from './node-finder.js';
 
 const MACHINES_AT_ONCE = 10;
-/** The queue delivers a failed message again this much later, when the function's time is up. */
+/** Retries end this long before the function's timeout. The queue then delivers the message again. */
 const LAST_TRY_MARGIN = 3 * SECOND;
 
 interface Received {
@@ -71,12 +71,12 @@ class Batch {
     // Reports about one machine go in turn, so that they do not race each other.
     const inTurn = (reports: Received[]) => pMap(reports, (each) => this.record(each), { concurrency: 1 });
     const results = await pMap(byMachine.values(), inTurn, { concurrency: MACHINES_AT_ONCE });
-    const news = results.flat().filter((each) => each !== undefined);
-    const spotNodes = new Set(news.flatMap(({ spotNode }) => spotNode ?? []));
-    if (news.length > 0) await bestEffort(log, 'wake the reaper', bus.wake('reaper', [...spotNodes]));
+    const requests = results.flat().filter((each) => each !== undefined);
+    const spotNodes = new Set(requests.flatMap(({ spotNode }) => spotNode ?? []));
+    if (requests.length > 0) await bestEffort(log, 'wake the reaper', bus.wake('reaper', [...spotNodes]));
   }
 
-  private async record({ record, report }: Received): Promise<News | undefined> {
+  private async record({ record, report }: Received): Promise<WakeRequest | undefined> {
     const { runtime, findNode, retriesEnd } = this;
     try {
       return await patiently(runtime.clock, retriesEnd, () => recordReport(runtime, findNode, report));

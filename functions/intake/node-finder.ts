@@ -63,7 +63,7 @@ export class NodeFinder {
   }
 
   private async refresh(report: AddressedReport): Promise<void> {
-    // A flood of warnings shares one second. The list that follows that second settles them all.
+    // Many warnings can have the same second. Waiting until it is over lets one list answer them all.
     if (this.completeAt >= report.time) await this.clock.sleep(Math.max(0, happenedBy(report) - this.clock.now()));
     const startedAt = this.clock.now();
     const { items } = await this.kube.list(NODES, {}, (node: Node) => {

@@ -10,17 +10,17 @@ import {
 } from '../../shared/state/reports.js';
 import { tryRead, UnreadableError } from '../../shared/state/stored.js';
 
-export interface Note {
+export interface ReportPlan {
   edit?: NodeEdit;
   /** Why there is no edit. */
   ignored?: string;
-  worthAWake?: boolean;
-  /** What was wrong with the node's reports, if this one was too urgent to be refused for it. */
+  wakesReaper?: boolean;
+  /** What was wrong with the node's stored reports. An urgent report is recorded all the same. */
   fault?: string;
 }
 
 /** How a report changes the node that it is about. Throws if the node's reports are damaged or full. */
-export function planNote({ instanceId, node: name, ...report }: AddressedReport, node: NodeView): Note {
+export function planReport({ instanceId, node: name, ...report }: AddressedReport, node: NodeView): ReportPlan {
   if (instanceId && name && name !== node.name) return { ignored: `${instanceId} is node ${node.name}, not ${name}` };
   if (report.time < node.createdAt) return { ignored: 'the event is older than the node' };
 
@@ -28,18 +28,21 @@ export function planNote({ instanceId, node: name, ...report }: AddressedReport,
   if (before instanceof UnreadableError) {
     if (!isUrgent(report)) throw before;
     const edit = { annotations: reportsAnnotation.write(node, { reports: [report] }) };
-    return { edit, worthAWake: true, fault: `${before.message}, so it was replaced` };
+    return { edit, wakesReaper: true, fault: `${before.message}, so it was replaced` };
   }
 
   const after = withReport(before, report);
   // The run that recorded an urgent report may have died before its wake.
   if (after === before)
-    return { ignored: 'the node already has this report or a later one from its source', worthAWake: isUrgent(report) };
+    return {
+      ignored: 'the node already has this report or a later one from its source',
+      wakesReaper: isUrgent(report),
+    };
   const withdraws = before.reports.some(({ source, healthy }) => source === report.source && !healthy);
   const isFull = before.reports.filter((each) => isStanding(before, each)).length >= MAX_SOURCES;
   return {
     edit: { annotations: reportsAnnotation.write(node, after) },
-    worthAWake: !report.healthy || withdraws,
+    wakesReaper: !report.healthy || withdraws,
     fault: isFull && isUrgent(report) ? `reports from ${MAX_SOURCES} other sources stand` : undefined,
   };
 }

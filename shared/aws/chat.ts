@@ -5,7 +5,7 @@ import type { Publish } from './sns-calls.js';
 
 /** Its texts are Markdown. */
 export interface Notice {
-  /** Notices with the same one share a thread. */
+  /** Notices with the same value share a thread. */
   thread: string;
   title: string;
   lines: string[];

@@ -55,6 +55,6 @@ export const DIALECTS = {
   standard: { schema: CORE_SCHEMA.withTags(mergeTag), keysAsWritten: true },
   /** As kubectl reads objects. */
   kubernetes: { schema: textAndNull.withTags(boolYaml11Tag, numberTags) },
-  /** A name or an argument may look like anything, so a word is text unless JSON would write a value just so. */
+  /** Names and arguments can look like numbers, so a word is text unless it is exactly how JSON writes a value. */
   kubeconfig: { schema: textAndNull.withTags(boolJsonTag, exactNumberTag), lastKeyWins: true },
 } satisfies Record<string, Dialect>;

@@ -86,8 +86,8 @@ function parse(text: string, name: string, dialect: keyof typeof DIALECTS): Docu
   }));
 }
 
-/** What comes along when text is copied from a page or a chat. The parser stumbles only later, over something else. */
-const STOWAWAYS: [RegExp, string][] = [
+/** Text that comes along when copying from a page or a chat. The parser's own error would point somewhere else. */
+const PASTE_MISTAKES: [RegExp, string][] = [
   [/^```/m, 'a Markdown fence is not part of the file; delete this line'],
   [/(?:^ *|:)\u00a0/m, 'this line has a non-breaking space; type an ordinary one'],
   [/^ *\/\/ /m, 'JSON has no comments; delete this line'],
@@ -97,7 +97,7 @@ function describe(error: unknown, name: string, text: string): string {
   if (!(error instanceof YAMLException)) return `${name}: ${messageOf(error)}`;
   const place = placeOf(name, text, error.mark?.position ?? 0);
   if (error.reason.includes('maxDepth')) return `${place}: ${TOO_DEEP}`;
-  const [pattern, cause] = STOWAWAYS.find(([each]) => each.test(text)) ?? [];
+  const [pattern, cause] = PASTE_MISTAKES.find(([each]) => each.test(text)) ?? [];
   return pattern
     ? `${placeOf(name, text, text.search(pattern))}: ${cause}`
     : `${place}: ${error.reason} (not valid YAML or JSON)`;

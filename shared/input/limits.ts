@@ -15,7 +15,7 @@ export const MAX_BYTES = {
 /** Time and memory follow the number of keys and list items, and a few bytes can hold one. */
 export const MAX_ENTRIES = { json: 30_000_000, yaml: 1_500_000 } as const;
 
-/** Of one mapping or list, but for the `items` of a Kubernetes list. Each can be wrong, and each wrong one costs. */
+/** Entries of one mapping or list, except a Kubernetes list's `items`. Each invalid entry takes time to report. */
 export const MAX_WIDTH = 20_000;
 
 export const MAX_NESTING = 100;

@@ -25,7 +25,7 @@ export function problemsOf(issues: readonly $ZodIssue[], parent: PropertyKey[] =
       const hints = issue.message.split('\n');
       return issue.keys.map((key, index) => ({ path: [...path, key], message: hints[index] ?? 'unknown key' }));
     }
-    // Of a union's branches, the one that took the value's type knows best what is wrong with it.
+    // Report the errors of the union's branch that accepts the value's type.
     const branch = issue.code === 'invalid_union' && issue.errors.find((errors) => !errors.some(isWrongKind));
     return branch ? problemsOf(branch, path) : [{ path, message: issue.message }];
   });

@@ -15,7 +15,7 @@ export function deployedConfigData(config: Config): StringMap {
   return { 'config.json': json, sha256: digestOf(json) };
 }
 
-/** The schema reads only what people write, so a digest stands in for it: what was valid when deployed still is. */
+/** The stored form is already parsed, so the schema cannot check it. A digest shows that nobody has edited it. */
 export async function readDeployedConfig(kube: KubeClient, defaults: Config): Promise<Config | undefined> {
   const configMap = await kube.get<ConfigMap>(`${OUR_CONFIG_MAPS}/${DEPLOYED_CONFIG}`);
   if (!configMap) return undefined;

@@ -122,7 +122,7 @@ export function nodeUndos(
     standby?.description,
   ];
   const run = async (): Promise<void> => {
-    // The record goes last: it may be the only sign that the Standby is ours.
+    // Delete the record last: it may be the only sign that we put the instance in Standby.
     await standby?.run();
     if (tagKeys.length > 0 && node.instanceId) await ec2.changeTags(node.instanceId, {}, tagKeys);
     await updateNode(kube, node, (fresh) => releaseEdit(fresh, stays !== undefined));

@@ -26,7 +26,7 @@ export async function hookUndos({ autoScaling }: Services, groups: readonly Grou
   }));
 }
 
-/** With nobody to claim them, new nodes that start as unclaimed would take no pod. */
+/** New nodes must stop getting the `unclaimed` taint: with node-medic gone, nothing would ever take it off. */
 function claimUndos({ autoScaling, nodegroups }: Services, group: Group): Undo[] {
   const removeTaints = group.nodegroup?.taints.filter(({ key }) => key === WORKLOAD_TAINT) ?? [];
   const hasTag = CLAIM_TAG in group.tags;

@@ -6,7 +6,7 @@ import { CLAIM_LABEL, NAMESPACE_NAME_LABEL, POOL_KEY } from '../names/keys.js';
 import { UNTOUCHED_NAMESPACE } from '../pods/admit.js';
 import { inOrder } from '../pods/rule-order.js';
 
-/** The API server does the matching, so the path after the secret is all that says what to apply. */
+/** The API server matches pods to rules. The function learns which rule to apply from the path after the secret. */
 export const JOIN_PATH = 'join';
 export const rulePath = ({ name }: PodRule): string => `rules/${name}`;
 
@@ -59,7 +59,7 @@ function asksFor(labels: readonly string[]): string {
   );
 }
 
-/** Joining comes last, because a rule may add the selector that asks for a pool. */
+/** The pools' webhook entry comes last, because a pod rule may add the selector that asks for a pool. */
 export function webhookEntries({ pods, pools }: Config, target: WebhookTarget): MutatingWebhook[] {
   const rules = inOrder(pods).map((rule, index, order) => {
     const name = order.indexOf(rule) === index ? rule.name : `${rule.name}.again-${index}`;

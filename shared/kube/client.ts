@@ -53,7 +53,7 @@ export function isUnavailable(error: unknown): boolean {
 export const hasStatus = (error: unknown, ...statuses: number[]): error is KubeError =>
   error instanceof KubeError && statuses.includes(error.status);
 
-/** The request was turned away at the door, so it is certain that nothing has happened. */
+/** The request failed authentication, authorization or a rate limit, so it certainly had no effect. */
 export const wasTurnedAway = (error: unknown): boolean => hasStatus(error, 401, 403, 429) && !error.followsDoubt;
 
 /** Gives undefined for a call that is answered with one of `statuses`. */
@@ -168,7 +168,7 @@ export class KubeClient {
     project: (raw: Raw) => Item,
   ): Promise<Listing<Item>> {
     const items: Item[] = [];
-    // A function of its own, because a waiting frame would keep each page alive while the next is parsed.
+    // A separate function, so that each page can be freed before the next one is parsed.
     const addPage = async (token: string | undefined): Promise<ListMeta | undefined> => {
       const page = await this.page<Raw>(path, selectors, token);
       for (const raw of page.items) items.push(project(raw));

@@ -32,7 +32,7 @@ function sourceOf(name: string, { labels, fingerprint }: Alert): string {
   return `prometheus/${plain(name, 200)}/${createHash('sha256').update(identity).digest('hex').slice(0, 8)}`;
 }
 
-/** Dating an alert by its start makes a repeat no news, and a copy that arrives after the alert's end too old. */
+/** A firing alert is dated by its start. So a repeat changes nothing, and a late copy loses to the alert's end. */
 function timeOfAlert({ status, startsAt, endsAt }: Alert, now: number): number {
   const start = eventTime(startsAt, now);
   return status === 'firing' ? start : Math.max(start, eventTime(endsAt, now));

@@ -42,7 +42,7 @@ export const isoTime = z.iso.datetime({ offset: true, error: 'must be a time suc
 
 const CLOCK_SKEW = MINUTE;
 
-/** An event with no time counts from its arrival. So does one dated ahead, or no later one could withdraw it. */
+/** An event with no time counts from its arrival. So does an event from the future, which nothing could withdraw. */
 export const eventTime = (time: string | null | undefined, now: number): number =>
   time && Date.parse(time) < now + CLOCK_SKEW ? Date.parse(time) : wholeSecond(now);
 

@@ -3,7 +3,7 @@ import type { CfnFunction, ILayerVersion } from 'aws-cdk-lib/aws-lambda';
 import type { Config } from '../shared/config/schema.js';
 
 /** What all parts of one installation share. */
-export interface Setting {
+export interface StackContext {
   /** May be a token. */
   cluster: string;
   config: Config;
