@@ -28,6 +28,7 @@ export class ClusterAutoscaler {
   /** Called when it has raised a group's desired size. */
   onScaleUp = (_group: Group): unknown => undefined;
   private scannedAt = 0;
+  private lastSeen: object[] = [];
   private scaleDownAt = 0;
   private unneededSince = new Map<Instance, number>();
   private unregisteredSince = new Map<Instance, number>();
@@ -74,8 +75,12 @@ export class ClusterAutoscaler {
 
   /** Empty nodes go together, and others one at a time. */
   private async scaleDown(snapshot: Snapshot, instances: Instance[]): Promise<void> {
-    const candidates = instances.filter((instance) => !this.drainingSince.has(instance));
-    this.unneededSince = this.since(unneededOf(snapshot, candidates), this.unneededSince);
+    const candidates = instances.filter((each) => !this.drainingSince.has(each) && each.group.desired > each.group.min);
+    // The embedded cluster gives the very same objects while nothing changes.
+    const seen = [...snapshot.objects, ...candidates];
+    if (seen.length !== this.lastSeen.length || seen.some((each, index) => each !== this.lastSeen[index]))
+      this.unneededSince = this.since(unneededOf(snapshot, candidates), this.unneededSince);
+    this.lastSeen = seen;
     for (const [instance, since] of this.unneededSince) {
       if (!this.clock.hasCome(Math.max(since + this.unneededTime, this.scaleDownAt))) continue;
       const { group, nodeName } = instance;

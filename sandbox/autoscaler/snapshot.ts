@@ -13,11 +13,13 @@ const PREFIX = 'cluster-autoscaler.kubernetes.io';
 const THRESHOLD = 0.5;
 
 export class Snapshot {
+  readonly objects: (Node | Pod)[];
   readonly pending: Pod[];
   private readonly nodes: Map<string, Node>;
   private readonly podsByNode = new Map<string | undefined, Pod[]>();
 
   constructor(nodes: Node[], pods: Pod[]) {
+    this.objects = [...nodes, ...pods];
     this.nodes = new Map(nodes.map((node) => [node.metadata.name, node]));
     for (const pod of pods.filter((each) => !isFinished(each) && !each.metadata.deletionTimestamp))
       this.podsByNode.set(pod.spec.nodeName, [...this.podsOn(pod.spec.nodeName), pod]);

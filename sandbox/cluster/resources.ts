@@ -3,8 +3,17 @@ import type { Pod } from './types.js';
 
 const SUFFIXES: Record<string, number> = { m: 1e-3, k: 1e3, M: 1e6, G: 1e9, Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30 };
 
-const amount = (quantity: string | number = 0): number =>
-  Number.parseFloat(String(quantity)) * (SUFFIXES[String(quantity).replace(/^[\d.]+/, '')] ?? 1);
+const amounts = new Map<string | number, number>();
+
+/** The scheduler asks for the same few quantities all the time, so each is parsed once. */
+function amount(quantity: string | number = 0): number {
+  let value = amounts.get(quantity);
+  if (value === undefined) {
+    value = Number.parseFloat(String(quantity)) * (SUFFIXES[String(quantity).replace(/^[\d.]+/, '')] ?? 1);
+    amounts.set(quantity, value);
+  }
+  return value;
+}
 
 const requested = ({ spec }: Pod, resource: string): number =>
   spec.containers.reduce((sum, { resources }) => sum + amount(resources?.requests?.[resource]), 0);
