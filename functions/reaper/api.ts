@@ -1,4 +1,5 @@
 // All that the command line may use of the reaper.
+export { endlessPods } from './guards/planned.js';
 export type { NodePlan } from './model/node-plan.js';
 export { restsOnReports } from './model/node-state.js';
 export { blockingPods } from './plan/assess.js';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { isEmpty } from '../basics/collections.js';
-import { HOUR, MINUTE, SECOND } from '../basics/time.js';
+import { DAY, HOUR, MINUTE, SECOND } from '../basics/time.js';
 import {
   BAD_TAINT,
   ESCALATOR_FORCE_TAINT,
@@ -65,6 +65,13 @@ const groupPolicy = z.strictObject({
   gates,
   windows,
   freezes,
+  maxAge: z
+    .union([duration.refine((age) => age >= DAY, 'must be at least 1d'), z.literal(false)], {
+      error: 'must be a duration of at least 1d, such as 30d, or false',
+    })
+    .optional()
+    .describe('Roll every node that is older than this.'),
+  soak: duration.describe('How long the first new node of a roll must be well before the others follow.'),
   moveServices: z
     .boolean()
     .describe('Move the pods of ReplicaSets and StatefulSets with care in wait, rotate and surge.'),
@@ -93,6 +100,7 @@ const DEFAULT_POLICY: GroupPolicy = {
   evictLast: [],
   gates: [],
   moveServices: false,
+  soak: 15 * MINUTE,
   windows: [],
   freezes: [],
 };

@@ -52,7 +52,10 @@ type Change<Facts extends unknown[]> = (record: StoredRecord, ...facts: Facts) =
 const transition = <Facts extends unknown[]>(from: Phase[], to: Phase, change: Change<Facts>) =>
   Object.assign(change, { from, to });
 
-type Marking = Pick<StoredRecord, 'group' | 'mode' | 'defaultRemedy' | 'markedAt' | 'idle' | 'taint' | 'cordon'>;
+type Marking = Pick<
+  StoredRecord,
+  'group' | 'mode' | 'defaultRemedy' | 'markedAt' | 'idle' | 'planned' | 'taint' | 'cordon'
+>;
 
 /** The record after each thing that can happen to a node. A call to AWS is recorded before it is made. */
 export const after = {

@@ -66,6 +66,8 @@ const removalRecord = z.object({
   conditions: z.optional(z.array(condition)),
   /** The only mark was the idle taint. */
   idle: flag,
+  /** Nothing but a roll or `maxAge` asks for the removal. */
+  planned: z.optional(z.enum(['roll', 'maxAge'])),
   /** The taint that we put on for a report. */
   taint: z.optional(
     z.object({ value: z.string(), timeAdded: z.string(), effect: z.optional(z.literal('PreferNoSchedule')) }),
@@ -126,6 +128,7 @@ export type RemovalRecord = Readonly<
     | 'markedAt'
     | 'conditions'
     | 'idle'
+    | 'planned'
     | 'taint'
     | 'cordon'
     | 'drainingSince'

@@ -17,10 +17,15 @@ export const REPORTS_ANNOTATION = 'node-medic/reports';
 export const REMOVAL_ANNOTATION = 'node-medic/removal';
 export const STATUS_ANNOTATION = 'node-medic/status';
 export const REBOOTS_ANNOTATION = 'node-medic/reboots';
+export const ROLL_ANNOTATION = 'node-medic/roll';
 export const NOTE_ANNOTATION = 'node-medic/note';
 /** On a Deployment's pod template: the UID of the pod that our restart is to move. */
 export const MOVED_FROM_ANNOTATION = 'node-medic/moved-from';
 export const POOL_ANNOTATION = 'node-medic/pool-record';
+
+/** The sources of planned reports. */
+export const ROLL_SOURCE = 'node-medic/roll';
+export const MAX_AGE_SOURCE = 'node-medic/max-age';
 
 export const ESCALATOR_FORCE_TAINT = 'atlassian.com/escalator-force';
 export const ESCALATOR_SCALE_DOWN_TAINT = 'atlassian.com/escalator';

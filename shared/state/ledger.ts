@@ -25,6 +25,8 @@ const slot = z.object({
   uncounted: z.optional(z.boolean()),
   /** This is the extra slot, given to overtake a removal that is stuck. */
   passing: z.optional(z.boolean()),
+  /** It serves a roll or `maxAge`, so a repair may overtake it. */
+  planned: z.optional(z.boolean()),
   /** A node that an earlier, cancelled surge left over serves as its replacement. */
   usesSurplus: z.optional(z.boolean()),
   /** No machine is launched for this slot, so it stays taken until the pods of these controllers have found nodes. */

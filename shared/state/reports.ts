@@ -8,7 +8,7 @@ import { type Format, nodeAnnotation } from './stored.js';
 
 const report = z.object({
   source: z.string(),
-  signal: z.enum(['checker', 'alarm', 'alert', 'condition', 'maintenance', 'rebalance', 'spot', 'hook']),
+  signal: z.enum(['checker', 'alarm', 'alert', 'condition', 'maintenance', 'rebalance', 'spot', 'hook', 'planned']),
   time: z.number(),
   /** When its source began to say so, if this is a repeat. */
   since: z.optional(z.number()),
@@ -100,6 +100,8 @@ interface SignalTraits {
   urgent?: true;
   /** The report comes from something of the user's own, which can flap or be broken. */
   fallible?: true;
+  /** Nothing is wrong with the node: a roll or `maxAge` wants a new one. Such a report is never stored here. */
+  planned?: true;
 }
 
 const SIGNAL_TRAITS: Record<Report['signal'], SignalTraits> = {
@@ -111,9 +113,12 @@ const SIGNAL_TRAITS: Record<Report['signal'], SignalTraits> = {
   rebalance: {},
   spot: { urgent: true },
   hook: { urgent: true },
+  planned: { planned: true },
 };
 
 export const isUrgent = ({ signal }: Report): boolean => SIGNAL_TRAITS[signal].urgent === true;
+
+export const isPlanned = ({ signal }: Report): boolean => SIGNAL_TRAITS[signal].planned === true;
 
 export const isFallible = ({ signal }: Report): boolean => SIGNAL_TRAITS[signal].fallible === true;
 

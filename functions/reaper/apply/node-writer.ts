@@ -7,6 +7,7 @@ import { removalEdit } from '../../../shared/lifecycle/edit.js';
 import { waitingWritesOf } from '../../../shared/lifecycle/life.js';
 import { withSendingTime } from '../../../shared/lifecycle/notes.js';
 import { NO_RECORD, type RemovalRecord } from '../../../shared/lifecycle/record.js';
+import { ROLL_ANNOTATION } from '../../../shared/names/keys.js';
 import type { ReadBacks } from '../../../shared/run/read-backs.js';
 import { noteReadBack } from '../../../shared/run/read-backs.js';
 import { dismissAll, reportsAnnotation } from '../../../shared/state/reports.js';
@@ -79,6 +80,7 @@ export class NodeWriter {
     if (dismissReports)
       edit.annotations = {
         ...edit.annotations,
+        ...(ROLL_ANNOTATION in this.node.annotations && { [ROLL_ANNOTATION]: null }),
         ...reportsAnnotation.write(this.node, dismissAll(state.log, this.clock.now())),
       };
     return edit;

@@ -76,7 +76,7 @@ const providerOf = ({ kube, autoScaling }: Runtime, { provider }: Group): Provid
 
 async function terminate(
   context: StepContext,
-  { rules, shrink, done }: Extract<Step, { kind: 'terminate' }>,
+  { rules, shrink, mustShrink, done }: Extract<Step, { kind: 'terminate' }>,
 ): Promise<StepResult> {
   const { runtime, plan, state, writer } = context;
   const { group, machine } = state;
@@ -85,8 +85,7 @@ async function terminate(
   const asked = after.askTermination(plan.next, shrink, runtime.clock.now());
   const decision = await recording(context, asked, rules, async () => {
     if ((await provider.remove(machine, { shrink })) === 'removed') return done;
-    // An idle node must not be replaced.
-    if (plan.next.idle) return undefined;
+    if (mustShrink) return undefined;
     await provider.remove(machine, { shrink: false });
     return decide(
       'Terminated',

@@ -4,6 +4,7 @@ import { postEvent } from '../../../shared/kube/events.js';
 import type { PodView } from '../../../shared/kube/pod.js';
 import { NOTE_ANNOTATION } from '../../../shared/names/keys.js';
 import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
+import { isPlanned } from '../../../shared/state/reports.js';
 import type { NodeState } from '../model/node-state.js';
 import { foreignMarks } from '../model/node-state.js';
 import { describeReports } from '../signals/report-status.js';
@@ -29,7 +30,10 @@ export async function tellPods(
   const cause =
     foreignMarks(state).length > 0 || reports.length === 0 ? byHand : `for ${describeReports(reports.slice(0, 1))}`;
   const { reason, words } = NEWS[news];
-  const message = plain(`Node ${node.name} is marked as bad, ${cause}. ${words}`);
+  const isPlannedWork = reports.length > 0 && reports.every(isPlanned) && foreignMarks(state).length === 0;
+  const message = plain(
+    `Node ${node.name} ${isPlannedWork ? 'is being replaced' : 'is marked as bad'}, ${cause}. ${words}`,
+  );
   const tell = ({ name, namespace, uid }: PodView): Promise<unknown> => {
     const event = {
       about: { kind: 'Pod', name, namespace, uid } as const,

@@ -3,13 +3,15 @@ import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import type { NodeFacts } from '../model/context.js';
 import type { ShrinkRefusal } from '../model/group-sizes.js';
 import type { Candidate } from '../model/node-plan.js';
-import type { NodeState } from '../model/node-state.js';
+import type { NodeState, OwnNode } from '../model/node-state.js';
 import type { NodeReason } from '../model/reasons.js';
 
 /** A node whose turn it is to be given a slot. */
 export interface TurnFacts extends NodeFacts {
   candidate: Candidate;
   entry: GroupEntry;
+  /** The nodes of its group, by instance id. */
+  members: ReadonlyMap<string, OwnNode>;
   /** The slot that the ledger already has for the node. */
   slot?: Slot;
   /** Whether there is a slot for it within this limit of its group. */

@@ -21,7 +21,8 @@ import {
   notInCluster,
   policyUnknown,
 } from './ownership.js';
-import { groupUnsettled, weightedGroup, zonalShift, zoneBalance } from './sizing.js';
+import { servicesWouldStay, soaking } from './planned.js';
+import { groupAtMinimum, groupUnsettled, weightedGroup, zonalShift, zoneBalance } from './sizing.js';
 import { markedFalse, nodeProtected, notInService, paused, removalDisabled } from './switches.js';
 import { outsideWindow } from './windows.js';
 
@@ -47,15 +48,18 @@ const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
   { reason: 'RemedyNotAllowed', stops: 'emptying', exemptsUrgent: true, check: remedyNotAllowed },
 
   { reason: 'WeightedGroup', stops: 'progress', exemptsUrgent: true, check: weightedGroup },
+  { reason: 'GroupAtMinimum', stops: 'progress', exemptsUrgent: true, check: groupAtMinimum },
   { reason: 'ZoneBalance', stops: 'progress', exemptsUrgent: true, check: zoneBalance },
   { reason: 'GroupUnsettled', stops: 'progress', exemptsUrgent: true, check: groupUnsettled },
   { reason: 'ReplacementsFailing', stops: 'progress', exemptsUrgent: true, check: replacementsFailing },
 
+  { reason: 'ServicesWouldStay', stops: 'starting', exemptsUrgent: true, check: servicesWouldStay },
   { reason: 'ZonalShift', stops: 'starting', exemptsUrgent: true, check: zonalShift },
   { reason: 'OutsideWindow', stops: 'starting', exemptsUrgent: true, check: outsideWindow },
   { reason: 'ReadFailed', stops: 'starting', exemptsUrgent: true, check: groupUnread },
   { reason: 'GroupBusy', stops: 'starting', exemptsUrgent: true, check: groupBusy },
   { reason: 'ReplacementsFailing', stops: 'starting', exemptsUrgent: true, check: retryingOneNode },
+  { reason: 'Soaking', stops: 'starting', exemptsUrgent: true, check: soaking },
   { reason: 'MaxInFlight', stops: 'starting', exemptsUrgent: true, check: maxInFlight },
   { reason: 'MaxInFlightTotal', stops: 'starting', exemptsUrgent: true, check: maxInFlightTotal },
   { reason: 'MaxPerHour', stops: 'starting', exemptsUrgent: true, check: maxPerHour },

@@ -3,7 +3,9 @@ import { groupBy } from '../../../shared/basics/collections.js';
 import { HOUR, MINUTE } from '../../../shared/basics/time.js';
 import type { Outage } from '../../../shared/state/controls.js';
 import type { HistoryEntry } from '../../../shared/state/history.js';
+import { isPlanned } from '../../../shared/state/reports.js';
 import type { GroupNode, ReportStatus } from '../model/node-state.js';
+import { unplannedReports } from '../model/node-state.js';
 import type { Snapshot } from '../model/snapshot.js';
 
 /** Every node is unready for a moment after it registers. */
@@ -23,6 +25,7 @@ interface OutageScope extends Pick<Outage, 'kind' | 'name'> {
 
 function isSuspect({ node, reportStatuses, urgent }: GroupNode, hasTripped: boolean, now: number): boolean {
   const counts = (each: ReportStatus): boolean => {
+    if (isPlanned(each.report)) return false;
     if (each.state === 'standing') return true;
     // A report counts before it has lasted, or the first node of a failing zone would go before the rest are seen.
     if (each.state === 'damped') return !each.condition || now - node.createdAt > BOOT_TIME;
@@ -44,7 +47,7 @@ function judge(place: OutageScope, now: number): Outage | undefined {
     const calmSince = known.calmSince ?? now;
     return now - calmSince < OUTAGE_CALM_TIME ? { ...known, calmSince } : undefined;
   }
-  const hasReportToHold = members.some(({ reports, urgent }) => reports.length > 0 && !urgent);
+  const hasReportToHold = members.some((member) => unplannedReports(member).length > 0 && !member.urgent);
   if (hasReportToHold && isMostlySuspect(place, false, now)) return { kind, name, since: now };
   return now - (known?.resumedAt ?? 0) < MEMORY ? known : undefined;
 }

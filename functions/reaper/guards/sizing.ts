@@ -1,4 +1,6 @@
 // Guards against changing a group's size in a way that AWS would not follow.
+import { holdsSlot } from '../../../shared/lifecycle/life.js';
+import type { ShrinkRefusal } from '../model/group-sizes.js';
 import type { TurnFacts } from './guard.js';
 
 export function weightedGroup({ state: { group }, candidate }: TurnFacts): string | undefined {
@@ -6,14 +8,25 @@ export function weightedGroup({ state: { group }, candidate }: TurnFacts): strin
   return `Group ${group.name} counts weights, not instances, so it cannot safely be made one node smaller. Set removal.shrink: false for it.`;
 }
 
-/** Only an idle node is held for the zones. A marked node is replaced instead of shrunk. */
-export function zoneBalance({ state: { group }, candidate, shrinkRefusal }: TurnFacts): string | undefined {
-  if (!candidate.next.idle || shrinkRefusal !== 'zones') return undefined;
+/** A node that may be replaced instead is never held for its group's size. Nor is one in the middle of being emptied. */
+function lastingRefusal({ state, candidate, shrinkRefusal }: TurnFacts): ShrinkRefusal | undefined {
+  return candidate.mustShrink && (candidate.empty || !holdsSlot(state.stored)) ? shrinkRefusal : undefined;
+}
+
+export function groupAtMinimum(facts: TurnFacts): string | undefined {
+  if (lastingRefusal(facts) !== 'minimum') return undefined;
+  return `Group ${facts.state.group.name} is at its minimum size, and a roll that shrinks a group never replaces a node. Lower the minimum.`;
+}
+
+export function zoneBalance(facts: TurnFacts): string | undefined {
+  const { group } = facts.state;
+  if (lastingRefusal(facts) !== 'zones') return undefined;
   return `Without it the zones of group ${group.name} would be uneven, and AWS would end a node in another zone. It goes when those have shrunk; or suspend the group's AZRebalance.`;
 }
 
-export function groupUnsettled({ state: { group }, candidate, shrinkRefusal }: TurnFacts): string | undefined {
-  if (!candidate.next.idle || shrinkRefusal !== 'unsettled') return undefined;
+export function groupUnsettled(facts: TurnFacts): string | undefined {
+  const { group } = facts.state;
+  if (lastingRefusal(facts) !== 'unsettled') return undefined;
   return `Group ${group.name} is still changing its size. The node goes once the group has its desired size.`;
 }
 

@@ -1,10 +1,10 @@
 import { groupBy } from '../../../shared/basics/collections.js';
 import type { NodeView } from '../../../shared/kube/node.js';
 import { isGoing, quarantinedAt } from '../../../shared/lifecycle/life.js';
-import { isOwnTaint } from '../../../shared/lifecycle/record.js';
 import { type Mode, waitsForPods } from '../../../shared/names/modes.js';
 import type { ReportTally, Tainted } from '../model/context.js';
 import type { GroupNode } from '../model/node-state.js';
+import { isTaintedForReport } from '../model/node-state.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { updateOutages } from './outage-state.js';
 
@@ -16,8 +16,7 @@ const asTainted = ({ node, stored }: GroupNode, mode = stored.mode ?? 'wait'): T
   onlyWaits: waitsForPods(mode) || stored.status?.action === 'wait' || stored.status?.action === 'hold',
 });
 
-const hasOurTaint = ({ marks, stored, urgent }: GroupNode): boolean =>
-  !urgent && marks.some((taint) => isOwnTaint(taint, stored));
+const hasOurTaint = (state: GroupNode): boolean => !state.urgent && isTaintedForReport(state);
 
 export function tallyReports(states: readonly GroupNode[], snapshot: Snapshot): ReportTally {
   const living = states.filter((state) => !isGoing(state) && quarantinedAt(state) === undefined);

@@ -6,10 +6,13 @@ import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { IDLE_TAINT, INSTANCE_TYPE_LABEL, NOTE_ANNOTATION, PRODUCT } from '../../../shared/names/keys.js';
 import { type Cause, type HistoryEntry, shortened } from '../../../shared/state/history.js';
 import { isFallible } from '../../../shared/state/reports.js';
+import { rollAnnotation } from '../../../shared/state/roll.js';
+import { peek } from '../../../shared/state/stored.js';
 import type { NodePlan, Step } from '../model/node-plan.js';
 import type { NodeState } from '../model/node-state.js';
 import { foreignMarks, isOwn } from '../model/node-state.js';
 import type { MachineStep } from '../plan/machine-steps.js';
+import { rollTimeOf } from '../signals/planned.js';
 
 type HistoryOutcome = HistoryEntry['outcome'];
 
@@ -60,13 +63,16 @@ export function entryFor(plan: NodePlan, now: number): HistoryEntry | undefined 
   const isCancelled = outcome === 'cancelled';
   const isReplaced = outcome === 'terminated' && quarantinedAt(state) === undefined;
   const record = isCancelled ? state.stored : plan.next;
+  // A cancelled roll has lost its annotation, but it gave the node's mark its own time.
+  const rollTime = rollTimeOf(state) ?? (record.planned === 'roll' ? record.markedAt : undefined);
   const groupName = group?.name ?? record.group;
   return shortened({
     id: idOf(node.instanceId, outcome, record),
     unconfirmed: true,
     suspected: (isReplaced && reports.some(isFallible)) || undefined,
     // A mark that is still on at a cancellation is our own taint, which we take off because its reports are withdrawn.
-    recovered: (isCancelled && marks.length > 0) || undefined,
+    recovered: (isCancelled && marks.length > 0 && !record.planned) || undefined,
+    thread: rollTime === undefined ? undefined : `roll/${rollTime}`,
     node: node.name,
     instanceId: node.instanceId,
     group: groupName && plain(groupName, 255),
@@ -74,7 +80,7 @@ export function entryFor(plan: NodePlan, now: number): HistoryEntry | undefined 
     mode: record.mode,
     remedy: record.remedy ?? 'replace',
     causes: isCancelled ? causesOfCancellation(plan) : causesOfMark(state),
-    note: node.annotations[NOTE_ANNOTATION],
+    note: node.annotations[NOTE_ANNOTATION] ?? peek(rollAnnotation, node)?.reason,
     markedAt: Math.min(Math.max(record.markedAt ?? now, node.createdAt), now),
     endedAt: now,
     podsEvicted: record.podsEvicted ?? 0,

@@ -78,7 +78,7 @@ export function withIntentions(entries: readonly HistoryEntry[], intended: reado
   for (const entry of intended) {
     const index = result.findIndex(({ id }) => id === entry.id);
     const known = result[index];
-    if (!known) result.push({ ...entry, thread: threadOf(entry, result) });
+    if (!known) result.push({ ...entry, thread: entry.thread ?? threadOf(entry, result) });
     else if (known.unconfirmed) {
       // A new time alone is not worth a write in every pass.
       const endedAt = entry.endedAt - known.endedAt < MINUTE ? known.endedAt : entry.endedAt;

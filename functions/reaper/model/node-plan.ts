@@ -21,7 +21,7 @@ export type PodStep = { kind: 'evict' | 'delete'; pods: PodView[]; restarts: Res
 
 /** Looks at the node's pods once more, by `rules`, and then does what the remedy says. */
 export type RemedyStep = { rules: EvictionRules; done: Decision } & (
-  | { kind: 'terminate'; shrink: boolean }
+  | { kind: 'terminate'; shrink: boolean; mustShrink: boolean }
   | { kind: 'reboot' | 'quarantine' }
 );
 
@@ -78,6 +78,8 @@ export interface Candidate extends Marked {
   nodePods: NodePods;
   empty: boolean;
   shrink: boolean;
+  /** The node must not be replaced: it is idle, or a roll is emptying its group. */
+  mustShrink: boolean;
 }
 
 /** The drain's deadline must not run out while something else stops the drain. */

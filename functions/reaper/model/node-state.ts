@@ -7,6 +7,7 @@ import { isOwnTaint, NO_RECORD } from '../../../shared/lifecycle/record.js';
 import type { Machine } from '../../../shared/machines/machine.js';
 import type { Standby } from '../../../shared/state/ledger.js';
 import type { Report, ReportLog } from '../../../shared/state/reports.js';
+import { isPlanned } from '../../../shared/state/reports.js';
 import type { ObservedGroup } from './snapshot.js';
 
 /** All that one plan knows about one node. */
@@ -61,9 +62,16 @@ export const isOwn = (state: NodeState): state is OwnNode => state.policy !== un
 export const foreignMarks = ({ marks, stored }: NodeState): Taint[] =>
   marks.filter((taint) => !isOwnTaint(taint, stored));
 
+/** The reports that say that something is wrong with the node, as a roll does not. */
+export const unplannedReports = ({ reports }: NodeState): Report[] => reports.filter((report) => !isPlanned(report));
+
 /** Only reports speak against the node: nobody has marked it, and AWS is not taking the machine. */
 export const restsOnReports = (state: NodeState): boolean =>
-  state.reports.length > 0 && !state.urgent && foreignMarks(state).length === 0;
+  unplannedReports(state).length > 0 && !state.urgent && foreignMarks(state).length === 0;
+
+/** The node carries our taint, and not just because it is in the queue of a roll. */
+export const isTaintedForReport = ({ marks, stored }: NodeState): boolean =>
+  !stored.planned && marks.some((taint) => isOwnTaint(taint, stored));
 
 /** A report that has not been withdrawn, and whether it counts. A `damped` one has yet to last for its `for`. */
 export type ReportStatus = { report: Report; condition?: Condition } & (

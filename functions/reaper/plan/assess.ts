@@ -92,16 +92,18 @@ export function assess(marked: Marked, { pods }: Snapshot, context: PlanContext)
   const rules = { ...evictionRulesOf(state, marked.next, mode, now), closedAt };
   const nodePods = sortPods(observed, rules, now);
   const empty = nodePods.running.length === 0;
-  if (marked.next.idle) {
-    const cause = stillNeeded(state, empty);
-    if (cause) return releaseIdle(state, context, cause);
-    // A second call could not decrement, and would get the idle node replaced. So wait until the first has surely failed.
-    if (phase === 'outcomeUnknown') return outcomeUnknown(state, now);
-  }
+  const { planned, idle: isOnlyIdle = false } = marked.next;
+  const cause = isOnlyIdle && stillNeeded(state, empty);
+  if (cause) return releaseIdle(state, context, cause);
+  const mustShrink = isOnlyIdle || (planned !== undefined && shrink && !isInOurStandby(state));
+  // A second call could not decrement, and would get the node replaced. So wait until the first has surely failed.
+  if (mustShrink && phase === 'outcomeUnknown') return outcomeUnknown(state, now);
 
   const noted = notingSelectedGates(state, notingVolumes(marked.next, node, observed, nodePods.running), observed);
   const record = withMoves(noted, rules.movesServices ? context.workloads.notBack(noted.moved) : []);
-  const candidate: Candidate = { ...marked, next: record, mode, rules, nodePods, empty, shrink };
+  const candidate: Candidate = { ...marked, next: record, mode, rules, nodePods, empty, shrink, mustShrink };
+  // A planned removal takes its slot at its turn, and keeps it while jobs run.
+  if (planned) return candidate;
   const withoutRoom = planIfNoRoom(candidate, context);
   if (withoutRoom) return withoutRoom;
 

@@ -2,8 +2,8 @@
 
 import { plain } from '../../../shared/basics/text.js';
 import type { Taint } from '../../../shared/kube/node.js';
-import { hasAskedForStandby, staysShielded } from '../../../shared/lifecycle/life.js';
-import { withConditions, withShields } from '../../../shared/lifecycle/notes.js';
+import { hasAskedForStandby, holdsSlot, isGoing, staysShielded } from '../../../shared/lifecycle/life.js';
+import { withConditions, withCordon, withShields } from '../../../shared/lifecycle/notes.js';
 import { NO_RECORD } from '../../../shared/lifecycle/record.js';
 import type { Group } from '../../../shared/machines/group.js';
 import { BAD_TAINT } from '../../../shared/names/keys.js';
@@ -60,6 +60,8 @@ export function finishPlan(plan: NodePlan, deviation: string | undefined, now: n
   const { node, group, reportStatuses, phase } = state;
   let { next } = plan;
   if (decision.action !== 'release') next = withConditions(next, firedConditions(reportStatuses));
+  // A roll cordons no more nodes than it has slots.
+  if (next.planned && !holdsSlot(next) && !isGoing(state)) next = withCordon(next, undefined);
   if (group && next !== NO_RECORD && phase !== 'leaving')
     next = withShields(next, node, state.stored, shieldsFor(plan, group));
   const isLate = dueMaintenance(state, now) !== undefined && stillWaits(decision);

@@ -8,7 +8,7 @@ import { type Life, lifeOf, remedyHasBegun } from '../../../shared/lifecycle/lif
 import { isOwnTaint, removalAnnotation } from '../../../shared/lifecycle/record.js';
 import { groupFinder, nodePoolId } from '../../../shared/machines/group.js';
 import { IDLE_TAINT } from '../../../shared/names/keys.js';
-import { isUrgent, NO_REPORTS, reportsAnnotation } from '../../../shared/state/reports.js';
+import { isPlanned, isUrgent, NO_REPORTS, reportsAnnotation } from '../../../shared/state/reports.js';
 import { type NodeAnnotation, peek, tryRead, UnreadableError } from '../../../shared/state/stored.js';
 import type { NodeState, ReportStatus } from '../model/node-state.js';
 import type { ObservedGroup, Snapshot } from '../model/snapshot.js';
@@ -61,7 +61,9 @@ export function nodeStatesOf({ nodes, groups, ledger, controls, history, now }: 
     const rules = group && rulesByGroup.get(group);
     const { pool, policy } = rules?.known ? rules : {};
     const markKeys = policy?.taints ?? (group ? anyMarkKeys : config.removal.taints);
-    const reportStatuses = reportStatusesOf(node, filter).filter((each) => isOurConcern(each, node, life));
+    const reportStatuses = reportStatusesOf(node, filter, policy?.maxAge).filter((each) =>
+      isOurConcern(each, node, life),
+    );
     const reports = standingReports(reportStatuses);
     if (life.awaitsDrain) reports.push(hookReport(now));
     return {
@@ -79,7 +81,7 @@ export function nodeStatesOf({ nodes, groups, ledger, controls, history, now }: 
       idle: hasTaint(node, IDLE_TAINT),
       reportStatuses,
       reports,
-      flappingSince: reports.length > 0 ? flappingSince(node) : undefined,
+      flappingSince: !reports.every(isPlanned) ? flappingSince(node) : undefined,
       urgent: reports.some(isUrgent),
     };
   });

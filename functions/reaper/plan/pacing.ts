@@ -1,4 +1,3 @@
-import { byText } from '../../../shared/basics/text.js';
 import { holdsSlot, isInOurStandby } from '../../../shared/lifecycle/life.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import type { Group } from '../../../shared/machines/group.js';
@@ -22,14 +21,8 @@ import { isUnreadyReplacement } from '../slots/replacements.js';
 import { minimumOf, shrinkRefusalOf, sizeChangeOf } from '../slots/sizes.js';
 import type { SlotTable } from '../slots/slot-table.js';
 import { Surplus } from '../slots/surplus.js';
+import { turnOrder } from '../slots/turn-order.js';
 import { advance } from './advance.js';
-
-/** Machines that are going anyway first, then empty nodes, then the oldest mark. */
-const turnOrder = (a: Candidate, b: Candidate): number =>
-  Number(b.state.urgent) - Number(a.state.urgent) ||
-  Number(b.empty) - Number(a.empty) ||
-  a.markedAt - b.markedAt ||
-  byText(a.state.node.name, b.state.node.name);
 
 const hasRoom = (used: number, limit: number, mayOvertake: boolean): boolean => used < limit + Number(mayOvertake);
 
@@ -60,6 +53,7 @@ export class Pacer {
 
   planAll(candidates: readonly Candidate[]): NodePlan[] {
     for (const candidate of candidates) if (this.losesItsTurn(candidate)) this.slots.takeBack(candidate.state);
+    for (const group of this.slots.groupsWithPlannedSlots()) this.overtaking.notePlanned(group);
     // Removals under way are planned first, so that those behind them know which are stuck.
     const rank = (candidate: Candidate): number =>
       this.losesItsTurn(candidate) ? 2 : Number(!holdsSlot(candidate.next));
@@ -119,7 +113,11 @@ export class Pacer {
       this.shrinksAhead.set(group, (this.shrinksAhead.get(group) ?? 0) + 1);
     const getsNoMachine = shrink || !group.provider.keepsSize;
     const awaitsRoom = getsNoMachine && !state.urgent && removesPods(plan.step) ? plan.step.pods : [];
-    this.slots.change(state, { ...awaitingRoomFor(slot, awaitsRoom), workloads: plan.next.moved });
+    this.slots.change(state, {
+      ...awaitingRoomFor(slot, awaitsRoom),
+      workloads: plan.next.moved,
+      planned: plan.next.planned && true,
+    });
     return plan;
   }
 
@@ -132,6 +130,7 @@ export class Pacer {
       state,
       candidate,
       entry: slots.groupStateOf(state.group).entry,
+      members: slots.groupStateOf(state.group).members,
       slot: slots.slotOf(state),
       groupHasRoom: (limit) => needsNoSlot || hasRoom(slots.usedIn(state.group), limit, overtaking.inGroup(candidate)),
       clusterHasRoom: needsNoSlot || hasRoom(slots.usedInCluster, slots.clusterLimit, overtaking.inCluster(candidate)),

@@ -1,14 +1,16 @@
+import { repelsPods } from '../../../shared/kube/node.js';
 import { hookSeenAt, remedyHasBegun, wasAskedToTerminate, wasEndedByUs } from '../../../shared/lifecycle/life.js';
 import { withHookClock, withMarkSeen } from '../../../shared/lifecycle/notes.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { suggest, suggestMedic } from '../../../shared/names/commands.js';
+import { isPlanned } from '../../../shared/state/reports.js';
 import { firstHold, type Hold } from '../guards/guards.js';
 import { countTaint } from '../guards/tally.js';
 import type { NodeFacts, PlanContext } from '../model/context.js';
 import type { Asked, Marked, NodePlan } from '../model/node-plan.js';
 import { stopped, withoutSlotIfFree } from '../model/node-plan.js';
 import type { NodeState, OwnNode } from '../model/node-state.js';
-import { isHeldAsUnreadable, isOwn, restsOnReports } from '../model/node-state.js';
+import { foreignMarks, isHeldAsUnreadable, isOwn, restsOnReports, unplannedReports } from '../model/node-state.js';
 import { decide } from '../model/reasons.js';
 import { restoreQuarantine } from '../remedies/quarantine.js';
 import { outcomeUnknown, releaseIfUnwanted } from '../remedies/release.js';
@@ -23,7 +25,7 @@ const held = (state: NodeState, record: RemovalRecord, { decision, keeps }: Hold
 function untouched(state: NodeState, hold: Hold, now: number, asked?: Asked): NodePlan {
   if (hold.keeps === 'record') return { state, decision: hold.decision, next: state.stored };
   const { marks, group, awaitsDrain } = state;
-  const markedAt = marks.length > 0 ? markedSince(state, now) : state.stored.markedAt;
+  const markedAt = state.stored.markedAt ?? (marks.length > 0 ? markedSince(state, now) : undefined);
   // A remedy that has begun stays on record until it can go on.
   const { mode, remedy } = asked && !remedyHasBegun(state) ? asked : state.stored;
   const seen = { group: group?.name ?? state.stored.group, markedAt, mode, remedy };
@@ -58,31 +60,50 @@ function followRemedy(state: NodeState, context: PlanContext): NodePlan | undefi
   return REMEDY_PLANNERS[stored.remedy ?? 'replace'].follow?.({ ...context, state });
 }
 
+/** Puts our taint on. The node's pods are read in the next pass. */
+function taintForReports({ state, config, now }: NodeFacts, { next, asked }: Marked): NodePlan {
+  const { node, reports } = state;
+  const message = `${next.planned ? `Queued for ${asked.mode}` : `Marked for ${next.taint?.value}`}: ${describeReports(reports)}.`;
+  const cancel = suggestMedic(config, 'To cancel', 'unmark', node.name);
+  return { state, next, decision: decide('Reported', message, cancel), dueAt: now };
+}
+
+/** For a node whose reports, if it has any, need no new taint or have been let through by the guards. */
+function triageMarked(facts: NodeFacts, hold?: Hold): NodePlan | Marked {
+  const { state, now } = facts;
+  const marked = asMarked(state, askedOf(facts), now);
+  if (state.marks.length === 0 && marked.next.planned) return taintForReports(facts, marked);
+  const anyHold = hold ?? firstHold('emptying', facts);
+  return anyHold ? held(state, marked.next, anyHold) : marked;
+}
+
 function triageOwn(facts: NodeFacts): NodePlan | Marked {
-  const { state, config, tally, now } = facts;
-  const { node, marks, reports, phase } = state;
+  const { state, tally, now } = facts;
+  const { marks, reports, phase } = state;
   const asked = askedOf(facts);
   const fullHold = firstHold('everything', facts);
   if (fullHold) return untouched(state, fullHold, now, asked);
-
-  const marked = asMarked(state, asked, now);
   // The machine may be shutting down, so it can be neither rebooted nor kept yet.
   if (phase === 'outcomeUnknown' && asked.remedy !== 'replace')
-    return { ...outcomeUnknown(state, now), next: marked.next };
+    return { ...outcomeUnknown(state, now), next: asMarked(state, asked, now).next };
 
-  const outageHold = restsOnReports(state) && !remedyHasBegun(state) ? firstHold('reports', facts) : undefined;
-  const needsOurTaint = marks.length === 0 && reports.length > 0;
-  if (!needsOurTaint) {
-    const hold = outageHold ?? firstHold('emptying', facts);
-    return hold ? held(state, marked.next, hold) : marked;
-  }
+  const isOpen = marks.length === 0 || !(marks.some(repelsPods) || remedyHasBegun(state));
+  const needsOurTaint = isOpen && unplannedReports(state).length > 0;
+  const outageHold =
+    (needsOurTaint || restsOnReports(state)) && !remedyHasBegun(state) ? firstHold('reports', facts) : undefined;
+  if (!needsOurTaint) return triageMarked(facts, outageHold);
 
   const hold = outageHold ?? firstHold('marking', facts);
-  if (hold) return untouched(state, hold, now, asked);
-  countTaint(tally, state, asked.mode);
-  const message = `Marked for ${marked.next.taint?.value}: ${describeReports(reports)}.`;
-  const cancel = suggestMedic(config, 'To cancel', 'unmark', node.name);
-  return { state, next: marked.next, decision: decide('Reported', message, cancel), dueAt: now };
+  if (!hold) {
+    countTaint(tally, state, asked.mode);
+    return taintForReports(facts, asMarked(state, asked, now));
+  }
+  const isByPerson = foreignMarks(state).length > 0;
+  const staysQueued = isByPerson || (reports.some(isPlanned) && (marks.length > 0 || !outageHold));
+  if (!staysQueued) return untouched(state, hold, now, asked);
+  // The node keeps its place in the queue, as if the reports that the guards hold were not there. No roll goes on in an outage.
+  const queued = { ...facts, state: { ...state, reports: reports.filter(isPlanned) } };
+  return { ...triageMarked(queued, isByPerson ? undefined : outageHold), state };
 }
 
 /** Everything that can be decided without looking at the node's pods. */

@@ -23,9 +23,9 @@ import { namePods, nameProtectedPods } from './eviction-order.js';
 const isPast = (record: RemovalRecord, since: number | undefined, timeout: number, now: number): boolean =>
   since !== undefined && timeOutsideGates(record, ['beforeEmptying', 'beforeRemedy'], since, now) > timeout;
 
-/** A rotation's wait begins only when its replacement is there. */
+/** The wait of a rotation or of a planned removal begins only when the node is closed, at its turn. */
 export const isPastWaitTimeout = (record: RemovalRecord, mode: Mode, policy: GroupPolicy, now: number): boolean =>
-  isPast(record, mode === 'rotate' ? record.excludedAt : record.markedAt, policy.waitTimeout, now);
+  isPast(record, mode === 'rotate' || record.planned ? record.excludedAt : record.markedAt, policy.waitTimeout, now);
 
 export const isPastDrainTimeout = (record: RemovalRecord, policy: GroupPolicy, now: number): boolean =>
   isPast(record, record.drainingSince, policy.drainTimeout, now);

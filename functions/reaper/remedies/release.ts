@@ -81,6 +81,13 @@ export function releaseIfUnwanted(state: NodeState, context: PlanContext): NodeP
   }
   const hasOnlyOurTaint = marks.length > 0 && foreignMarks(state).length === 0 && !remedyHasBegun(state);
   if (reports.length === 0 && (!isMarked || hasOnlyOurTaint))
-    return release(state, context, decide('Recovered', 'No report stands any more, so the node stays.'));
+    return release(
+      state,
+      context,
+      decide(
+        'Recovered',
+        stored.planned ? 'Its roll is cancelled, so the node stays.' : 'No report stands any more, so the node stays.',
+      ),
+    );
   return undefined;
 }

@@ -21,7 +21,7 @@ function awaitsSettledGroup({ state, next }: Candidate, { shrinkRefusal }: Turn,
 
 /** What terminating does to the group's size, and the words for it. */
 function capacityEffect(
-  { state, next, shrink }: Candidate,
+  { state, shrink, mustShrink }: Candidate,
   { shrinkRefusal }: Turn,
 ): [shrinks: boolean, words: string] {
   const { name, provider } = state.group;
@@ -29,7 +29,7 @@ function capacityEffect(
   if (isInOurStandby(state)) return [false, 'its replacement is already there'];
   if (!shrink) return [false, `group ${name} replaces it`];
   // If the earlier call worked, the group has shrunk or launched a replacement. A decrement would cost another machine.
-  if (wasAskedToTerminate(state) && !next.idle)
+  if (wasAskedToTerminate(state) && !mustShrink)
     return [
       false,
       `group ${name} is not shrunk${mayHaveShrunk(state) ? ' again' : ''}, because an earlier call may have worked`,
@@ -58,6 +58,7 @@ export const REPLACE: RemedyPlanner = {
       step: {
         kind: 'terminate',
         shrink,
+        mustShrink: candidate.mustShrink,
         rules: candidate.rules,
         done: decide('Terminated', `Terminated ${id}; ${effect}.`),
       },

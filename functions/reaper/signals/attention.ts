@@ -1,4 +1,4 @@
-import { allMarkKeys } from '../../../shared/config/policy.js';
+import { allMarkKeys, foreignManager } from '../../../shared/config/policy.js';
 import type { Config } from '../../../shared/config/schema.js';
 import type { NodeView } from '../../../shared/kube/node.js';
 import { isOwnTaint, removalAnnotation } from '../../../shared/lifecycle/record.js';
@@ -7,6 +7,7 @@ import type { Controls } from '../../../shared/state/controls.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
 import { reportsAnnotation } from '../../../shared/state/reports.js';
 import { peek, tryRead, UnreadableError } from '../../../shared/state/stored.js';
+import { shortestMaxAge } from './planned.js';
 import { reportFilterOf, reportStatusesOf, standingReports } from './report-status.js';
 
 /** Gives a test for whether a node may carry a mark, whichever group it is in. */
@@ -27,9 +28,11 @@ export function attentionTest(
 ): (node: NodeView) => boolean {
   const isMarked = markTest(config);
   const filter = reportFilterOf(config, controls, now, ledger);
+  const maxAge = shortestMaxAge(config);
   return (node) => {
     if (isMarked(node) || REMOVAL_ANNOTATION in node.annotations) return true;
     if (tryRead(reportsAnnotation, node) instanceof UnreadableError) return true;
-    return standingReports(reportStatusesOf(node, filter)).length > 0;
+    const mayAge = maxAge !== undefined && !foreignManager(config, node);
+    return standingReports(reportStatusesOf(node, filter, mayAge && maxAge)).length > 0;
   };
 }

@@ -1,4 +1,5 @@
 import { nameSome } from '../../../shared/basics/text.js';
+import type { GroupPolicy } from '../../../shared/config/removal.js';
 import type { Config } from '../../../shared/config/schema.js';
 import type { Condition, NodeView } from '../../../shared/kube/node.js';
 import { activeMutes, type Controls, fitsSource, type Mute } from '../../../shared/state/controls.js';
@@ -15,6 +16,7 @@ import {
 import { peek } from '../../../shared/state/stored.js';
 import type { ReportStatus } from '../model/node-state.js';
 import { symptomsOf } from './conditions.js';
+import { plannedReportsOf } from './planned.js';
 
 const LONGEST_REMEMBERED_MESSAGE = 2000;
 
@@ -47,11 +49,11 @@ function statusOf(report: Report, dueAt: number, log: ReportLog, { mutes, now }:
   return now < dueAt ? { report, state: 'damped', until: dueAt } : { report, state: 'standing' };
 }
 
-/** The reports that events have put on the node, and those that its bad conditions amount to. */
-export function reportStatusesOf(node: NodeView, filter: ReportFilter): ReportStatus[] {
+/** The reports that events have put on the node, and those that its bad conditions, its roll and its age amount to. */
+export function reportStatusesOf(node: NodeView, filter: ReportFilter, maxAge?: GroupPolicy['maxAge']): ReportStatus[] {
   const { health, onsets, now } = filter;
   const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
-  const events = log.reports.filter(({ healthy }) => !healthy);
+  const events = [...log.reports.filter(({ healthy }) => !healthy), ...plannedReportsOf(node, log, maxAge, now)];
   return [
     ...events.map((report) => statusOf(report, countsFrom(report, health), log, filter)),
     ...symptomsOf(node, health.conditions, onsets, now).map(({ report, condition, countsFrom: dueAt }) => ({

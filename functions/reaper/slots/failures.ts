@@ -3,7 +3,7 @@ import { DAY, formatDuration, HOUR, MINUTE, wholeSecond } from '../../../shared/
 import { isGoing } from '../../../shared/lifecycle/life.js';
 import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import type { OwnNode } from '../model/node-state.js';
-import { foreignMarks } from '../model/node-state.js';
+import { foreignMarks, unplannedReports } from '../model/node-state.js';
 import { describeReports } from '../signals/report-status.js';
 
 const FAILURES_TO_PAUSE = 2;
@@ -17,7 +17,8 @@ const MOST_CAUSES = 3;
 
 type Failures = GroupEntry['failures'];
 
-const looksBad = ({ marks, reports, urgent }: OwnNode): boolean => !urgent && (marks.length > 0 || reports.length > 0);
+const looksBad = (state: OwnNode): boolean =>
+  !state.urgent && foreignMarks(state).length + unplannedReports(state).length > 0;
 
 const goodNodeJoined = (members: readonly OwnNode[], after: number, before: number): boolean =>
   members.some(

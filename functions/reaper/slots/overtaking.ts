@@ -26,6 +26,10 @@ function whoMayOvertake({ state, next, decision, isOverdue }: NodePlan, ledger: 
   return ['budget', 'person'].includes(awaits) || (awaits === 'workload' && isOverdue) ? emptyNodes : undefined;
 }
 
+/** Planned work never takes the extra slot. */
+const mayUse = (offers: Iterable<MayOvertake> | undefined, candidate: Candidate): boolean =>
+  !candidate.next.planned && [...(offers ?? [])].some((mayOvertake) => mayOvertake(candidate));
+
 /** The stuck removals that one plan has met so far. */
 export class Overtaking {
   private readonly byGroup = new Map<Group, Set<MayOvertake>>();
@@ -35,18 +39,26 @@ export class Overtaking {
 
   note(plan: NodePlan): void {
     const [{ group }, mayOvertake] = [plan.state, whoMayOvertake(plan, this.ledger)];
-    if (!group || !mayOvertake) return;
-    this.byGroup.set(group, (this.byGroup.get(group) ?? new Set()).add(mayOvertake));
-    this.anywhere.add(mayOvertake);
+    if (group && mayOvertake) this.add(group, mayOvertake);
+  }
+
+  /** A repair may overtake a planned removal, whatever that waits for. */
+  notePlanned(group: Group): void {
+    this.add(group, everyone);
   }
 
   /** Whether the candidate may have its group's extra slot. */
   inGroup(candidate: Candidate): boolean {
-    return [...(this.byGroup.get(candidate.state.group) ?? [])].some((mayOvertake) => mayOvertake(candidate));
+    return mayUse(this.byGroup.get(candidate.state.group), candidate);
   }
 
   /** Whether it may have the extra slot above `maxInFlightTotal`. */
   inCluster(candidate: Candidate): boolean {
-    return [...this.anywhere].some((mayOvertake) => mayOvertake(candidate));
+    return mayUse(this.anywhere, candidate);
+  }
+
+  private add(group: Group, mayOvertake: MayOvertake): void {
+    this.byGroup.set(group, (this.byGroup.get(group) ?? new Set()).add(mayOvertake));
+    this.anywhere.add(mayOvertake);
   }
 }

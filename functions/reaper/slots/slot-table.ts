@@ -45,6 +45,12 @@ export class SlotTable {
     return this.groupStateOf(group).entry.slots.length + (this.usedByOthers.get(group) ?? 0);
   }
 
+  groupsWithPlannedSlots(): Group[] {
+    return [...this.groupStates.values()]
+      .filter(({ entry }) => entry.slots.some(({ planned }) => planned))
+      .map(({ group }) => group);
+  }
+
   slotOf({ group, machine }: OwnNode): Slot | undefined {
     return this.groupStateOf(group).entry.slots.find(({ instanceId }) => instanceId === machine.id);
   }

@@ -1,0 +1,87 @@
+// Guards that hold only rolls and `removal.maxAge`.
+import { formatDuration, timeOf, timestamp } from '../../../shared/basics/time.js';
+import type { PodView } from '../../../shared/kube/pod.js';
+import { isProtected } from '../../../shared/kube/pod.js';
+import { isGoing } from '../../../shared/lifecycle/life.js';
+import type { Advice } from '../../../shared/names/commands.js';
+import { advise, suggestMedic } from '../../../shared/names/commands.js';
+import { isPlanned } from '../../../shared/state/reports.js';
+import type { NodePods } from '../model/node-pods.js';
+import type { OwnNode } from '../model/node-state.js';
+import { foreignMarks } from '../model/node-state.js';
+import { namePods } from '../pods/eviction-order.js';
+import { rollTimeOf } from '../signals/planned.js';
+import type { TurnFacts } from './guard.js';
+
+interface NewNode {
+  name: string;
+  createdAt: number;
+  /** Undefined unless it is Ready, with no report and no mark. */
+  wellSince?: number;
+}
+
+function asNewNode(member: OwnNode, now: number): NewNode {
+  const { node, reportStatuses } = member;
+  const isReported = reportStatuses.some(
+    ({ report, state }) => !isPlanned(report) && (state === 'standing' || state === 'damped'),
+  );
+  const readyAt = timeOf(node.conditions.find(({ type }) => type === 'Ready')?.changedAt) ?? 0;
+  // A date in the future comes from a wrong clock.
+  const since = Math.max(node.createdAt, readyAt <= now ? readyAt : 0);
+  const isWell = node.ready && !isReported && foreignMarks(member).length === 0;
+  return { name: node.name, createdAt: node.createdAt, wellSince: isWell ? since : undefined };
+}
+
+/** Every queued node of a roll asks the same question. */
+const firstNewNodes = new WeakMap<TurnFacts['members'], Map<number, NewNode | undefined>>();
+
+/** Of the nodes that joined after `time`, the one that has been well for longest. */
+function firstNewNode({ members, now }: TurnFacts, time: number): NewNode | undefined {
+  const known = firstNewNodes.get(members) ?? new Map<number, NewNode | undefined>();
+  firstNewNodes.set(members, known);
+  if (!known.has(time)) {
+    const joined = [...members.values()].filter(
+      (member) => member.node.createdAt > time && !isGoing(member) && member.impact !== 'replaced',
+    );
+    const wellSince = (each: NewNode): number => each.wellSince ?? Number.MAX_SAFE_INTEGER;
+    known.set(time, joined.map((member) => asNewNode(member, now)).sort((a, b) => wellSince(a) - wellSince(b))[0]);
+  }
+  return known.get(time);
+}
+
+/** One node goes first. The others follow once a node that joined after their mark has been well for `soak`. */
+export function soaking(facts: TurnFacts): string | undefined {
+  const { state, candidate, entry, workloads, now } = facts;
+  if (!candidate.next.planned || candidate.shrink || state.policy.soak === 0) return undefined;
+  const markedAt = Math.max(candidate.markedAt, rollTimeOf(state) ?? 0);
+  const ahead = entry.slots.filter((slot) => slot.planned && slot.startedAt >= markedAt && slot !== facts.slot);
+  const first = firstNewNode(facts, markedAt);
+  const soak = `removal.soak (${formatDuration(state.policy.soak)})`;
+  if (!first)
+    return ahead.length > 0
+      ? `One node goes first. This one follows when a new node has been Ready, with no report, for ${soak}.`
+      : undefined;
+  if (first.wellSince === undefined)
+    return `The new node ${first.name} has yet to be Ready, with no report, for ${soak}.`;
+
+  const endsAt = first.wellSince + state.policy.soak;
+  if (now < endsAt) return `The new node ${first.name} is soaking until ${timestamp(endsAt)}.`;
+  // A node can be Ready on an image on which no pod starts.
+  const missing = ahead.flatMap((slot) => slot.workloads ?? []).find(({ at }) => at < endsAt);
+  return missing && `The soak goes on until the first node's workloads are back: ${workloads.describe(missing)}.`;
+}
+
+/** Service pods that the mode would wait for, though they never end. A protected one is taken to be a job. */
+export const endlessPods = ({ awaited }: NodePods, now: number): PodView[] =>
+  awaited.filter((pod) => pod.service && !isProtected(pod, now));
+
+/** `roll` refuses such nodes beforehand. For `maxAge` nobody is there to be refused. */
+export function servicesWouldStay({ state, candidate, config, now }: TurnFacts): Advice | undefined {
+  const pods = candidate.next.planned === 'maxAge' ? endlessPods(candidate.nodePods, now) : [];
+  if (pods.length === 0) return undefined;
+  const message = `The node is past removal.maxAge, but rotate would wait without end for its service pods: ${namePods(pods)}. Set removal.moveServices: true.`;
+  return advise(
+    message,
+    suggestMedic(config, 'Or, to evict them once a replacement is Ready', 'mark', state.node.name, '--mode', 'surge'),
+  );
+}
