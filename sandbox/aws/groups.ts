@@ -54,7 +54,7 @@ export interface Group extends Hardware {
   /** It launches from the configuration of this name, and has no template. */
   launchConfiguration?: string;
   /** Describe gives each instance's `ImageId`, which the real one usually leaves out. */
-  showsImageId: boolean;
+  showsImageId?: boolean;
   /** How long a new instance waits in `Pending:Wait` for EKS's launch hook. */
   launchHookTime?: number;
   /** Stopped instances, which it starts before it launches any. It has `size` of them at first, and does not refill. */
@@ -143,7 +143,6 @@ export function aGroup(options: GroupOptions, serial: number, now: number): Grou
     zones: ZONES,
     templateVersion: 1,
     templateVersions: [{ image: rest.image ?? USUAL_HARDWARE.image }],
-    showsImageId: true,
     standbyTime: 90 * SECOND,
     joins: true,
     turnsReady: true,

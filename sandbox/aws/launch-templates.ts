@@ -6,6 +6,8 @@ import type { Group, Instance } from './groups.js';
 
 const templateIdOf = ({ id }: Group): string => `lt-${Buffer.from(id).toString('hex')}`;
 
+const identityOf = (group: Group) => ({ LaunchTemplateId: templateIdOf(group), LaunchTemplateName: group.id });
+
 /** The template of a group whose instances all come from an override's own. It has one version. */
 const baseTemplateIdOf = (group: Group): string => `${templateIdOf(group)}00`;
 
@@ -18,14 +20,14 @@ function aliasOf({ followsLatest, followsDefault }: Group): string | undefined {
 export const describeSource = ({ group, launchConfiguration, templateVersion }: Instance): Partial<InstanceShape> =>
   launchConfiguration
     ? { LaunchConfigurationName: launchConfiguration }
-    : { LaunchTemplate: { LaunchTemplateId: templateIdOf(group), Version: String(templateVersion) } };
+    : { LaunchTemplate: { ...identityOf(group), Version: String(templateVersion) } };
 
 /** Managed and weighted groups name their launch template inside a mixed instances policy. */
 export function describeTemplate(group: Group): Partial<AutoScalingGroup> {
   const { launchConfiguration, overridesTemplate, weight } = group;
   const follows = aliasOf(group);
   if (launchConfiguration) return { LaunchConfigurationName: launchConfiguration };
-  const own = { LaunchTemplateId: templateIdOf(group), Version: follows ?? String(group.templateVersion) };
+  const own = { ...identityOf(group), Version: follows ?? String(group.templateVersion) };
   if (weight === undefined && !overridesTemplate && (!group.nodegroup || follows)) return { LaunchTemplate: own };
   const isByAttribute = (group.capacityType ?? 'units') !== 'units';
   const kind = isByAttribute

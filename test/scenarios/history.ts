@@ -21,7 +21,7 @@ const onBus = (world) => world.bus.published.filter((event) => event['detail-typ
 describe('history', () => {
   scenario(
     'says what went, when and why, in 80 columns',
-    { groups: [{ name: 'web', size: 3, managed: false }] },
+    { groups: [{ name: 'web', size: 3, managed: false, showsImageId: true }] },
     async ({ world, medic, kubeCommand, terminated }) => {
       await world.addApp({ name: 'app', replicas: 3 });
       const instanceId = world.instanceOf('web-1').id;

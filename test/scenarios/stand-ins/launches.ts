@@ -59,7 +59,7 @@ describe('launches in the stand-in for AWS', () => {
     },
   );
 
-  const floating = { followsDefault: true, overridesTemplate: true, showsImageId: false };
+  const floating = { followsDefault: true, overridesTemplate: true };
   scenario(
     'follow an alias that only EC2 resolves',
     groupWith(floating),
@@ -71,7 +71,7 @@ describe('launches in the stand-in for AWS', () => {
         MixedInstancesPolicy.LaunchTemplate.Overrides[0].LaunchTemplateSpecification;
       expect([Version, Instances[0].LaunchTemplate, Instances[0].ImageId]).toEqual([
         '$Default',
-        { LaunchTemplateId, Version: '1' },
+        { LaunchTemplateId, LaunchTemplateName: 'web', Version: '1' },
         undefined,
       ]);
       const versions = (Versions) =>
