@@ -7,8 +7,9 @@ import { SqsSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { isEmpty } from '../shared/basics/collections.js';
+import { allGateNames } from '../shared/config/policy.js';
 import { MAX_BYTES } from '../shared/input/limits.js';
-import { NODE_HEALTHY, NODE_UNHEALTHY } from '../shared/names/events.js';
+import { NODE_GATE, NODE_HEALTHY, NODE_UNHEALTHY } from '../shared/names/events.js';
 import { QUEUE } from '../shared/names/functions.js';
 import { AWS_SIGNALS } from '../shared/signals/aws-signals.js';
 import type { StackContext } from './context.js';
@@ -42,6 +43,8 @@ export class Intake extends MedicFunction {
     const subscribe = (id: string, props: RuleProps): Rule =>
       new Rule(this, id, { ...props, targets: [new SqsQueue(queue, { deadLetterQueue: this.deadLetterQueue })] });
     subscribe('Checkers', { eventBus: context.bus, eventPattern: { detailType: [NODE_UNHEALTHY, NODE_HEALTHY] } });
+    if (allGateNames(context.config).length > 0)
+      subscribe('Gates', { eventBus: context.bus, eventPattern: { detailType: [NODE_GATE] } });
     for (const { id, source, detailType, filter } of AWS_SIGNALS) {
       const detail = filter(context.config.health);
       if (detail)

@@ -8,7 +8,7 @@ import { type ITopic, Topic } from 'aws-cdk-lib/aws-sns';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { hasPoolsFunction, hasWebhook } from '../shared/config/policy.js';
-import { NODE_HEALTHY, NODE_UNHEALTHY } from '../shared/names/events.js';
+import { NODE_GATE, NODE_HEALTHY, NODE_UNHEALTHY } from '../shared/names/events.js';
 import { busName } from '../shared/names/keys.js';
 import { Admission } from './admission.js';
 import { deliverConfig } from './config-delivery.js';
@@ -112,7 +112,16 @@ export class NodeMedic extends MedicMetrics {
 
   /** Lets a checker send `Node Unhealthy` and `Node Healthy`, and nothing else. Whoever has this can get nodes replaced. */
   grantReport(grantee: IGrantable): Grant {
-    const conditions = { 'ForAllValues:StringEquals': { 'events:detail-type': [NODE_UNHEALTHY, NODE_HEALTHY] } };
+    return this.grantPut(grantee, [NODE_UNHEALTHY, NODE_HEALTHY]);
+  }
+
+  /** Lets a gate's owner send `Node Gate`, and nothing else. Whoever has this can answer every gate, on every node. */
+  grantAnswerGates(grantee: IGrantable): Grant {
+    return this.grantPut(grantee, [NODE_GATE]);
+  }
+
+  private grantPut(grantee: IGrantable, detailTypes: string[]): Grant {
+    const conditions = { 'ForAllValues:StringEquals': { 'events:detail-type': detailTypes } };
     return Grant.addToPrincipal({
       grantee,
       actions: ['events:PutEvents'],

@@ -3,10 +3,11 @@ import { postEvent } from '../../shared/kube/events.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import { REPORTS_ANNOTATION } from '../../shared/names/keys.js';
 import { bestEffort, type Runtime } from '../../shared/run/runtime.js';
-import type { AddressedReport } from '../../shared/signals/reading.js';
+import type { Addressed } from '../../shared/signals/reading.js';
 import { modeOfReport } from '../../shared/state/reports.js';
+import type { EventPlan } from './event-plan.js';
 import type { FindNode } from './node-finder.js';
-import { planReport, type ReportPlan } from './plan.js';
+import { planEvent } from './plan.js';
 
 export type IntakeRuntime = Pick<Runtime, 'config' | 'clock' | 'log' | 'emit' | 'kube' | 'bus'>;
 
@@ -16,10 +17,10 @@ export interface WakeRequest {
   spotNode?: string;
 }
 
-async function announceDryRun(runtime: IntakeRuntime, report: AddressedReport, node: NodeView): Promise<ReportPlan> {
+async function announceDryRun(runtime: IntakeRuntime, report: Addressed, node: NodeView): Promise<EventPlan> {
   const { config, clock, log, kube } = runtime;
-  const { edit, ignored = 'dry run', wakesReaper } = planReport(report, node);
-  if (edit && wakesReaper) {
+  const { edit, ignored = 'dry run', wakesReaper } = planEvent(report, node);
+  if (edit && wakesReaper && report.signal !== 'gate') {
     const asked = modeOfReport(report, config.removal, config.health);
     const message = `Dry run: would record ${report.reason} from ${report.source}${report.healthy ? '' : `, for mode ${asked}`}`;
     const about = { kind: 'Node', name: node.name, uid: node.uid } as const;
@@ -29,10 +30,10 @@ async function announceDryRun(runtime: IntakeRuntime, report: AddressedReport, n
   return { ignored };
 }
 
-async function write({ kube, log, emit }: IntakeRuntime, report: AddressedReport, node: NodeView): Promise<ReportPlan> {
-  let plan: ReportPlan = {};
+async function write({ kube, log, emit }: IntakeRuntime, report: Addressed, node: NodeView): Promise<EventPlan> {
+  let plan: EventPlan = {};
   await updateNode(kube, node, (fresh) => {
-    plan = planReport(report, fresh);
+    plan = planEvent(report, fresh);
     return plan.edit;
   });
   if (plan.fault) {
@@ -43,22 +44,23 @@ async function write({ kube, log, emit }: IntakeRuntime, report: AddressedReport
   return plan;
 }
 
-/** Stores a report on its node. */
+/** Stores a report, or a gate's answer, on its node. */
 export async function recordReport(
   runtime: IntakeRuntime,
   findNode: FindNode,
-  report: AddressedReport,
+  report: Addressed,
 ): Promise<WakeRequest | undefined> {
   const { config, log } = runtime;
   // The reaper sees a waiting hook in Auto Scaling itself.
   if (report.signal === 'hook') return {};
 
   const node = await findNode(report);
-  const { ignored, wakesReaper }: ReportPlan = node
+  const { ignored, wakesReaper }: EventPlan = node
     ? await (config.dryRun ? announceDryRun : write)(runtime, report, node)
     : { ignored: 'no node of this cluster matches: it is gone, or belongs elsewhere' };
-  if (ignored) log.info('Report ignored', { ...report, ignored });
-  else log.info('Report recorded', { ...report, node: node?.name });
+  const what = report.signal === 'gate' ? 'Answer' : 'Report';
+  if (ignored) log.info(`${what} ignored`, { ...report, ignored });
+  else log.info(`${what} recorded`, { ...report, node: node?.name });
   if (!wakesReaper) return undefined;
   return report.signal === 'spot' ? { spotNode: node?.name } : {};
 }

@@ -9,7 +9,7 @@ import { formatBytes, MAX_BYTES } from '../../shared/input/limits.js';
 import { patiently } from '../../shared/run/patience.js';
 import { bestEffort } from '../../shared/run/runtime.js';
 import { parseMessage, readEvent } from '../../shared/signals/read.js';
-import type { AddressedReport, Reading } from '../../shared/signals/reading.js';
+import type { Addressed, Reading } from '../../shared/signals/reading.js';
 import { isUrgent } from '../../shared/state/reports.js';
 import { type IntakeRuntime, recordReport, type WakeRequest } from './apply.js';
 import { type FindNode, NodeFinder } from './node-finder.js';
@@ -20,8 +20,10 @@ const LAST_TRY_MARGIN = 3 * SECOND;
 
 interface Received {
   record: SQSRecord;
-  report: AddressedReport;
+  report: Addressed;
 }
+
+const goesFirst = ({ report }: Received): boolean => report.signal !== 'gate' && isUrgent(report);
 
 function readRecord({ config, clock }: IntakeRuntime, { body, messageId, attributes }: SQSRecord): Reading {
   if (Buffer.byteLength(body) > MAX_BYTES.event)
@@ -44,8 +46,8 @@ class Batch {
 
   async handle(records: SQSRecord[]): Promise<PromiseSettledResult<void>[]> {
     const received = records.flatMap((record) => this.read(record));
-    await this.recordAndWake(received.filter(({ report }) => isUrgent(report)));
-    await this.recordAndWake(received.filter(({ report }) => !isUrgent(report)));
+    await this.recordAndWake(received.filter(goesFirst));
+    await this.recordAndWake(received.filter((each) => !goesFirst(each)));
     return records.map((record) =>
       this.failures.has(record)
         ? { status: 'rejected', reason: this.failures.get(record) }
@@ -55,10 +57,10 @@ class Batch {
 
   private read(record: SQSRecord): Received[] {
     try {
-      const { reports, ignored, malformed } = readRecord(this.runtime, record);
+      const { reports, answer, ignored, malformed } = readRecord(this.runtime, record);
       if (malformed) this.failures.set(record, malformed);
       if (ignored) this.runtime.log.info('Event ignored', { messageId: record.messageId, ignored });
-      return reports.map((report) => ({ record, report }));
+      return (answer ? [answer] : reports).map((report) => ({ record, report }));
     } catch (error) {
       this.failures.set(record, error);
       return [];

@@ -3,15 +3,15 @@ import { type Clock, MINUTE, SECOND } from '../../shared/basics/time.js';
 import { getNode, NODES, nodePath } from '../../shared/kube/api.js';
 import type { KubeClient } from '../../shared/kube/client.js';
 import { type NodeView, parseProviderId, viewNode } from '../../shared/kube/node.js';
-import type { AddressedReport } from '../../shared/signals/reading.js';
+import type { Addressed } from '../../shared/signals/reading.js';
 
-export type FindNode = (report: AddressedReport) => Promise<NodeView | undefined>;
+export type FindNode = (report: Addressed) => Promise<NodeView | undefined>;
 
 /** A node that has no providerID this long after it registered will not get one. */
 const IDENTIFIED_WITHIN = 5 * MINUTE;
 
 /** An event's time is cut to the second. */
-const happenedBy = ({ time }: AddressedReport): number => time + SECOND;
+const happenedBy = ({ time }: Addressed): number => time + SECOND;
 
 /** The ways to name a node that the API server cannot look up: its instance id and its addresses. */
 const aliasesOf = (node: Node): (string | undefined)[] => [
@@ -62,7 +62,7 @@ export class NodeFinder {
     return node && aliasesOf(node).includes(alias) ? viewNode(node) : undefined;
   }
 
-  private async refresh(report: AddressedReport): Promise<void> {
+  private async refresh(report: Addressed): Promise<void> {
     // Many warnings can have the same second. Waiting until it is over lets one list answer them all.
     if (this.completeAt >= report.time) await this.clock.sleep(Math.max(0, happenedBy(report) - this.clock.now()));
     const startedAt = this.clock.now();

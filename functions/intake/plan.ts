@@ -1,5 +1,5 @@
-import type { NodeEdit, NodeView } from '../../shared/kube/node.js';
-import type { AddressedReport } from '../../shared/signals/reading.js';
+import type { NodeView } from '../../shared/kube/node.js';
+import type { Addressed, AddressedReport } from '../../shared/signals/reading.js';
 import {
   isStanding,
   isUrgent,
@@ -9,21 +9,11 @@ import {
   withReport,
 } from '../../shared/state/reports.js';
 import { tryRead, UnreadableError } from '../../shared/state/stored.js';
-
-export interface ReportPlan {
-  edit?: NodeEdit;
-  /** Why there is no edit. */
-  ignored?: string;
-  wakesReaper?: boolean;
-  /** What was wrong with the node's stored reports. An urgent report is recorded all the same. */
-  fault?: string;
-}
+import type { EventPlan } from './event-plan.js';
+import { planAnswer } from './gate-answer.js';
 
 /** How a report changes the node that it is about. Throws if the node's reports are damaged or full. */
-export function planReport({ instanceId, node: name, ...report }: AddressedReport, node: NodeView): ReportPlan {
-  if (instanceId && name && name !== node.name) return { ignored: `${instanceId} is node ${node.name}, not ${name}` };
-  if (report.time < node.createdAt) return { ignored: 'the event is older than the node' };
-
+function planReport({ instanceId: _id, node: _name, ...report }: AddressedReport, node: NodeView): EventPlan {
   const before = tryRead(reportsAnnotation, node) ?? NO_REPORTS;
   if (before instanceof UnreadableError) {
     if (!isUrgent(report)) throw before;
@@ -45,4 +35,11 @@ export function planReport({ instanceId, node: name, ...report }: AddressedRepor
     wakesReaper: !report.healthy || withdraws,
     fault: isFull && isUrgent(report) ? `reports from ${MAX_SOURCES} other sources stand` : undefined,
   };
+}
+
+export function planEvent(event: Addressed, node: NodeView): EventPlan {
+  const { instanceId, node: name } = event;
+  if (instanceId && name && name !== node.name) return { ignored: `${instanceId} is node ${node.name}, not ${name}` };
+  if (event.time < node.createdAt) return { ignored: 'the event is older than the node' };
+  return event.signal === 'gate' ? planAnswer(event, node) : planReport(event, node);
 }

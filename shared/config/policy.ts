@@ -40,6 +40,10 @@ export const allPolicies = (config: Config): GroupPolicy[] =>
 export const allMarkKeys = (config: Config): Set<string> =>
   new Set(allPolicies(config).flatMap(({ taints }) => taints));
 
+export const allGateNames = (config: Config): string[] => [
+  ...new Set(allPolicies(config).flatMap(({ gates }) => gates.map(({ name }) => name))),
+];
+
 export const hasPoolsFunction = (config: Config): boolean => config.pools.length > 0 || config.pods.length > 0;
 
 export const hasClaims = (config: Config): boolean => config.pools.some(({ claims }) => claims);

@@ -40,9 +40,7 @@ const askedGate = z.object({
   /** The question has reached the bus. */
   announced: flag,
   /** The latest answer that came on the bus. The answer itself is in the node's label. */
-  answer: z.optional(
-    z.object({ time: z.number(), state: z.optional(z.enum(GATE_ANSWERS)), message: z.optional(z.string()) }),
-  ),
+  answer: z.optional(z.object({ time: z.number(), state: z.enum(GATE_ANSWERS), message: z.optional(z.string()) })),
   passedAt: time,
 });
 

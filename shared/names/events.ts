@@ -1,17 +1,21 @@
 /** The events on the stack's bus. Published as `eks-node-medic/events`, so this file imports only types. */
+import type { GateAnswer } from './gates.js';
 import type { Mode } from './modes.js';
 import type { Remedy } from './remedies.js';
 
-export type { Mode, Remedy };
+export type { GateAnswer, Mode, Remedy };
 
 export const NODE_UNHEALTHY = 'Node Unhealthy';
 export const NODE_HEALTHY = 'Node Healthy';
+export const NODE_GATE = 'Node Gate';
 export const NODE_DECISION = 'Node Decision';
 export const NODE_HISTORY = 'Node History';
 export const POOL_DECISION = 'Pool Decision';
 export const WAKE = 'Wake';
 
-export type NodeHealthDetail = ({ node: string; instanceId?: string } | { node?: string; instanceId: string }) & {
+type NodeAddress = { node: string; instanceId?: string } | { node?: string; instanceId: string };
+
+export type NodeHealthDetail = NodeAddress & {
   /** A short code, such as `MountFailing`. */
   reason?: string;
   message?: string;
@@ -25,6 +29,21 @@ export interface NodeHealthEvent {
   source: string;
   'detail-type': typeof NODE_UNHEALTHY | typeof NODE_HEALTHY;
   detail: NodeHealthDetail;
+}
+
+export type NodeGateDetail = NodeAddress & {
+  /** The gate's name, as the question has it. */
+  gate: string;
+  state: GateAnswer;
+  /** With `failed`, the node's status shows it. */
+  message?: string;
+};
+
+/** What a gate's owner sends. */
+export interface NodeGateEvent {
+  source: string;
+  'detail-type': typeof NODE_GATE;
+  detail: NodeGateDetail;
 }
 
 export const NODE_ACTIONS = [
@@ -67,7 +86,7 @@ export interface NodeDecisionEvent {
       instanceId?: string;
       mode?: Mode;
       remedy?: Remedy;
-      /** With the reason `AwaitingGate`, the gate whose owner is asked. */
+      /** The gate that holds the node. The reason `AwaitingGate` asks its owner for an answer. */
       gate?: string;
     };
 }

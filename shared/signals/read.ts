@@ -4,10 +4,11 @@ import { InputError, messageOf } from '../basics/errors.js';
 import { plain } from '../basics/text.js';
 import type { Config } from '../config/schema.js';
 import { type Locate, parseOrRefuse, refuse } from '../input/problems.js';
-import { NODE_HEALTHY, NODE_UNHEALTHY } from '../names/events.js';
+import { NODE_GATE, NODE_HEALTHY, NODE_UNHEALTHY } from '../names/events.js';
 import { ALERTMANAGER_CURE, readAlerts } from './alerts.js';
 import { AWS_SIGNALS } from './aws-signals.js';
 import { readCheckerEvent } from './checker.js';
+import { readGateAnswer } from './gate-answer.js';
 import { type AddressedReport, eventTime, ignore, isoTime, type Reader, type Reading } from './reading.js';
 
 const envelopeSchema = z.object({
@@ -23,6 +24,7 @@ const envelopeSchema = z.object({
 function readerOf(source: string, detailType: string): Reader | undefined {
   if (source.startsWith('aws.'))
     return AWS_SIGNALS.find((signal) => signal.source === source && signal.detailType === detailType)?.read;
+  if (detailType === NODE_GATE) return readGateAnswer;
   return detailType === NODE_UNHEALTHY || detailType === NODE_HEALTHY ? readCheckerEvent : undefined;
 }
 
@@ -90,6 +92,6 @@ function readByShape(event: unknown, config: Config, now: number, locate: Locate
 
 /** What an EventBridge event or Alertmanager's JSON, bare or from SNS, means. Throws an InputError if it is malformed. */
 export function readEvent(event: unknown, config: Config, now: number, locate: Locate): Reading {
-  const { reports, ignored, malformed } = readByShape(event, config, now, locate);
-  return { reports: reports.map(tidy), ignored: ignored && plain(ignored), malformed };
+  const { reports, answer, ignored, malformed } = readByShape(event, config, now, locate);
+  return { reports: reports.map(tidy), answer, ignored: ignored && plain(ignored), malformed };
 }

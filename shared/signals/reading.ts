@@ -3,18 +3,35 @@ import type { $ZodType } from 'zod/v4/core';
 import type { InputError } from '../basics/errors.js';
 import { MINUTE, wholeSecond } from '../basics/time.js';
 import type { Config } from '../config/schema.js';
+import type { GateAnswer } from '../names/gates.js';
 import type { Report } from '../state/reports.js';
 
-/** A report and the machine that it is about. At least one of `instanceId` and `node` is set. */
-export interface AddressedReport extends Report {
+/** The machine that an event is about. At least one of `instanceId` and `node` is set. */
+export interface Address {
   instanceId?: string;
   /** Its name. An alert may give one of its addresses instead. */
   node?: string;
 }
 
+export type AddressedReport = Address & Report;
+
+/** What a gate's owner says of a node. */
+export interface AddressedAnswer extends Address {
+  signal: 'gate';
+  source: string;
+  time: number;
+  gate: string;
+  state: GateAnswer;
+  message?: string;
+}
+
+/** Whatever intake notes on a node. */
+export type Addressed = AddressedReport | AddressedAnswer;
+
 /** What one event means. `ignored` says why it, or a part of it, gave no report. */
 export interface Reading {
   reports: AddressedReport[];
+  answer?: AddressedAnswer;
   ignored: string | null;
   /** Some alerts of the message could not be read. The reports of the others still count. */
   malformed?: InputError;

@@ -148,3 +148,74 @@ describe('node conditions', () => {
       },
     );
 });
+
+describe('a rule with messages', () => {
+  const rules = withRules(
+    { type: GPU, status: 'False', for: 0, mode: 'wait', reasons: ['Nvidia*'], messages: ['*XID-4?*'] },
+    { type: GPU, status: 'False', for: 0, mode: 'drain', messages: ['*XID-*'], exceptReasons: ['Known'] },
+  );
+  for (const [reason, message, mode] of [
+    ['NvidiaError', 'detected XID-48', 'wait'],
+    ['Other', 'detected XID-48', 'drain'],
+    ['NvidiaError', 'one line\nand XID-79 in the next', 'drain'],
+    ['Known', 'detected XID-79', undefined],
+    ['NvidiaError', 'no connection', undefined],
+  ]) {
+    scenario(`asks for ${mode ?? 'nothing'} on ${reason}: ${JSON.stringify(message)}`, rules, async (stage) => {
+      const { world, medic } = stage;
+      await heldUp(world);
+      await world.monitoringAgent.detect('web-1', { type: GPU, reason, message });
+      await medic.reap();
+      expect(await modeOf(world)).toBe(mode);
+    });
+  }
+});
+
+describe("the ready rules, once the agent has overwritten a fault's reason", () => {
+  const xids =
+    (...numbers) =>
+    async (agent) => {
+      for (const xid of numbers) await agent.detectXid('web-1', xid);
+    };
+  const finding = (type, reason) => (agent) => agent.detect('web-1', { type, reason });
+  const cases: [string, string, (agent) => Promise<void>, string?][] = [
+    ['gpu-faults', 'XID 79', xids(79), 'drain'],
+    ['gpu-faults', 'XID 48', xids(48), 'drain-reboot'],
+    ['gpu-faults', 'XID 79 and then 48', xids(79, 48), 'drain'],
+    ['gpu-faults', 'XID 48 and then 79', xids(48, 79), 'drain'],
+    ['gpu-faults', 'a failed health check', finding(GPU, 'DCGMHealthCode4'), 'wait'],
+    ['gpu-faults', 'DCGMError', finding(GPU, 'DCGMError')],
+    ['gpu-faults', 'DCGMHealthCode122', finding(GPU, 'DCGMHealthCode122')],
+    ['node-monitoring-agent', 'XID 79', xids(79), 'drain'],
+    ['node-monitoring-agent', 'a failed health check', finding(GPU, 'DCGMHealthCode4'), 'drain'],
+    ['node-monitoring-agent', 'DCGMError', finding(GPU, 'DCGMError')],
+    ['node-monitoring-agent', 'IPAMDNotReady', finding('NetworkingReady', 'IPAMDNotReady'), 'wait'],
+    ['node-monitoring-agent', 'PodStuckTerminating', finding('ContainerRuntimeReady', 'PodStuckTerminating'), 'wait'],
+    ['node-monitoring-agent', 'InterfaceNotUp', finding('NetworkingReady', 'InterfaceNotUp'), 'drain'],
+  ];
+  for (const [file, fault, detect, value] of cases) {
+    scenario(`${file} asks for ${value ?? 'nothing'} after ${fault}`, example(file), async (stage) => {
+      const { world, medic, disrupted } = stage;
+      await heldUp(world);
+      await detect(world.monitoringAgent);
+      await world.advance(35 * MINUTE);
+      await medic.reap();
+      expect([await modeOf(world), disrupted()]).toEqual([value, value?.startsWith('drain') ? ['guarded'] : []]);
+    });
+  }
+
+  scenario(
+    'gpu-faults turns a reboot into a replacement when a worse XID follows',
+    example('gpu-faults'),
+    async (stage) => {
+      const { world, medic } = stage;
+      await heldUp(world);
+      await world.monitoringAgent.detectXid('web-1', 48);
+      await medic.sweepFor(7);
+      expect(await modeOf(world)).toBe('drain-reboot');
+      await world.monitoringAgent.detectXid('web-1', 79);
+      await medic.sweepFor(1);
+      expect(await modeOf(world)).toBe('drain');
+    },
+  );
+});

@@ -3,14 +3,12 @@ import { AwsError } from '../../sandbox/aws/error.js';
 import { loseReply } from '../../sandbox/wire.js';
 import { HOUR } from '../../shared/basics/time.js';
 import { annotationsOf, mark, removal, traces } from '../support/marks.js';
-import { REBOOT, rebooting, reboots } from '../support/reboots.js';
+import { REBOOT, rebooting, reboots, sick } from '../support/reboots.js';
 import { scenario } from './scenario.js';
 
 const NO_SCALE_DOWN = 'cluster-autoscaler.kubernetes.io/scale-down-disabled';
 
 describe('reboot', () => {
-  const sick = (world) => world.report('web-1', { reason: 'Xid46', remedy: 'reboot' });
-
   scenario('returns a GPU node, and replaces it after its limit for the day', rebooting(), async (stage) => {
     const { world, medic, terminated } = stage;
     for (const count of [1, 2]) {

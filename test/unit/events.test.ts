@@ -9,10 +9,12 @@ const OTHER = 'i-0fedcba9876543210';
 const arn = (id) => `arn:aws:ec2:us-east-1:123456789012:instance/${id}`;
 const config = configFor({
   health: { rebalance: 'surge', alarms: [{ prefix: 'disk-', mode: 'drain' }], drainOnScaleIn: true },
+  pools: [{ name: 'data', match: { name: 'data' }, removal: { gates: [{ name: 'kafka', at: 'beforeEmptying' }] } }],
 });
 const read = (event) => readEvent(event, config, 0, () => 'event');
 
 const checker = (detail, type = 'Node Unhealthy') => anEvent('acme.check', type, detail, 0);
+const answer = (detail) => checker({ node: 'web-1', gate: 'kafka', state: 'open', ...detail }, 'Node Gate');
 const spot = (detail) => anEvent('aws.ec2', 'EC2 Spot Instance Interruption Warning', detail, 0);
 const maintenance = (detail) =>
   anEvent('aws.health', 'AWS Health Event', { service: 'EC2', eventTypeCategory: 'scheduledChange', ...detail }, 0);
@@ -68,6 +70,7 @@ describe('an event', () => {
 
   it.each([
     [{ ...spot({ 'instance-id': ID }), source: 'acme.forger' }, 'is not a health signal'],
+    [answer({ gate: 'kafak' }), 'the configuration has no gate kafak; its gates are: kafka'],
     [maintenance({}), 'it names no EC2 instance'],
     [maintenance({ service: 'RDS' }), 'it concerns RDS'],
     [maintenance({ eventTypeCategory: 'issue' }), 'its category is issue'],
@@ -86,12 +89,26 @@ describe('an event', () => {
     [checker({}), 'detail.instanceId: is missing; detail needs node or instanceId'],
     [checker({ node: '../secrets' }), 'detail.node: must be the name of a Kubernetes node'],
     [checker({ instanceId: ID, mode: 'nuke' }), 'detail.mode: must be one of wait, rotate, surge, drain, force'],
+    [answer({ node: undefined }), 'detail.instanceId: is missing; detail needs node or instanceId'],
+    [answer({ gate: undefined }), 'detail.gate: needs a value'],
+    [answer({ gate: ' ' }), 'detail.gate: must be the name of a gate'],
+    [answer({ gate: 'gates.node-medic/kafka' }), 'detail.gate: must be the name of a gate, such as kafka, without'],
+    [answer({ state: 'waiting' }), 'detail.state: must be open or failed'],
+    [answer({ state: true }), 'detail.state: must be text'],
     [checker('{'), 'detail: is text that is not JSON'],
     [{ ...checker({ instanceId: ID }), time: 'yesterday' }, 'time: must be a time'],
     [spot({}), 'detail.instance-id: must be an EC2 instance id'],
     [[], 'top level: must be a set of keys and values'],
   ])('is refused with its cause: case %#', (event, cause) => {
     expect(() => read(event)).toThrow(cause);
+  });
+
+  it("answers a gate in any letter case, and the answer's message stays one short line", () => {
+    const event = answer({ instanceId: arn(ID), state: ' Failed', message: `a\u001b[2J\n${'x'.repeat(5000)}` });
+    expect(read(event)).toMatchObject({
+      reports: [],
+      answer: { instanceId: ID, gate: 'kafka', state: 'failed', message: expect.stringMatching(/^a \[2J x{293}…$/) },
+    });
   });
 
   it('cannot put control characters or a long text into a log or a terminal', () => {

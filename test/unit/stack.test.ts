@@ -159,7 +159,32 @@ describe('the stack', () => {
     ]);
   });
 
+  it("grants a gate's owner its answer on the bus and nothing else", () => {
+    const stack = aStack();
+    const role = new Role(stack, 'Owner', { assumedBy: new AccountRootPrincipal() });
+    new NodeMedic(stack, 'Other', { cluster: 'other' }).grantAnswerGates(role);
+    expect(synth({}, stack).statementsOf('owner')).toMatchObject([
+      {
+        Action: 'events:PutEvents',
+        Condition: { 'ForAllValues:StringEquals': { 'events:detail-type': ['Node Gate'] } },
+      },
+    ]);
+  });
+
+  it('listens for answers only if some policy has a gate', () => {
+    const removal = { gates: [{ name: 'kafka', at: 'beforeEmptying' }] };
+    const patternsOf = (props) =>
+      synth(props)
+        .all('Events::Rule', 'Gates')
+        .map(({ EventPattern }) => EventPattern);
+    const answers = [{ 'detail-type': ['Node Gate'] }];
+    const pools = [{ name: 'data', match: { name: 'data' }, removal }];
+    expect([{}, { removal }, { pools }].map(patternsOf)).toEqual([[], answers, answers]);
+  });
+
   it.each([
+    [{ removal: { gates: [{ name: 'a/b', at: 'afterReboot' }] } }, 'removal.gates[0].name: Kubernetes takes'],
+    [{ removal: { gates: [{ name: '', at: 'afterReboot' }] } }, 'removal.gates[0].name: is empty'],
     [{ cluster: undefined }, 'cluster: is needed to deploy'],
     [{ removel: {} }, 'removel: unknown key; did you mean "removal"?'],
     [{ pools: [{ name: 'a', create: { instanceTypes: ['m7g.large'] } }] }, 'pools[0].create.subnets: is needed'],

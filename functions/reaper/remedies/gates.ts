@@ -14,7 +14,7 @@ import type { NodePlan } from '../model/node-plan.js';
 import type { NodeState, OwnNode } from '../model/node-state.js';
 import type { Decision, NodeReason } from '../model/reasons.js';
 import { decide, traitsOf } from '../model/reasons.js';
-import { isForcedByPerson } from '../signals/asked.js';
+import { askedMode, isForcedByPerson } from '../signals/asked.js';
 
 const WHAT_WAITS: Record<GatePoint, string> = {
   beforeEmptying: 'before the node is emptied',
@@ -83,8 +83,9 @@ function decisionAt({ state, now }: NodeFacts, gate: Gate, asked: AskedGate): De
 
 /** Asks all the gates of one point together. Once a gate is passed, it stays passed. */
 export function checkGates(facts: NodeFacts, known: RemovalRecord, point: GatePoint): GateCheck {
-  const { state, now } = facts;
-  const skipsGates = state.urgent || known.idle || isForcedByPerson(state, known.mode);
+  const { state, config, now } = facts;
+  // During a reboot the record keeps the mode that emptied the node, so the marks are read afresh.
+  const skipsGates = state.urgent || known.idle || isForcedByPerson(state, askedMode(state, config.health, now));
   const closed: { gate: Gate; asked: AskedGate }[] = [];
   let record = withoutClosedGates(known, point);
   for (const gate of skipsGates ? [] : state.policy.gates.filter(({ at }) => at === point)) {
