@@ -6,6 +6,9 @@ import type { AskedGate, RemovalRecord, StoredRecord } from './record.js';
 
 export const isClosed = ({ passedAt }: AskedGate): boolean => passedAt === undefined;
 
+export const isAtGate = ({ gates = [] }: RemovalRecord, point: GatePoint): boolean =>
+  gates.some((gate) => gate.at === point && isClosed(gate));
+
 export const withGates = (record: StoredRecord, gates: AskedGate[]): StoredRecord => ({
   ...record,
   gates: gates.length > 0 ? gates : undefined,

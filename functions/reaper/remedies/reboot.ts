@@ -2,7 +2,7 @@ import { sameData } from '../../../shared/basics/collections.js';
 import { count } from '../../../shared/basics/text.js';
 import { formatDuration } from '../../../shared/basics/time.js';
 import { repelsPods } from '../../../shared/kube/node.js';
-import { timeOutsideGates } from '../../../shared/lifecycle/gates.js';
+import { isAtGate, timeOutsideGates, withoutClosedGates } from '../../../shared/lifecycle/gates.js';
 import { rebootOf } from '../../../shared/lifecycle/life.js';
 import { cordonOf, withCordon, withOwnTaint, withReadyAfterReboot } from '../../../shared/lifecycle/notes.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
@@ -18,7 +18,7 @@ import type { Decision } from '../model/reasons.js';
 import { decide } from '../model/reasons.js';
 import { namedByPeople, wishedRemedy } from '../signals/asked.js';
 import { describeReports } from '../signals/report-status.js';
-import { checkGates, describeFailedGate, failedGateAt } from './gates.js';
+import { checkGates, describeFailedGate, failedGateAt, type GateCheck } from './gates.js';
 import { faultsOf, isAnsweredByReboot, machineLack, readyAgainAt } from './reboot-progress.js';
 import { release } from './release.js';
 import type { RemedyPlanner } from './remedy.js';
@@ -105,6 +105,17 @@ function withSoftMarks(plan: NodePlan): NodePlan {
   };
 }
 
+/**
+ * The gates are first asked when the machine is back. While one is closed, reboot.timeout stands still. So it is checked
+ * even if the machine goes down again, or no timeout would ever pass.
+ */
+function checkGatesAfterReboot(facts: NodeFacts, record: RemovalRecord): GateCheck {
+  const { state } = facts;
+  if (state.marks.length === 0) return { record: withoutClosedGates(record, 'afterReboot') };
+  const isDue = !machineLack(state) || isAtGate(record, 'afterReboot');
+  return isDue ? checkGates(facts, record, 'afterReboot') : { record };
+}
+
 /** The plan for a node that is not yet fit for pods. Undefined once it is. */
 function awaitCure(facts: NodeFacts): NodePlan | undefined {
   const { state, now } = facts;
@@ -115,17 +126,18 @@ function awaitCure(facts: NodeFacts): NodePlan | undefined {
     next,
     decision: decide('RebootTimeout', message, offerReplace(facts, 'To replace it')),
   });
+  const { record, hold } = checkGatesAfterReboot(facts, closed);
+  if (hold) return hold;
+
   const lack = machineLack(state);
   // Even with its mark off the node stays cordoned until it is back, because the machine may be about to go down.
   if (lack)
     return hasTimedOut(facts)
-      ? overdue(closed, `${pastTimeout(state)}, ${lack}.`)
-      : { state, next: closed, decision: rebooting(state) };
-  if (marks.length === 0) return undefined;
+      ? overdue(record, `${pastTimeout(state)}, ${lack}.`)
+      : { state, next: record, decision: rebooting(state) };
 
-  const { record, hold } = checkGates(facts, closed, 'afterReboot');
   const faults = faultsOf(facts);
-  if (hold || faults.length === 0) return hold;
+  if (marks.length === 0 || faults.length === 0) return undefined;
   if (hasTimedOut(facts))
     return overdue(
       record,
