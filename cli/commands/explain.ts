@@ -3,14 +3,20 @@ import { remedyOfReport } from '../../functions/reaper/api.js';
 import { readSingleDocument } from '../../shared/input/document.js';
 import { MAX_BYTES } from '../../shared/input/limits.js';
 import { readEvent } from '../../shared/signals/read.js';
+import type { AddressedAnswer } from '../../shared/signals/reading.js';
 import { modeOfReport } from '../../shared/state/reports.js';
 import { type CommonOptions, configOf, defineCommand } from '../terminal/command.js';
 import { print, wrap } from '../terminal/output.js';
 
+const shownOf = ({ signal: _signal, time: _time, ...shown }: AddressedAnswer): object => shown;
+
+const describeAnswer = ({ instanceId, node, gate, state, source }: AddressedAnswer): string =>
+  `${instanceId ?? node}: ${source} answers gate ${gate} with ${state}. That counts only while the node waits at this gate.`;
+
 async function explain(file: string, options: CommonOptions): Promise<void> {
   const config = await configOf(options);
   const { value, locate } = await readSingleDocument(file, { maxBytes: MAX_BYTES.event });
-  const { reports: read, ignored, malformed } = readEvent(value, config, Date.now(), locate);
+  const { reports: read, answer, ignored, malformed } = readEvent(value, config, Date.now(), locate);
   const reports = read.map((report) => {
     const { instanceId, node, healthy, reason, message, source } = report;
     const remedy = remedyOfReport(report, config.removal);
@@ -23,8 +29,9 @@ async function explain(file: string, options: CommonOptions): Promise<void> {
     return `${state} is unhealthy (${reason}, from ${source}): mode ${mode}, remedy ${remedy}`;
   }
   if (!malformed || reports.length > 0)
-    print(options, { reports, ignored }, () => [
+    print(options, { reports, answer: answer && shownOf(answer), ignored }, () => [
       ...reports.map(describe),
+      ...(answer ? wrap(describeAnswer(answer)) : []),
       ...(ignored ? wrap(`Ignored: ${ignored}`) : []),
     ]);
   if (malformed) throw malformed;

@@ -23,7 +23,7 @@ const sweepStatus = (ledger: Lockable, now: number): SweepStatus => ({
 function nodeStatus(plan: NodePlan, pods: readonly PodView[], { aim, clock }: Session): NodeStatus {
   const { node, stored, reports, unreadable } = plan.state;
   // The reaper writes nothing to a node that it cannot read, so what it last wrote is out of date.
-  const { action, reason, message, suggestions } = aim((unreadable ? undefined : stored.status) ?? plan.decision);
+  const { action, reason, message, suggestions, gate } = aim((unreadable ? undefined : stored.status) ?? plan.decision);
   const mode = stored.mode ?? plan.next?.mode;
   const firstReport = reports.length > 0 ? Math.min(...reports.map(({ time }) => time)) : undefined;
   return {
@@ -32,6 +32,7 @@ function nodeStatus(plan: NodePlan, pods: readonly PodView[], { aim, clock }: Se
     reason,
     message,
     suggestions,
+    gate,
     group: groupNameOf(node) ?? UNLABELLED_GROUP,
     mode,
     remedy: mode && (stored.remedy ?? plan.next?.remedy ?? 'replace'),

@@ -7,6 +7,8 @@ import type { PoolsLedger } from '../../shared/state/pools.js';
 import { storedTime } from '../../shared/state/stored.js';
 
 export interface NodeStatus extends Decision<NodeAction> {
+  /** The gate that holds the node. */
+  gate?: string;
   group: string;
   mode?: string;
   remedy?: string;

@@ -11,6 +11,7 @@ import type { Machine } from '../machines/machine.js';
 import { project, type SizeChange } from '../machines/projection.js';
 import { standbyObstacle } from '../machines/standby.js';
 import { suggest } from '../names/commands.js';
+import { GATE_LABEL_PREFIX } from '../names/gates.js';
 import {
   IDLE_TAINT,
   NOTE_ANNOTATION,
@@ -116,6 +117,7 @@ export function nodeUndos(
     stays,
     edit?.cordoned === false && 'uncordon it',
     edit && edit.taints?.length !== node.taints.length && 'remove our taints',
+    Object.keys(node.labels).some((key) => key.startsWith(GATE_LABEL_PREFIX)) && "remove its gates' labels",
     workloadLabels.length > 0 && "remove its workload's labels",
     tagKeys.length > 0 && "remove its claim's tags from the instance",
     edit && 'remove our annotations',

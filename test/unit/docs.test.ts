@@ -48,7 +48,9 @@ describe('the examples', () => {
   it.each(examples('json'))('%s is read as the docs say', async (_, text) => {
     const { reports } = (await cli('explain - -o json', { input: text })).json;
     const type = JSON.parse(text)['detail-type'];
-    expect(reports.map(({ healthy }) => healthy)).toEqual(type === 'Node Decision' ? [] : [type === 'Node Healthy']);
+    expect(reports.map(({ healthy }) => healthy)).toEqual(
+      { 'Node Healthy': [true], 'Node Unhealthy': [false] }[type] ?? [],
+    );
   });
 
   it.each(examples('yaml pod'))('%s joins the example pool', async (_, text) => {

@@ -1,6 +1,7 @@
 import { expect } from 'vitest';
 import { AwsError } from '../../../sandbox/aws/error.js';
 import { MINUTE } from '../../../shared/basics/time.js';
+import { setLabel } from '../../support/gates.js';
 import { retirement } from '../../support/maintenance.js';
 import { addGuardedPod, PROTECTED } from '../draining.js';
 
@@ -66,6 +67,18 @@ async function failTwice(stage) {
 }
 
 const quarantine = (stage) => mark(stage, 'quarantine').then(() => stage.medic.sweepFor(4));
+
+const atAGate = (reason, timeout, label = 'waiting'): Case => ({
+  reason,
+  offer: 'kubectl label',
+  config: { removal: { gates: [{ name: 'approval', at: 'beforeRemedy', timeout }] } },
+  async provoke(stage) {
+    await mark(stage);
+    await stage.medic.reap();
+    await setLabel(stage.world, 'approval', label);
+  },
+  helped: goes(),
+});
 
 const tenNodes = [{ name: 'web', size: 10 }];
 const evicts = { offer: 'node-medic mark', helped: goes(), endsItsPods: true };
@@ -140,6 +153,9 @@ export const CASES: Case[] = [
     },
     helped: waitsForItsJob('web-3'),
   },
+  atAGate('AwaitingGate', '1h'),
+  atAGate('GateFailed', '1h', 'failed'),
+  atAGate('GateTimeout', '1m'),
   { reason: 'MarkedFalse', offer: 'node-medic unmark', provoke: busy('false'), helped: isReleased },
   {
     reason: 'MaintenanceDue',
