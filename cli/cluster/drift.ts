@@ -2,7 +2,7 @@ import type { MutatingWebhook } from 'kubernetes-types/admissionregistration/v1.
 import pMap from 'p-map';
 import { sameData } from '../../shared/basics/collections.js';
 import type { Config } from '../../shared/config/schema.js';
-import { type Manifest, manifestPath, manifests } from '../../shared/install/manifests.js';
+import { isRestartPolicy, type Manifest, manifestPath, manifests } from '../../shared/install/manifests.js';
 import type { KubeClient } from '../../shared/kube/client.js';
 
 /** One of our objects, as the configuration wants it and as the cluster has it. */
@@ -16,7 +16,9 @@ export const isWebhook = ({ kind }: Manifest): boolean => kind === 'MutatingWebh
 export const nameOf = ({ kind, metadata }: Manifest): string => `${kind} ${metadata.name}`;
 
 /** What must be as we wrote it. The API server fills in empty selectors, and the URL's secret is unknown here. */
-function comparedFieldsOf({ rules, roleRef, subjects, webhooks }: Manifest): object {
+function comparedFieldsOf(object: Manifest): object {
+  if (isRestartPolicy(object)) return { spec: object.spec };
+  const { rules, roleRef, subjects, webhooks } = object;
   const entries = (webhooks as MutatingWebhook[] | undefined)?.map((entry) => ({
     name: entry.name,
     rules: entry.rules,

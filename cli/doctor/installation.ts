@@ -2,6 +2,7 @@ import { nameSome } from '../../shared/basics/text.js';
 import { formatDuration } from '../../shared/basics/time.js';
 import { hasPoolsFunction } from '../../shared/config/policy.js';
 import { CLUSTER_FUNCTIONS, deployedFunctions, subjectOf } from '../../shared/install/access.js';
+import { isRestartPolicy } from '../../shared/install/manifests.js';
 import { advise, suggest } from '../../shared/names/commands.js';
 import { STALE_SWEEP } from '../../shared/names/metrics.js';
 import { isLocked, type Lockable } from '../../shared/state/lock.js';
@@ -115,8 +116,13 @@ export const INSTALLATION_CHECKS: Check[] = [
       const functionRoles = CLUSTER_FUNCTIONS.map(subjectOf);
       return objects.flatMap(({ wanted, state }) => {
         if (state === 'sound') return [];
-        const level = functionRoles.includes(wanted.metadata.name) ? error : warning;
         const fault = state === 'missing' ? 'is missing' : 'is not what the configuration needs';
+        if (isRestartPolicy(wanted))
+          return error(
+            `${nameOf(wanted)} ${fault}, so the reaper's right to patch Deployments may have no limit.`,
+            REPAIR,
+          );
+        const level = functionRoles.includes(wanted.metadata.name) ? error : warning;
         return level(`${nameOf(wanted)} ${fault}.`, REPAIR);
       });
     },

@@ -1,8 +1,7 @@
 import { nameSome } from '../../shared/basics/text.js';
-import { manifestPath } from '../../shared/install/manifests.js';
+import { applyManifest } from '../../shared/install/apply-manifest.js';
 import { unlessStatus } from '../../shared/kube/client.js';
 import type { Advice } from '../../shared/names/commands.js';
-import { PRODUCT } from '../../shared/names/keys.js';
 import { type Installed, isWebhook, nameOf, readInstalled, wantedObjects } from '../cluster/drift.js';
 import type { Session } from '../session/session.js';
 import { tell } from '../terminal/output.js';
@@ -34,8 +33,7 @@ export async function repairObjects(session: Session): Promise<(string | Advice)
     knowsConfig && !isWebhook(wanted) && (state === 'missing' || !config.installer);
   const changes: (string | Advice)[] = [];
   for (const { wanted: body } of broken.filter(canApply)) {
-    const path = `${manifestPath(body)}?fieldManager=${PRODUCT}&force=true`;
-    await kube.request({ method: 'PATCH', path, body, contentType: 'application/apply-patch+yaml' });
+    await applyManifest(kube, body);
     changes.push(`Restored ${nameOf(body)}.`);
   }
   const rest = broken.filter((each) => !canApply(each)).map(({ wanted }) => nameOf(wanted));

@@ -1,9 +1,9 @@
 import { SECOND } from '../../shared/basics/time.js';
+import { applyManifest } from '../../shared/install/apply-manifest.js';
 import { everyManifest, manifestPath, manifests } from '../../shared/install/manifests.js';
 import { hookUndos, runUndos } from '../../shared/install/uninstall.js';
 import type { WebhookTarget } from '../../shared/install/webhook.js';
 import { hasStatus } from '../../shared/kube/client.js';
-import { PRODUCT } from '../../shared/names/keys.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 
 export interface InstallerRuntime
@@ -31,12 +31,7 @@ async function onceAdmitted({ clock }: InstallerRuntime, call: () => Promise<unk
 export async function install(runtime: InstallerRuntime): Promise<void> {
   const { config, kube, autoScaling } = runtime;
   const wanted = manifests(config, runtime.webhook);
-  for (const body of wanted) {
-    const path = `${manifestPath(body)}?fieldManager=${PRODUCT}&force=true`;
-    await onceAdmitted(runtime, () =>
-      kube.request({ method: 'PATCH', path, body, contentType: 'application/apply-patch+yaml' }),
-    );
-  }
+  for (const body of wanted) await onceAdmitted(runtime, () => applyManifest(kube, body));
   const wantedPaths = wanted.map(manifestPath);
   for (const path of everyManifest().map(manifestPath)) if (!wantedPaths.includes(path)) await kube.remove(path);
   if (!config.health.drainOnScaleIn && !config.dryRun)

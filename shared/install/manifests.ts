@@ -1,15 +1,17 @@
 import { CLAIMS_DEFINITION, claimsDefinition } from '../claims/definition.js';
 import { CLAIM_ROLES } from '../claims/roles.js';
-import { hasClaims, hasWebhook } from '../config/policy.js';
+import { hasClaims, hasWebhook, movesServices } from '../config/policy.js';
 import type { Config } from '../config/schema.js';
 import { OUR_CONFIG_MAPS } from '../kube/api.js';
 import { DEPLOYED_CONFIG, NAMESPACE, PRODUCT } from '../names/keys.js';
 import { accessOf, CLUSTER_FUNCTIONS, type ClusterFunction, deployedFunctions, subjectOf } from './access.js';
 import { deployedConfigData } from './deployed-config.js';
-import { USER_ROLES } from './user-roles.js';
+import { RESTART_POLICY, restartBindingSpec, restartPolicySpec } from './restart-policy.js';
+import { userRoles } from './user-roles.js';
 import { type WebhookTarget, webhookEntries } from './webhook.js';
 
 const RBAC = 'rbac.authorization.k8s.io';
+const ADMISSION = 'admissionregistration.k8s.io/v1';
 
 const KINDS = {
   Namespace: { apiVersion: 'v1', path: '/api/v1/namespaces' },
@@ -22,9 +24,11 @@ const KINDS = {
     apiVersion: 'apiextensions.k8s.io/v1',
     path: '/apis/apiextensions.k8s.io/v1/customresourcedefinitions',
   },
-  MutatingWebhookConfiguration: {
-    apiVersion: 'admissionregistration.k8s.io/v1',
-    path: '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations',
+  MutatingWebhookConfiguration: { apiVersion: ADMISSION, path: `/apis/${ADMISSION}/mutatingwebhookconfigurations` },
+  ValidatingAdmissionPolicy: { apiVersion: ADMISSION, path: `/apis/${ADMISSION}/validatingadmissionpolicies` },
+  ValidatingAdmissionPolicyBinding: {
+    apiVersion: ADMISSION,
+    path: `/apis/${ADMISSION}/validatingadmissionpolicybindings`,
   },
 } as const;
 
@@ -67,8 +71,15 @@ function rbacManifests(config: Config): Manifest[] {
   });
 }
 
-const userRoleManifests = (): Manifest[] =>
-  Object.entries(USER_ROLES).map(([name, rules]) => manifest('ClusterRole', name, { rules }));
+const restartPolicyManifests = (): Manifest[] => [
+  manifest('ValidatingAdmissionPolicy', RESTART_POLICY, { spec: restartPolicySpec }),
+  manifest('ValidatingAdmissionPolicyBinding', RESTART_POLICY, { spec: restartBindingSpec }),
+];
+
+export const isRestartPolicy = ({ metadata }: Manifest): boolean => metadata.name === RESTART_POLICY;
+
+const userRoleManifests = (readsWorkloads = false): Manifest[] =>
+  Object.entries(userRoles(readsWorkloads)).map(([name, rules]) => manifest('ClusterRole', name, { rules }));
 
 /** Deleting it deletes every team's claims, so only `uninstall` does. */
 export const claimsManifest = (): Manifest =>
@@ -93,8 +104,10 @@ export function manifests(config: Config, webhook: () => WebhookTarget): Manifes
   return [
     namespaceManifest(),
     configManifest(config),
+    // Before the roles, so that the right to patch Deployments is never without its limit.
+    ...(movesServices(config) && !config.dryRun ? restartPolicyManifests() : []),
     ...rbacManifests(config),
-    ...userRoleManifests(),
+    ...userRoleManifests(movesServices(config)),
     ...claims,
     ...webhooks,
   ];
@@ -109,4 +122,5 @@ export const everyManifest = (): Manifest[] => [
     ...roleAndBinding('ClusterRole', name, []),
     ...roleAndBinding('Role', name, []),
   ]),
+  ...restartPolicyManifests(),
 ];

@@ -8,7 +8,14 @@ import { advise } from '../names/commands.js';
 import { TEMPLATE_TAG_PREFIX, WORKLOAD_TAINT } from '../names/keys.js';
 import { ledgerStore, type Standby } from '../state/ledger.js';
 import { UnreadableError } from '../state/stored.js';
-import { claimsManifest, everyManifest, type Manifest, manifestPath, namespaceManifest } from './manifests.js';
+import {
+  claimsManifest,
+  everyManifest,
+  isRestartPolicy,
+  type Manifest,
+  manifestPath,
+  namespaceManifest,
+} from './manifests.js';
 import { nodeUndos, type PlannedExits, strayUndo } from './node-undos.js';
 import type { Services, Undo } from './undo.js';
 
@@ -92,8 +99,14 @@ export async function runUndos(undos: readonly Undo[]): Promise<void> {
 /** Takes back what node-medic did, and says what. Safe to run again after a failure. */
 export async function uninstall(services: Services, dryRun: boolean): Promise<Advice[]> {
   const stages = [
-    // Without their roles the functions cannot redo what the next stage undoes.
-    () => objectUndos(services, everyManifest()),
+    // Without their roles the functions cannot redo what the later stages undo.
+    () =>
+      objectUndos(
+        services,
+        everyManifest().filter((object) => !isRestartPolicy(object)),
+      ),
+    // Only now has the right gone that the policy limits.
+    () => objectUndos(services, everyManifest().filter(isRestartPolicy)),
     () => clusterUndos(services),
     () => objectUndos(services, [claimsManifest(), namespaceManifest()]),
   ];

@@ -23,5 +23,14 @@ const operator: PolicyRule[] = [
   { apiGroups: [''], resources: ['configmaps'], verbs: ['create'] },
 ];
 
+const workloadReads: PolicyRule = {
+  apiGroups: ['apps'],
+  resources: ['deployments', 'replicasets', 'statefulsets'],
+  verbs: ['get', 'list'],
+};
+
 /** ClusterRoles for the people who use the command line. We bind them to nobody. */
-export const USER_ROLES = { [VIEWER_ROLE]: viewer, [OPERATOR_ROLE]: operator };
+export function userRoles(readsWorkloads: boolean): Record<string, PolicyRule[]> {
+  const more = readsWorkloads ? [workloadReads] : [];
+  return { [VIEWER_ROLE]: [...viewer, ...more], [OPERATOR_ROLE]: [...operator, ...more] };
+}

@@ -18,7 +18,9 @@ const ON_BOTH_CLUSTERS = [
   'remedies',
   'removal',
   'reports',
+  'restart-policy',
   'scaling',
+  'services',
   'stand-ins',
   'workloads',
 ].map((name) => `./${name}.ts`);

@@ -23,7 +23,7 @@ export function synth(props = {}, stack = aStack()) {
 
 /** Turns on everything that needs a permission or a resource of its own. */
 export const EVERYTHING = {
-  removal: { watch: true, karpenter: true, reboot: { enabled: true } },
+  removal: { watch: true, karpenter: true, moveServices: true, reboot: { enabled: true } },
   health: { rebalance: 'surge', alarms: [{ prefix: 'node-disk-' }], drainOnScaleIn: true },
   notices: true,
   webhook: true,
