@@ -1,6 +1,6 @@
 import type * as sdk from '@aws-sdk/client-auto-scaling';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
-import { describeGroup, pageOf, passesFilter } from './describe.js';
+import { describeGroup, describeInstance, pageOf, passesFilter } from './describe.js';
 import { AwsError } from './error.js';
 import { type Ending, Fleet } from './fleet.js';
 import {
@@ -37,6 +37,12 @@ export class AutoScalingModel extends Fleet {
       .filter((group) => Filters.every((filter) => passesFilter(group, filter)));
     const [page, next] = pageOf(found, { MaxRecords: Math.min(MaxRecords, this.pageSize), NextToken });
     return { AutoScalingGroups: page, NextToken: next };
+  }
+
+  DescribeWarmPool(input: sdk.DescribeWarmPoolType): sdk.DescribeWarmPoolAnswer {
+    const warm = this.group(input.AutoScalingGroupName).instances.filter(isWarm);
+    const [Instances, NextToken] = pageOf(warm.map(describeInstance), input);
+    return { Instances, NextToken };
   }
 
   DescribeInstanceRefreshes(input: sdk.DescribeInstanceRefreshesType): sdk.DescribeInstanceRefreshesAnswer {

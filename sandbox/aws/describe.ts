@@ -6,7 +6,7 @@ import { describeSource, describeTemplate } from './launch-templates.js';
 export const groupArn = ({ id }: Group): string =>
   `arn:aws:autoscaling:${REGION}:${ACCOUNT}:autoScalingGroup:00000000-0000-0000-0000-000000000000:autoScalingGroupName/${id}`;
 
-const describeInstance = (instance: Instance): InstanceShape => ({
+export const describeInstance = (instance: Instance): InstanceShape => ({
   InstanceId: instance.id,
   LifecycleState: instance.state,
   HealthStatus: 'Healthy',

@@ -101,12 +101,15 @@ async function sourcesOf(options) {
 const isLateClient = (source) => /@aws-sdk\/client-(ec2|sns)\//.test(source);
 
 describe("a function's bundle", () => {
-  it.each(FUNCTIONS)('%s has no @kubernetes/client-node, and starts without the EC2 and SNS clients', async (name) => {
-    const { all, atColdStart } = await sourcesOf(functionBundle(name));
-    expect(atColdStart).toContain(`functions/${name}/index.ts`);
-    expect(all.filter((source) => source.includes('@kubernetes/client-node'))).toEqual([]);
-    expect(atColdStart.filter(isLateClient)).toEqual([]);
-  });
+  it.each(FUNCTIONS)(
+    '%s has none of the libraries for kubeconfigs, proxies and JSON streams, and starts without the EC2 and SNS clients',
+    async (name) => {
+      const { all, atColdStart } = await sourcesOf(functionBundle(name));
+      expect(atColdStart).toContain(`functions/${name}/index.ts`);
+      expect(all.filter((source) => /@kubernetes\/client-node|proxy-agent|@streamparser/.test(source))).toEqual([]);
+      expect(atColdStart.filter(isLateClient)).toEqual([]);
+    },
+  );
 
   it.each([
     ["export const load = () => import('./client.js');", false],
