@@ -1,6 +1,5 @@
 import type { Event, Node, Pod } from 'kubernetes-types/core/v1.js';
 import * as z from 'zod/mini';
-import { groupBy } from '../../shared/basics/collections.js';
 import { InputError } from '../../shared/basics/errors.js';
 import { readDocuments } from '../../shared/input/document.js';
 import { MAX_BYTES } from '../../shared/input/limits.js';
@@ -8,7 +7,7 @@ import { type Locate, parseOrRefuse, refuse } from '../../shared/input/problems.
 import { displayName } from '../../shared/input/text.js';
 import { type NodeView, viewNode } from '../../shared/kube/node.js';
 import { type PodView, viewPod } from '../../shared/kube/pod.js';
-import { withStartFailure } from '../../shared/kube/start-failures.js';
+import { viewPodEvent, withStartFailures } from '../../shared/kube/start-failures.js';
 
 // These check only what a decision reads. The API server has vouched for a live object, but anyone can edit a file.
 const text = z.nullish(z.string());
@@ -137,6 +136,5 @@ export async function readDump(file: string): Promise<Omit<Dump, 'events'>> {
   if (documents.length === 0) throw new InputError(`${displayName(file)}: is empty; ${EXPECTED}`);
   const dump: Dump = { nodes: [], pods: [], events: [] };
   for (const { value, locate } of documents) collect(dump, locate, value, []);
-  const events = groupBy(dump.events, ({ involvedObject }) => involvedObject.uid);
-  return { nodes: dump.nodes, pods: dump.pods.map((pod) => withStartFailure(pod, events.get(pod.uid) ?? [])) };
+  return { nodes: dump.nodes, pods: withStartFailures(dump.pods, dump.events.map(viewPodEvent)) };
 }

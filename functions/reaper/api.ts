@@ -2,6 +2,7 @@
 export { endlessPods } from './guards/planned.js';
 export type { NodePlan } from './model/node-plan.js';
 export { restsOnReports } from './model/node-state.js';
+export { readLatePods } from './observe/stuck-pods.js';
 export { blockingPods } from './plan/assess.js';
 export { offlineSnapshot, UNLABELLED_GROUP } from './plan/offline.js';
 export { decisionsOf, type Plan, planRemovals } from './plan/plan.js';
@@ -10,4 +11,5 @@ export { previewRemovals } from './run/sweep.js';
 export { remedyOfReport } from './signals/asked.js';
 export { attentionTest } from './signals/attention.js';
 export { reportFilterOf, reportStatusesOf } from './signals/report-status.js';
+export { findStuckPods, hasRunContainer, suspectsAmong, withReportsNoted } from './signals/stuck-pods.js';
 export { PROBATION } from './slots/failures.js';

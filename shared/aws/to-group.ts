@@ -44,6 +44,7 @@ function toMachine(instance: Instance, group: AutoScalingGroup): Machine {
     stateName,
     zone: instance.AvailabilityZone,
     image: instance.ImageId,
+    isProtected: instance.ProtectedFromScaleIn,
     launchedFrom: template
       ? `${template.LaunchTemplateName ?? template.LaunchTemplateId}:${template.Version}`
       : instance.LaunchConfigurationName,

@@ -36,12 +36,30 @@ const alertRule = z.strictObject({
   ...treatment,
 });
 
+const stuckPodsRule = z.strictObject({
+  pods: z.int().min(1).max(50).default(3).describe('How many pods must be stuck on one node.'),
+  for: duration.prefault('5m').describe('How long each must have started nothing.'),
+  ...treatment,
+});
+
+export type StuckPodsRule = z.output<typeof stuckPodsRule>;
+
+const stuckPods = z
+  .union(
+    [z.boolean().transform((isOn) => isOn && stuckPodsRule.parse({})), stuckPodsRule],
+    'must be true, false or a rule with pods, for, mode and remedy',
+  )
+  .default(false)
+  .describe('Report a node on which new pods cannot start, though they start elsewhere.');
+
 const modeOrIgnore = z.enum([...MODES, 'ignore']);
 
 export const health = z.strictObject({
   maxMode: mode.default('drain').describe('The harshest mode that a Node Unhealthy event can ask for.'),
   conditions: z.array(conditionRule).default([]).describe('Node conditions that count as reports.'),
   checkers: z.array(checkerRule).max(100).default([]).describe('Sources whose reports must last.'),
+  stuckPods,
+  missingNodes: z.boolean().default(false).describe('End an instance that has had no Node throughout joinTimeout.'),
   spotInterruption: modeOrIgnore.default('drain'),
   rebalance: modeOrIgnore.default('ignore'),
   scheduledMaintenance: modeOrIgnore.default('wait'),

@@ -79,6 +79,7 @@ function reaper(config: Config): Access {
       ...allow('deployments', when(movesServices(config), 'get', ...when(!dryRun, 'patch')), 'apps'),
       ...allow('replicasets', when(movesServices(config), 'get'), 'apps'),
       ...allow('statefulsets', when(movesServices(config), 'get'), 'apps'),
+      ...allow('persistentvolumeclaims', when(health.stuckPods, 'list')),
       ...allow('nodepools', when(removal.karpenter, 'list'), 'karpenter.sh'),
       ...allow('nodeclaims', when(removal.karpenter, 'list', ...when(!dryRun, 'delete')), 'karpenter.sh'),
     ],

@@ -13,6 +13,14 @@ export interface WorkloadRef {
   name: string;
 }
 
+export interface NodeFault {
+  /** `runtime` covers the pod's sandbox too. */
+  kind: 'volume' | 'runtime';
+  /** Such as `FailedMount`. */
+  reason: string;
+  since: number;
+}
+
 /** What decides whether a pod keeps its node. */
 export interface PodView {
   namespace: string;
@@ -45,6 +53,17 @@ export interface PodView {
   /** Volumes of its own that may be attached to the machine. */
   volumeCount: number;
   hasVolumeClaim: boolean;
+  /** Its PersistentVolumeClaims, as `namespace/name`. */
+  claims: string[];
+  hostNetwork: boolean;
+  /** When its first container started, unless that has restarted since. */
+  startedAt?: number;
+  /** Its controller is a Job, which counts an eviction as a failure. */
+  isJobPod: boolean;
+  /** Known only for a Job's pod that has a `nodeFault`. */
+  hasRunningSibling?: boolean;
+  /** Set once its Events have been read, if it has started nothing for a cause that can be its node's. */
+  nodeFault?: NodeFault;
   /** The sign that it cannot start, such as `ImagePullBackOff`. */
   startFailure?: string;
 }
@@ -81,6 +100,22 @@ function serviceOf(owner: OwnerReference | undefined, namespace: string): Worklo
   if (owner?.kind !== 'ReplicaSet' && owner?.kind !== 'StatefulSet') return undefined;
   // Other projects have kinds of the same names.
   return owner.apiVersion === 'apps/v1' ? { kind: owner.kind, namespace, name: owner.name } : undefined;
+}
+
+function claimOf(
+  { name, persistentVolumeClaim, ephemeral }: Volume,
+  namespace: string,
+  podName = '',
+): string | undefined {
+  const claim = ephemeral ? `${podName}-${name}` : persistentVolumeClaim?.claimName;
+  return claim && `${namespace}/${claim}`;
+}
+
+function firstStartOf(containers: readonly ContainerStatus[]): number | undefined {
+  const starts = containers.flatMap(({ state, restartCount }) =>
+    restartCount ? [] : (timeOf((state?.running ?? state?.terminated)?.startedAt) ?? []),
+  );
+  return starts.length > 0 ? Math.min(...starts) : undefined;
 }
 
 export function viewPod(pod: Pod): PodView {
@@ -122,6 +157,10 @@ export function viewPod(pod: Pod): PodView {
     critical: CRITICAL_CLASSES.includes(spec?.priorityClassName ?? ''),
     volumeCount: spec?.volumes?.filter(mayAttach).length ?? 0,
     hasVolumeClaim: spec?.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim) ?? false,
+    claims: spec?.volumes?.flatMap((volume) => claimOf(volume, namespace, metadata.name) ?? []) ?? [],
+    hostNetwork: spec?.hostNetwork === true,
+    startedAt: firstStartOf(containers),
+    isJobPod: owner?.kind === 'Job',
     startFailure: waits.find((reason) => !NORMAL_WAITS.includes(reason)),
   };
 }

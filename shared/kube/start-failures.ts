@@ -1,44 +1,109 @@
 // A pod whose volume will not mount looks, in its status, just like one that pulls its image. Only Events tell them apart.
-
 import type { Event } from 'kubernetes-types/core/v1.js';
 import pMap from 'p-map';
+import { groupBy, lookUp } from '../basics/collections.js';
 import { MINUTE, timeOf } from '../basics/time.js';
 import type { KubeClient } from './client.js';
-import { isProtected, type PodView } from './pod.js';
+import type { NodeFault, PodView } from './pod.js';
+import { isProtected } from './pod.js';
 
 /** A pod that has started nothing gets this long, whatever the signs. */
 export const START_PATIENCE = 5 * MINUTE;
 
-const FAILURES = ['FailedMount', 'FailedMapVolume', 'FailedAttachVolume', 'FailedCreatePodSandBox'];
+/** For more pods than this, one list of all pods' Events costs less than a list for each. */
+const MOST_EVENT_LISTS = 30;
+
+const FAILURES: Record<string, NodeFault['kind']> = {
+  FailedMount: 'volume',
+  FailedMapVolume: 'volume',
+  FailedAttachVolume: 'volume',
+  FailedCreatePodSandBox: 'runtime',
+};
 /** An image is pulled only once the volumes are mounted and the sandbox stands, so an earlier failure is over. */
 const PROGRESS = ['Pulling', 'Pulled'];
+/** The one reason for which a container waits that can be the runtime's fault. */
+const RUNTIME_WAIT = 'CreateContainerError';
 
-const lastSeen = ({ series, lastTimestamp, eventTime }: Event): number =>
-  timeOf(series?.lastObservedTime ?? lastTimestamp ?? eventTime) ?? 0;
+/** The same Events also report faults of the workload, the subnet or the registry. No two versions word them alike. */
+const NOT_THE_NODES = [
+  /\b(secrets?|configmaps?|serviceaccounts?|persistentvolumeclaims?)\b.{0,300}(not found|cache|key)/i,
+  /non-existent|couldn't find key|hostPath type check/i,
+  /multi-attach|already (exclusively )?attached|VolumeInUse/i,
+  /assign an IP|no (available )?IP address|InsufficientFreeAddresses|failed to allocate/i,
+  /pull(ing)? image/i,
+];
 
-/** The pod, with the failure that its Events show. */
-export function withStartFailure(pod: PodView, events: readonly Event[]): PodView {
-  const latestOf = (reasons: string[]): Event | undefined =>
-    events
-      .filter(({ involvedObject, reason = '' }) => involvedObject.uid === pod.uid && reasons.includes(reason))
-      .sort((a, b) => lastSeen(b) - lastSeen(a))[0];
-  const [failure, progress] = [latestOf(FAILURES), latestOf(PROGRESS)];
-  const stands = failure && !(progress && lastSeen(progress) >= lastSeen(failure));
-  return stands ? { ...pod, startFailure: pod.startFailure ?? failure.reason } : pod;
+/** What is kept of an Event about a pod. */
+export interface PodEvent {
+  podUid?: string;
+  reason: string;
+  firstSeen: number;
+  lastSeen: number;
+  mayBeTheNodes: boolean;
+}
+
+export function viewPodEvent(event: Event): PodEvent {
+  const { involvedObject, reason = '', message = '', series, firstTimestamp, lastTimestamp, eventTime } = event;
+  const lastSeen = timeOf(series?.lastObservedTime ?? lastTimestamp ?? eventTime) ?? 0;
+  const mayBeTheNodes = !NOT_THE_NODES.some((pattern) => pattern.test(message));
+  return {
+    podUid: involvedObject.uid,
+    reason,
+    firstSeen: timeOf(firstTimestamp ?? eventTime) ?? lastSeen,
+    lastSeen,
+    mayBeTheNodes,
+  };
+}
+
+/** One failure that is not the node's is enough to doubt them all: a missing Secret also makes the mount time out. */
+function nodeFaultOf({ startFailure, boundAt = 0 }: PodView, failures: readonly PodEvent[]): NodeFault | undefined {
+  if (startFailure)
+    return startFailure === RUNTIME_WAIT ? { kind: 'runtime', reason: startFailure, since: boundAt } : undefined;
+  const [{ reason = '' } = {}] = failures;
+  const kind = lookUp(FAILURES, reason);
+  if (!kind || !failures.every(({ mayBeTheNodes }) => mayBeTheNodes)) return undefined;
+  return { kind, reason, since: Math.max(boundAt, Math.min(...failures.map(({ firstSeen }) => firstSeen))) };
+}
+
+/** The pods, each with the failure that its Events show. */
+export function withStartFailures(pods: readonly PodView[], events: readonly PodEvent[]): PodView[] {
+  const byPod = groupBy(
+    events.toSorted((a, b) => b.lastSeen - a.lastSeen),
+    ({ podUid }) => podUid,
+  );
+  return pods.map((pod) => {
+    if (pod.started) return pod;
+    const own = byPod.get(pod.uid) ?? [];
+    const progressAt = own.find(({ reason }) => PROGRESS.includes(reason))?.lastSeen ?? Number.NEGATIVE_INFINITY;
+    const failures = own.filter(({ reason, lastSeen }) => Object.hasOwn(FAILURES, reason) && lastSeen > progressAt);
+    return { ...pod, startFailure: pod.startFailure ?? failures[0]?.reason, nodeFault: nodeFaultOf(pod, failures) };
+  });
+}
+
+export const hasNotStartedFor = (pod: PodView, time: number, now: number): boolean =>
+  !pod.started && now - (pod.boundAt ?? now) >= time;
+
+export async function readPodEvents(kube: KubeClient, pods: readonly PodView[]): Promise<PodEvent[]> {
+  const uids = new Set<string | undefined>(pods.map(({ uid }) => uid));
+  const list = async (path: string, fieldSelector: string): Promise<PodEvent[]> => {
+    const ifWanted = (event: Event) => (uids.has(event.involvedObject.uid) ? viewPodEvent(event) : undefined);
+    return (await kube.list(path, { fieldSelector }, ifWanted)).items.filter((event) => event !== undefined);
+  };
+  if (pods.length > MOST_EVENT_LISTS) return list('/api/v1/events', 'involvedObject.kind=Pod');
+  const ofPod = ({ namespace, uid }: PodView) =>
+    list(`/api/v1/namespaces/${encodeURIComponent(namespace)}/events`, `involvedObject.uid=${uid}`);
+  return (await pMap(pods, ofPod, { concurrency: 4 })).flat();
 }
 
 /** Reads the Events of only those pods for which they could decide anything. */
-export function readStartFailures(kube: KubeClient, pods: readonly PodView[], now: number): Promise<PodView[]> {
-  const complete = async (pod: PodView): Promise<PodView> => {
-    const isLate = !pod.started && now - (pod.boundAt ?? now) >= START_PATIENCE;
-    if (!isLate || pod.startFailure || pod.belongsToNode || isProtected(pod, now)) return pod;
-    const path = `/api/v1/namespaces/${encodeURIComponent(pod.namespace)}/events`;
-    const { items } = await kube.list(
-      path,
-      { fieldSelector: `involvedObject.uid=${pod.uid}` },
-      (event: Event) => event,
-    );
-    return withStartFailure(pod, items);
-  };
-  return pMap(pods, complete, { concurrency: 4 });
+export async function readStartFailures(
+  kube: KubeClient,
+  pods: readonly PodView[],
+  now: number,
+  patience = START_PATIENCE,
+): Promise<PodView[]> {
+  const late = pods.filter(
+    (pod) => hasNotStartedFor(pod, patience, now) && !pod.startFailure && !pod.belongsToNode && !isProtected(pod, now),
+  );
+  return withStartFailures(pods, await readPodEvents(kube, late));
 }

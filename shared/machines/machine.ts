@@ -20,6 +20,8 @@ export interface Machine {
   image?: string;
   /** What launched it, such as `web:7` for a launch template's version. */
   launchedFrom?: string;
+  /** Someone has protected it from scale-in. */
+  isProtected?: boolean;
   /** The object through which Karpenter runs it. */
   nodeClaim?: { name: string; uid: string };
   /** It is known to come from another launch template, or version, than the group now uses. */

@@ -27,6 +27,10 @@ export const POOL_ANNOTATION = 'node-medic/pool-record';
 export const ROLL_SOURCE = 'node-medic/roll';
 export const MAX_AGE_SOURCE = 'node-medic/max-age';
 
+/** The sources of what node-medic finds by itself. */
+export const STUCK_PODS_SOURCE = 'node-medic/stuck-pods';
+export const MISSING_NODES_SOURCE = 'node-medic/missing-nodes';
+
 export const ESCALATOR_FORCE_TAINT = 'atlassian.com/escalator-force';
 export const ESCALATOR_SCALE_DOWN_TAINT = 'atlassian.com/escalator';
 export const ESCALATOR_PROTECT_ANNOTATION = 'atlassian.com/no-delete';

@@ -57,6 +57,15 @@ const standby = z.object({ instanceId: z.string(), askedAt: z.number(), keptUnti
 /** Leaving Standby has made the group `count` larger than anyone asked. That holds only while its size is `size`. */
 const surplus = z.object({ count: z.number(), size: z.number(), at: z.number() });
 
+const missingNode = z.object({
+  instanceId: z.string(),
+  since: z.number(),
+  /** We have decided to end it. */
+  ending: z.optional(z.boolean()),
+  /** Why it stays, though it is past `joinTimeout`. */
+  heldBy: z.optional(z.string()),
+});
+
 const groupEntry = z.object({
   name: z.string(),
   limit: z.number(),
@@ -64,6 +73,8 @@ const groupEntry = z.object({
   standby: z.optional(z.array(standby)),
   /** Our calls to leave Standby that a Describe has yet to show. The node has no record by then. */
   exits: z.optional(z.array(z.object({ instanceId: z.string(), at: z.number() }))),
+  /** Instances in service that have no Node. */
+  missingNodes: z.optional(z.array(missingNode)),
   /** Ready nodes that the group lacks for other causes than its slots. No slot waits for them. */
   shortfall: z.number(),
   /** When removals started in the last hour, if `maxPerHour` is set. */
@@ -78,6 +89,13 @@ const pause = z.object({ group: z.optional(z.string()), at: z.number(), reason: 
 
 /** Our calls for one node fail. The ledger keeps this, because writes to the node may be what fails. */
 const setback = z.object({ since: z.number(), lasting: z.boolean() });
+
+const stuckPods = z.object({
+  nodeUid: z.string(),
+  at: z.number(),
+  kind: z.enum(['volume', 'runtime']),
+  pods: z.array(z.object({ uid: z.string(), controller: z.optional(z.string()) })),
+});
 
 const ledger = z.object({
   ...lockFields,
@@ -94,12 +112,16 @@ const ledger = z.object({
   surplus: z.optional(z.record(z.string(), surplus)),
   /** When each bad node condition began, by our clock. */
   conditionOnsets: z.optional(z.record(z.string(), z.number())),
+  /** The evidence behind each report of stuck pods. It outlives the node, so that the same workloads blame no other. */
+  stuckPods: z.optional(z.array(stuckPods)),
   /** By node UID. */
   setbacks: z.optional(z.record(z.string(), setback)),
 });
 
 export type Standby = z.infer<typeof standby>;
 export type MovedWorkload = z.infer<typeof movedWorkload>;
+export type StuckPods = z.infer<typeof stuckPods>;
+export type MissingNode = z.infer<typeof missingNode>;
 export type Slot = z.infer<typeof slot>;
 export type GroupEntry = z.infer<typeof groupEntry>;
 export type Pause = z.infer<typeof pause>;

@@ -1,7 +1,11 @@
 import { MINUTE } from '../../../shared/basics/time.js';
+import { listNodes } from '../../../shared/kube/api.js';
+import type { Group } from '../../../shared/machines/group.js';
+import type { Machine } from '../../../shared/machines/machine.js';
 import { EKS_LIFECYCLE_HOOK } from '../../../shared/names/keys.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import type { MachineStep } from '../plan/machine-steps.js';
+import { joinedInstances } from '../plan/missing-nodes.js';
 import type { LeaseAndPauseCheck } from './lease-and-pause-check.js';
 
 /** Makes the calls that concern a group or a machine, each at most once a minute. */
@@ -20,7 +24,7 @@ export class MachineApplier {
     if (clock.now() - (this.doneAt.get(key) ?? 0) < MINUTE) return;
     this.doneAt.set(key, clock.now());
     // Hooks are served during a pause too.
-    await this.leaseCheck.assertMayAct(step.kind === 'terminateNodeless' ? step.group : undefined);
+    await this.leaseCheck.assertMayAct(undefined);
     await this.call(step);
     log.info('Machine step', { step: step.kind, group: step.group.name, instanceId });
   }
@@ -37,7 +41,15 @@ export class MachineApplier {
       case 'completeEksHook':
         return autoScaling.completeHook(step.group, step.machine.id, EKS_LIFECYCLE_HOOK);
       case 'terminateNodeless':
-        return autoScaling.remove(step.machine, { shrink: false });
+        return this.terminateNodeless(step.group, step.machine);
     }
+  }
+
+  /** The last look: the machine may have registered since the plan's list of nodes. */
+  private async terminateNodeless(group: Group, machine: Machine): Promise<void> {
+    const { kube, autoScaling } = this.runtime;
+    if (joinedInstances((await listNodes(kube)).items)?.has(machine.id) !== false) return;
+    await this.leaseCheck.assertMayAct(group);
+    await autoScaling.remove(machine, { shrink: false });
   }
 }

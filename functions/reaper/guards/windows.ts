@@ -7,7 +7,7 @@ import type { TurnFacts } from './guard.js';
 /** Every node of a group asks the same question, and time zones are slow. */
 const answers = new WeakMap<GroupPolicy, { now: number; closure?: Closure }>();
 
-function closureFor(policy: GroupPolicy, now: number): Closure | undefined {
+export function closureFor(policy: GroupPolicy, now: number): Closure | undefined {
   if (policy.windows.length === 0 && policy.freezes.length === 0) return undefined;
   if (answers.get(policy)?.now !== now) answers.set(policy, { now, closure: closureAt(policy, now) });
   return answers.get(policy)?.closure;

@@ -3,7 +3,13 @@
 import { plain } from '../../../shared/basics/text.js';
 import { isGoing, quarantinedAt, wasAskedToTerminate } from '../../../shared/lifecycle/life.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
-import { IDLE_TAINT, INSTANCE_TYPE_LABEL, NOTE_ANNOTATION, PRODUCT } from '../../../shared/names/keys.js';
+import {
+  IDLE_TAINT,
+  INSTANCE_TYPE_LABEL,
+  MISSING_NODES_SOURCE,
+  NOTE_ANNOTATION,
+  PRODUCT,
+} from '../../../shared/names/keys.js';
 import { type Cause, type HistoryEntry, shortened } from '../../../shared/state/history.js';
 import { isFallible } from '../../../shared/state/reports.js';
 import { rollAnnotation } from '../../../shared/state/roll.js';
@@ -90,7 +96,12 @@ export function entryFor(plan: NodePlan, now: number): HistoryEntry | undefined 
   });
 }
 
-/** A machine in our Standby is ended even if its Node has been deleted, and then has only its id for a name. */
+const CAUSES_WITHOUT_NODE = {
+  NodeDeleted: { source: PRODUCT, message: 'its Node was deleted while it was in Standby' },
+  NodeMissing: { source: MISSING_NODES_SOURCE, message: 'it had no Node throughout joinTimeout' },
+};
+
+/** A machine with no Node has only its id for a name. */
 export function entryForMachine(step: MachineStep, now: number): HistoryEntry | undefined {
   if (step.kind !== 'terminateNodeless') return undefined;
   const { id, zone, launchedFrom, image = launchedFrom } = step.machine;
@@ -102,7 +113,7 @@ export function entryForMachine(step: MachineStep, now: number): HistoryEntry | 
     group: plain(step.group.name, 255),
     outcome: 'terminated',
     remedy: 'replace',
-    causes: [{ source: PRODUCT, reason: 'NodeDeleted', message: 'its Node was deleted while it was in Standby' }],
+    causes: [{ reason: step.cause, ...CAUSES_WITHOUT_NODE[step.cause] }],
     markedAt: now,
     endedAt: now,
     podsEvicted: 0,

@@ -41,7 +41,11 @@ export class FreshPlanner {
   ) {}
 
   async planAll(scope: Omit<Scope, 'readLedger'>): Promise<Planned> {
-    const observed = await this.observer.observe({ ...scope, readLedger: () => this.lock.read() });
+    const observed = await this.observer.observe({
+      ...scope,
+      readLedger: () => this.lock.read(),
+      lock: this.config.dryRun ? undefined : this.lock,
+    });
     let planned = await this.onFreshFacts(observed);
     if (this.config.dryRun) return planned;
     // Slots are saved before they are used. If someone paused or resumed meanwhile, the plan is made again.

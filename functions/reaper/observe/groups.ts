@@ -1,4 +1,5 @@
 import pMap from 'p-map';
+import { lookUp } from '../../../shared/basics/collections.js';
 import { MINUTE, SECOND } from '../../../shared/basics/time.js';
 import { hasTaint, type NodeView, nodePoolOf, otherManager } from '../../../shared/kube/node.js';
 import { holdsSlot, lifeOf } from '../../../shared/lifecycle/life.js';
@@ -13,6 +14,7 @@ import type { Ledger } from '../../../shared/state/ledger.js';
 import { poolsStore } from '../../../shared/state/pools.js';
 import type { ObservedGroup } from '../model/snapshot.js';
 import { wantsHook } from '../plan/machine-steps.js';
+import { joinedInstances } from '../plan/missing-nodes.js';
 import { guessGroups } from '../plan/offline.js';
 
 /** Within a run, a group's details are read again only this often. */
@@ -55,10 +57,15 @@ export class GroupReader {
   async read(nodes: readonly NodeView[], flagged: readonly NodeView[], ledger: Ledger): Promise<ObservedGroup[]> {
     const { autoScaling, clock, config } = this.runtime;
     const at = clock.now();
+    const joined = this.runtime.config.health.missingNodes ? joinedInstances(nodes) : undefined;
     const askedSizes = this.readAskedSizes(flagged);
     const complete = async (group: ObservedGroup): Promise<ObservedGroup> => {
       const frozen = !group.canLaunch ? { busyWith: 'has its Launch process suspended' } : undefined;
-      const details = await this.detailsOf(group, this.needOf(group, flagged, ledger));
+      const lacksNodes = joined && membersOf(group).some(({ id }) => !joined.has(id));
+      const details = await this.detailsOf(
+        group,
+        Math.max(this.needOf(group, flagged, ledger), lacksNodes ? NEEDS.rules : NEEDS.nothing),
+      );
       const launchesFail = await this.launchesFail(group, flagged);
       return { ...group, ...details, ...frozen, launchesFail, askedSize: (await askedSizes).get(group.id) };
     };
@@ -109,6 +116,7 @@ export class GroupReader {
     const now = this.runtime.clock.now();
     if (group.provider !== AUTO_SCALING) return NEEDS.nothing;
     const members = flagged.filter((node) => machineOf(group, node));
+    if (lookUp(ledger.groups, group.id)?.missingNodes) return NEEDS.whetherBusy;
     if (members.some((node) => !holdsSlot(lifeOf(node, group, now).stored))) return NEEDS.whetherBusy;
     return members.length > 0 || Object.hasOwn(ledger.groups, group.id) ? NEEDS.rules : NEEDS.nothing;
   }

@@ -12,11 +12,13 @@ import { noteReadBack } from '../../../shared/run/read-backs.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import { activeOutages } from '../../../shared/state/controls.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
+import type { Lock } from '../../../shared/state/lock.js';
 import { Journal } from '../history/journal.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { attentionTest, markTest } from '../signals/attention.js';
 import { GroupReader } from './groups.js';
 import { PodReader } from './pods.js';
+import { StuckPodCheck } from './stuck-pod-check.js';
 import { WorkloadReader } from './workloads.js';
 
 /** A pass reads pods for this long, or for three times as long as its list of nodes took. */
@@ -34,6 +36,8 @@ export interface Observation extends Snapshot {
 
 export interface Scope {
   readLedger(): Promise<Ledger>;
+  /** Given by a run that may write. */
+  lock?: Lock<Ledger>;
   /** Leave pods unread when time is short, because more passes follow. */
   mayLeavePods?: boolean;
   mayRecallGroups?: boolean;
@@ -45,6 +49,7 @@ export interface Scope {
 export class Observer {
   readonly pods: PodReader;
   private readonly groups: GroupReader;
+  private readonly stuckPods: StuckPodCheck;
   private readonly workloads: WorkloadReader;
 
   constructor(
@@ -60,25 +65,29 @@ export class Observer {
     };
     this.pods = new PodReader(runtime, failed);
     this.groups = new GroupReader(runtime, failed);
+    this.stuckPods = new StuckPodCheck(runtime, failed);
     this.workloads = new WorkloadReader(runtime.kube, failed, isBeingEvicted);
   }
 
-  async observe({ readLedger, mayLeavePods, mayRecallGroups, onNodes }: Scope): Promise<Observation> {
+  async observe({ readLedger, lock, mayLeavePods, mayRecallGroups, onNodes }: Scope): Promise<Observation> {
     const { kube, clock, config } = this.runtime;
     const now = clock.now();
-    const [{ items: nodes, resourceVersion }, ledger, { controls, history }] = await Promise.all([
+    const [{ items: listed, resourceVersion }, stored, { controls, history }] = await Promise.all([
       listNodes(kube),
       readLedger(),
       this.journal.read(),
     ]);
-    onNodes?.(nodes);
+    onNodes?.(listed);
+    const listingTime = clock.now() - now;
+    const { nodes, ledger } = await this.stuckPods.run(listed, stored, lock);
     const flagged = nodes.filter(attentionTest(config, controls, now, ledger));
     this.noteReadBacks(flagged);
     const marked = this.markedOf(flagged);
     const isRemembered = !isEmpty(ledger.groups) || activeOutages(controls).length > 0;
-    const needsGroups = flagged.length > 0 || isRemembered || config.health.drainOnScaleIn;
+    const needsGroups =
+      flagged.length > 0 || isRemembered || config.health.drainOnScaleIn || config.health.missingNodes;
     const recalled = mayRecallGroups && needsGroups ? this.groups.recall(nodes, flagged, ledger) : undefined;
-    const readingTime = mayLeavePods ? Math.max(POD_READING_TIME, 3 * (clock.now() - now)) : Number.POSITIVE_INFINITY;
+    const readingTime = mayLeavePods ? Math.max(POD_READING_TIME, 3 * listingTime) : Number.POSITIVE_INFINITY;
     const [groups, unread, unplaced] = await Promise.all([
       recalled ?? (needsGroups ? this.groups.read(nodes, flagged, ledger) : []),
       this.pods.startPass(marked, ledger.resumeAt, clock.now() + readingTime),

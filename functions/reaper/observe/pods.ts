@@ -5,12 +5,13 @@ import { SECOND, timeOf } from '../../../shared/basics/time.js';
 import { podsPath } from '../../../shared/kube/api.js';
 import type { NodeView } from '../../../shared/kube/node.js';
 import { isUnfinishedWorkload, type PodView, podName, viewPod } from '../../../shared/kube/pod.js';
-import { readStartFailures } from '../../../shared/kube/start-failures.js';
+import { readStartFailures, START_PATIENCE } from '../../../shared/kube/start-failures.js';
 import { holdsSlot, lifeOf } from '../../../shared/lifecycle/life.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import { podWatch, type Watch } from '../../../shared/run/wait.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
 import type { Snapshot, UnplacedPod } from '../model/snapshot.js';
+import { withRunningSiblings } from './stuck-pods.js';
 
 const READS_AT_ONCE = 32;
 /** The pods of a node that is held are read again only this often. */
@@ -125,6 +126,17 @@ export class PodReader {
     return phase !== 'leaving' && !['hold', 'skip'].includes(stored.status?.action ?? 'hold');
   }
 
+  private async withFailures(pods: readonly PodView[], now: number): Promise<PodView[]> {
+    const {
+      kube,
+      config: {
+        health: { stuckPods },
+      },
+    } = this.runtime;
+    if (!stuckPods) return readStartFailures(kube, pods, now);
+    return withRunningSiblings(kube, await readStartFailures(kube, pods, now, Math.min(START_PATIENCE, stuckPods.for)));
+  }
+
   private async readOne(node: NodeView): Promise<void> {
     const { kube, clock } = this.runtime;
     const at = clock.now();
@@ -133,7 +145,7 @@ export class PodReader {
       .then(
         async ({ items, resourceVersion }): Promise<Reading> => ({
           at,
-          pods: await readStartFailures(kube, items, at),
+          pods: await this.withFailures(items, at),
           resourceVersion,
         }),
       )

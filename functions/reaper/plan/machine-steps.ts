@@ -23,11 +23,8 @@ import type { GroupState } from '../slots/group-state.js';
 
 export type MachineStep =
   | { kind: 'putHook'; group: ObservedGroup }
-  | {
-      kind: 'heartbeat' | 'completeHook' | 'completeEksHook' | 'terminateNodeless';
-      group: ObservedGroup;
-      machine: Machine;
-    };
+  | { kind: 'heartbeat' | 'completeHook' | 'completeEksHook'; group: ObservedGroup; machine: Machine }
+  | { kind: 'terminateNodeless'; group: ObservedGroup; machine: Machine; cause: 'NodeDeleted' | 'NodeMissing' };
 
 /** A kubelet that restarts registers its Node again. */
 const NODE_RETURN_TIME = 5 * MINUTE;
@@ -96,6 +93,8 @@ export function planNodelessMachines(
   return (entry.standby ?? []).flatMap(({ instanceId, nodeLostAt = now, keptUntil: until = 0 }): MachineStep[] => {
     const machine = group.machines.get(instanceId);
     const isDue = now - nodeLostAt >= NODE_RETURN_TIME && now >= until;
-    return isDue && machine?.state === 'standby' ? [{ kind: 'terminateNodeless', group, machine }] : [];
+    return isDue && machine?.state === 'standby'
+      ? [{ kind: 'terminateNodeless', group, machine, cause: 'NodeDeleted' }]
+      : [];
   });
 }

@@ -28,8 +28,10 @@ import { deviationOf, finishPlan } from './finishing.js';
 import type { MachineStep } from './machine-steps.js';
 import { planEksHooks, planNodelessMachines, planOurHooks, standbyOf } from './machine-steps.js';
 import { markedSince } from './marking.js';
+import { joinedInstances, planMissingNodes } from './missing-nodes.js';
 import { nodeStatesOf } from './node-states.js';
 import { Pacer } from './pacing.js';
+import { withStuckPodsEvicted } from './stuck-pods.js';
 import { triage } from './triage.js';
 
 export interface Plan {
@@ -112,15 +114,16 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
     const triaged = triage(state, context);
     if (!('decision' in triaged)) deviations.set(state, deviationOf(triaged));
     const assessed = 'decision' in triaged ? triaged : assess(triaged, snapshot, context);
-    if ('decision' in assessed) decided.push(pacer.note(assessed));
-    else candidates.push(assessed);
+    if (!('decision' in assessed)) candidates.push(assessed);
+    else decided.push(pacer.note(assessed === triaged ? assessed : withStuckPodsEvicted(assessed, snapshot, context)));
   }
 
   const needSlots = [...candidates, ...decided.filter(({ next }) => holdsSlot(next))];
   slots.takeBackAllBut(new Set(needSlots.map(({ state }) => state)));
-  const nodes = [...pacer.planAll(candidates), ...decided].map((plan) =>
-    finishPlan(plan, deviations.get(plan.state), now),
-  );
+  const joined = joinedInstances(snapshot.nodes);
+  const missingNodeSteps = groupStates.flatMap((groupState) => planMissingNodes(groupState, joined, slots, context));
+  const paced = pacer.planAll(candidates).map((plan) => withStuckPodsEvicted(plan, snapshot, context));
+  const nodes = [...paced, ...decided].map((plan) => finishPlan(plan, deviations.get(plan.state), now));
 
   const plans = new Map(nodes.map((plan) => [plan.state, plan]));
   for (const groupState of groupStates)
@@ -136,6 +139,7 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
     machineSteps: [
       ...planOurHooks(groups, nodes, config),
       ...planEksHooks(members),
+      ...missingNodeSteps,
       ...kept.flatMap((groupState) => planNodelessMachines(groupState, context)),
     ],
     ledger: {

@@ -77,5 +77,13 @@ export function rebuildSlots({ group, members, policy }: GroupState, now: number
   ];
 }
 
-export const isWorthKeeping = ({ slots, standby, exits, starts, replacing, failures }: GroupEntry): boolean =>
-  slots.length > 0 || starts.length > 0 || (standby ?? exits ?? replacing ?? failures) !== undefined;
+export const isWorthKeeping = ({
+  slots,
+  standby,
+  exits,
+  missingNodes,
+  starts,
+  replacing,
+  failures,
+}: GroupEntry): boolean =>
+  slots.length > 0 || starts.length > 0 || (standby ?? exits ?? missingNodes ?? replacing ?? failures) !== undefined;

@@ -57,9 +57,9 @@ export class SlotTable {
 
   /** The caller has asked the guards. A Spot node gets a slot whatever the limits say. */
   give({ state, shrink }: Candidate, usesSurplus: boolean, now: number): Slot {
-    const { node, group, machine, policy, urgent } = state;
+    const { node, group, machine, urgent } = state;
     const groupState = this.groupStateOf(group);
-    const { slots, limit, shortfall, starts } = groupState.entry;
+    const { slots, limit } = groupState.entry;
     const isOverLimit = slots.length >= limit || this.usedInCluster >= this.clusterLimit;
     const slot = {
       instanceId: machine.id,
@@ -68,19 +68,27 @@ export class SlotTable {
       usesSurplus: usesSurplus || undefined,
       passing: (isOverLimit && !urgent) || undefined,
     };
-    const wasLacking = !node.ready || machine.state !== 'serving';
-    groupState.entry = {
-      ...groupState.entry,
-      slots: [...slots, slot],
-      // An unready node was part of the shortfall. From now on its slot waits for its replacement instead.
-      shortfall: Math.max(0, shortfall - Number(wasLacking)),
-      starts: policy.maxPerHour === undefined || urgent ? starts : [...starts, now],
-    };
-    this.usedInCluster++;
+    this.add(groupState, slot, { wasLacking: !node.ready || machine.state !== 'serving', countsAsStart: !urgent });
     return slot;
   }
 
-  change({ group }: OwnNode, changed: Slot): void {
+  add(
+    groupState: GroupState,
+    slot: Slot,
+    { wasLacking, countsAsStart }: Record<'wasLacking' | 'countsAsStart', boolean>,
+  ): void {
+    const { slots, shortfall, starts } = groupState.entry;
+    groupState.entry = {
+      ...groupState.entry,
+      slots: [...slots, slot],
+      // A machine that was not serving was part of the shortfall. From now on its slot waits for its replacement instead.
+      shortfall: Math.max(0, shortfall - Number(wasLacking)),
+      starts: countsAsStart && groupState.policy.maxPerHour !== undefined ? [...starts, slot.startedAt] : starts,
+    };
+    this.usedInCluster++;
+  }
+
+  change({ group }: { group: Group }, changed: Slot): void {
     const groupState = this.groupStateOf(group);
     const slots = groupState.entry.slots.map((slot) => (slot.instanceId === changed.instanceId ? changed : slot));
     groupState.entry = { ...groupState.entry, slots };

@@ -1,0 +1,46 @@
+import type { PodView } from '../../../shared/kube/pod.js';
+import { isProtected } from '../../../shared/kube/pod.js';
+import { hasNotStartedFor } from '../../../shared/kube/start-failures.js';
+import { holdsSlot } from '../../../shared/lifecycle/life.js';
+import { closureFor } from '../guards/windows.js';
+import type { PlanContext } from '../model/context.js';
+import { quietUntil } from '../model/context.js';
+import type { NodePlan } from '../model/node-plan.js';
+import { isOwn } from '../model/node-state.js';
+import { traitsOf } from '../model/reasons.js';
+import type { Snapshot } from '../model/snapshot.js';
+import { isStuck } from '../signals/stuck-pods.js';
+
+/** A pod with no controller would not come back, and one that tolerates the cordon could come back here. */
+const mayMove = (pod: PodView, now: number): boolean =>
+  pod.controller !== undefined &&
+  !pod.belongsToNode &&
+  !pod.toleratesCordon &&
+  !isProtected(pod, now) &&
+  !pod.hasRunningSibling;
+
+/**
+ * Adds the eviction of pods that are stuck through a fault of the node, so that they can run elsewhere. They have
+ * started nothing, so this needs no slot. The plan is for a node that no guard holds, except for want of a slot.
+ */
+export function withStuckPodsEvicted(plan: NodePlan, { pods }: Snapshot, context: PlanContext): NodePlan {
+  const { state, next, decision, step } = plan;
+  const {
+    config: {
+      health: { stuckPods },
+    },
+    now,
+  } = context;
+  const observed = pods.get(state.node.name);
+  const isHeld = decision.action === 'hold' && traitsOf(decision).awaits !== 'capacity';
+  const isClosed = next.cordon !== undefined && state.node.cordoned && !next.idle;
+  if (!stuckPods || step || isHeld || !isClosed || !isOwn(state) || !Array.isArray(observed)) return plan;
+
+  const stuck = observed.filter(
+    (pod) => isStuck(pod) && hasNotStartedFor(pod, stuckPods.for, now) && mayMove(pod, now),
+  );
+  if (stuck.length === 0 || (!holdsSlot(next) && closureFor(state.policy, now))) return plan;
+  const quietAt = quietUntil({ ...context, state }, next);
+  if (now < quietAt) return { ...plan, dueAt: Math.min(quietAt, plan.dueAt ?? quietAt) };
+  return { ...plan, step: { kind: 'evict', pods: stuck, restarts: [] } };
+}
