@@ -7,6 +7,7 @@ const ON_BOTH_CLUSTERS = [
   'commands',
   'conditions',
   'draining',
+  'finding',
   'gate-recipes',
   'installing',
   'karpenter',

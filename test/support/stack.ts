@@ -24,7 +24,13 @@ export function synth(props = {}, stack = aStack()) {
 /** Turns on everything that needs a permission or a resource of its own. */
 export const EVERYTHING = {
   removal: { watch: true, karpenter: true, moveServices: true, reboot: { enabled: true } },
-  health: { rebalance: 'surge', alarms: [{ prefix: 'node-disk-' }], drainOnScaleIn: true },
+  health: {
+    rebalance: 'surge',
+    alarms: [{ prefix: 'node-disk-' }],
+    drainOnScaleIn: true,
+    stuckPods: true,
+    missingNodes: true,
+  },
   notices: true,
   webhook: true,
   pools: [
