@@ -6,6 +6,7 @@ import { addAdmit } from './commands/admit.js';
 import { addDoctor } from './commands/doctor.js';
 import { addExplain } from './commands/explain.js';
 import { addHistory } from './commands/history.js';
+import { addInit } from './commands/init.js';
 import { addManifests } from './commands/manifests.js';
 import { addMark } from './commands/mark.js';
 import { addMute, addUnmute } from './commands/mute.js';
@@ -18,6 +19,7 @@ import { addSweep } from './commands/sweep.js';
 import { addTemplate } from './commands/template.js';
 import { addUninstall } from './commands/uninstall.js';
 import { addUnmark } from './commands/unmark.js';
+import { withCommandFirst } from './terminal/command.js';
 import { hintsFor } from './terminal/hints.js';
 import { tell } from './terminal/output.js';
 import { aimed } from './terminal/suggestions.js';
@@ -33,7 +35,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) =>
 );
 
 const program = new Command('node-medic')
-  .description('Replaces or reboots bad EKS nodes without harming running jobs.')
+  .description('Finds bad EKS nodes and rolls old ones, while jobs finish and services stay up.')
   .version(packageJson.version)
   .option('--config <file>', 'the configuration (default: node-medic.yaml, or else the deployed one)')
   .addOption(new Option('-o, --output <format>', 'how to print the result').choices(['text', 'yaml', 'json']))
@@ -60,7 +62,7 @@ const COMMANDS = {
     addSweep,
   ],
   'To try things out, with no cluster:': [addPlan, addExplain, addAdmit],
-  'To install and to leave:': [addTemplate, addManifests, addUninstall],
+  'To install and to leave:': [addInit, addTemplate, addManifests, addUninstall],
 };
 for (const [heading, commands] of Object.entries(COMMANDS)) {
   program.commandsGroup(heading);
@@ -73,7 +75,7 @@ program.hook('preAction', (_, command) => {
 });
 
 try {
-  await program.parseAsync();
+  await program.parseAsync(withCommandFirst(process.argv.slice(2)), { from: 'user' });
 } catch (error) {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.badInput;

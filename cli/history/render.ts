@@ -12,14 +12,16 @@ function row(ended: string, outcome: string, node: string): string[] {
   return start.length + 2 + node.length <= terminalWidth() ? [`${start}  ${node}`] : [start.trimEnd(), `  ${node}`];
 }
 
+/** Until its turn a node is in the queue, or waits for its jobs. */
+function durations({ mode, markedAt, startedAt, endedAt }: HistoryRecord): string {
+  const between = (from: string, to: string): string => formatDuration(Date.parse(to) - Date.parse(from));
+  if (!startedAt) return `marked${mode ? ` ${mode}` : ''} for ${between(markedAt, endedAt)}`;
+  return `${between(markedAt, startedAt)} until its turn, then ${mode} for ${between(startedAt, endedAt)}`;
+}
+
 function details(entry: HistoryRecord): string[] {
-  const { instanceId, group, mode, markedAt, endedAt, podsEvicted, causes, note, confirmed } = entry;
-  const facts = [
-    instanceId,
-    group && `group ${group}`,
-    `${mode ?? 'marked'} for ${formatDuration(Date.parse(endedAt) - Date.parse(markedAt))}`,
-    `${count(podsEvicted, 'pod')} evicted`,
-  ];
+  const { instanceId, group, podsEvicted, causes, note, confirmed } = entry;
+  const facts = [instanceId, group && `group ${group}`, durations(entry), `${count(podsEvicted, 'pod')} evicted`];
   return [
     facts.filter(Boolean).join(', '),
     ...causes.map(({ source, reason, message }) => `Cause: ${reason} (${source})${message ? `: ${message}` : ''}`),

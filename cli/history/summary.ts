@@ -5,6 +5,7 @@ import type { HistoryRecord } from '../../shared/names/events.js';
 /** What `--by` can count. An entry with several reasons counts under each. */
 export const FACETS = {
   reason: ({ causes }) => [...new Set(causes.map(({ reason }) => reason))],
+  group: ({ group }) => [group],
   image: ({ image }) => [image],
   type: ({ instanceType }) => [instanceType],
   zone: ({ zone }) => [zone],

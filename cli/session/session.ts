@@ -126,7 +126,9 @@ export class Session {
   /** Gives whether it worked. Without AWS access the next sweep does the same, so a failure is only mentioned. */
   async wakeReaper(): Promise<boolean> {
     const woken = await this.wake('reaper');
-    if (!woken) tell('The reaper was not woken through AWS. Its next sweep is within a minute.');
+    // With `watch` the reaper sees a change at once.
+    if (!woken && !this.deployed?.removal.watch)
+      tell('The reaper was not woken through AWS. Its next sweep is within a minute.');
     return woken;
   }
 

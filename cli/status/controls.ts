@@ -1,7 +1,8 @@
 // What holds the reaper back for a while: pauses, mutes, damping and outages.
-import { reportFilterOf, reportStatusesOf } from '../../functions/reaper/api.js';
+import { OUTAGE_CALM_TIME, reportFilterOf, reportStatusesOf } from '../../functions/reaper/api.js';
 import { groupBy } from '../../shared/basics/collections.js';
 import { nameSome } from '../../shared/basics/text.js';
+import { formatDuration, timestamp } from '../../shared/basics/time.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import {
   activeOutages,
@@ -25,20 +26,20 @@ export function controlStatus(
   controls: Controls,
   { config, clock }: Session,
 ): Pick<StatusReport, 'pauses' | 'mutes' | 'outages' | 'uncounted'> {
-  const hearing = reportFilterOf(config, controls, clock.now());
+  const filter = reportFilterOf(config, controls, clock.now());
   const uncountedOn = (node: NodeView): UncountedReport[] =>
-    reportStatusesOf(node, hearing).flatMap((weighed) => {
-      if (!('until' in weighed)) return [];
-      const { source, reason } = weighed.report;
-      return { node: node.name, source, reason, state: weighed.state, until: shownTime(weighed.until) };
+    reportStatusesOf(node, filter).flatMap((status) => {
+      if (!('until' in status)) return [];
+      const { source, reason } = status.report;
+      return { node: node.name, source, reason, state: status.state, until: shownTime(status.until) };
     });
   return {
-    pauses: withoutEndedPauses(ledger, controls, hearing.now).pauses.map((pause) => ({
+    pauses: withoutEndedPauses(ledger, controls, filter.now).pauses.map((pause) => ({
       ...pause,
       at: shownTime(pause.at),
       until: shownTime(endOfPause(controls, pause)),
     })),
-    mutes: hearing.mutes.map(showMute),
+    mutes: filter.mutes.map(showMute),
     outages: activeOutages(controls).map(({ kind, name, since, calmSince }) => ({
       kind,
       name,
@@ -57,7 +58,7 @@ const uncountedLines = (uncounted: readonly UncountedReport[]): string[] =>
 export function controlLines({ mutes, outages, uncounted }: StatusReport, aim: Session['aim'], now: number): string[] {
   const ofOutages = outages.flatMap(({ kind, name, since, calmSince }) =>
     wrap(
-      `OUTAGE GUARD for ${age(since, now)}: ${kind} ${name}.${calmSince ? ` Few nodes have been suspect for ${age(calmSince, now)}.` : ''}`,
+      `OUTAGE GUARD in ${kind} ${name}, for ${age(since, now)}: ${calmSince ? `the reports have calmed down. It lifts at ${timestamp(Date.parse(calmSince) + OUTAGE_CALM_TIME)} if they stay so.` : `more than half of its nodes are suspect. It lifts ${formatDuration(OUTAGE_CALM_TIME)} after fewer are.`}`,
     ),
   );
   const ofMutes = mutes.flatMap(({ source, until, reason }) => [

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { loadConfig } from '../../shared/config/load.js';
 import type { Config } from '../../shared/config/schema.js';
 
@@ -21,7 +21,18 @@ export const live = (command: Command): Command =>
   command
     .option('--cluster <name>', 'the EKS cluster, reached with your AWS credentials')
     .option('--kubeconfig <file>', 'reach Kubernetes through this file, not through AWS')
-    .option('--context <name>', "the kubeconfig's context (default: its current one)");
+    .option('--context <name>', "the kubeconfig's context (default: its current one)")
+    // People who alias kubectl pass it out of habit, and nodes have no namespace.
+    .addOption(new Option('-n, --namespace <name>').hideHelp());
+
+const FLAG_WITH_VALUE = /^(--(cluster|kubeconfig|context|namespace|config|output)|-n|-o)(=.*)?$/;
+
+/** kubectl takes its flags before the command too, as in `kubectl node-medic --context prod status`. */
+export function withCommandFirst(args: readonly string[]): string[] {
+  let index = 0;
+  while (FLAG_WITH_VALUE.test(args[index] ?? '')) index += args[index]?.includes('=') ? 1 : 2;
+  return [...args.slice(index, index + 1), ...args.slice(0, index), ...args.slice(index + 1)];
+}
 
 /** For offline commands. Live ones open a Session. */
 export const configOf = async ({ config, cluster }: CommonOptions): Promise<Config> =>

@@ -1,4 +1,5 @@
 // All that the command line may use of the reaper.
+export { OUTAGE_CALM_TIME } from './guards/outage-state.js';
 export { endlessPods } from './guards/planned.js';
 export type { NodePlan } from './model/node-plan.js';
 export { restsOnReports } from './model/node-state.js';

@@ -6,7 +6,7 @@ import type { Locate } from '../input/problems.js';
 import { parseConfig } from './parse.js';
 import { type Config, type ConfigInput, configSchema } from './schema.js';
 
-const DEFAULT_FILES = ['node-medic.yaml', 'node-medic.yml', 'node-medic.json'];
+export const DEFAULT_FILES = ['node-medic.yaml', 'node-medic.yml', 'node-medic.json'];
 
 export interface LoadedConfig {
   /** The file that was read, if there was one. */
@@ -16,10 +16,14 @@ export interface LoadedConfig {
   locate: Locate;
 }
 
-/** Reads `file`, or node-medic.yaml if there is one. `cluster` overrides the file's. */
-export async function loadConfig(file: string | undefined, cluster?: string): Promise<LoadedConfig> {
+export function assertClusterName(cluster: string | undefined): void {
   const badName = configSchema.shape.cluster.safeParse(cluster).error?.issues[0];
   if (badName) throw new InputError(`cluster "${cluster}": ${badName.message}`);
+}
+
+/** Reads `file`, or node-medic.yaml if there is one. `cluster` overrides the file's. */
+export async function loadConfig(file: string | undefined, cluster?: string): Promise<LoadedConfig> {
+  assertClusterName(cluster);
   const path = file ?? DEFAULT_FILES.find((name) => existsSync(name));
   const document = path === undefined ? undefined : await readSingleDocument(path, { maxBytes: MAX_BYTES.config });
   const locate = document?.locate ?? (() => 'defaults');

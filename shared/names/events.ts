@@ -114,6 +114,8 @@ export interface HistoryRecord {
   causes: { source: string; reason: string; message?: string }[];
   note: string | null;
   markedAt: string;
+  /** When the node got its slot, if it did. */
+  startedAt?: string;
   endedAt: string;
   podsEvicted: number;
   zone: string | null;

@@ -43,6 +43,7 @@ describe('history', () => {
         remedy: 'replace',
         causes: [{ source: 'node-medic/bad', reason: 'Marked' }],
         note: 'CVE-2027-1',
+        startedAt: expect.stringMatching(/^\d{4}-.*Z$/),
         markedAt: expect.stringMatching(/^20.*Z$/),
         endedAt: expect.stringMatching(/^20.*Z$/),
         podsEvicted: expect.any(Number),
@@ -310,6 +311,41 @@ describe('history', () => {
       await world.taint('web-1');
       await medic.reap();
       expect(onBus(world).map(({ detail }) => detail.image)).toEqual([expect.stringMatching(/web.*:1$/)]);
+    },
+  );
+
+  scenario(
+    'is narrowed by dates, counts by group, and tells the queue from the drain',
+    {},
+    async ({ world, medic, kubeCommand }) => {
+      const today = () => new Date(world.clock.now()).toISOString().slice(0, 10);
+      await world.addPod({ name: 'job', node: 'web-1' });
+      await world.taint('web-1');
+      await medic.sweepFor(1);
+      await world.advance(2 * HOUR);
+      await world.finishPod('job');
+      await medic.reap();
+      const first = today();
+      await world.advance(48 * HOUR);
+      await world.taint('web-2');
+      await medic.sweepFor(2);
+      const nodesIn = async (flags) =>
+        (await kubeCommand(`history ${flags} -o json`)).json.entries.map(({ node }) => node);
+      expect([
+        await nodesIn(`--since ${first} --until ${first}`),
+        await nodesIn('--until 1d'),
+        await nodesIn('--since 1d'),
+      ]).toEqual([['web-1'], ['web-1'], ['web-2']]);
+      expect((await kubeCommand('history --by group -o json')).json.summary).toMatchObject([
+        { value: 'web', count: 2 },
+      ]);
+      expect((await kubeCommand('history --node web-1')).stdout.replace(/\s+/g, ' ')).toMatch(
+        /2h1m until its turn, then wait for 1\ds/,
+      );
+      expect(await kubeCommand('history --since 01/02/2027')).toMatchObject({
+        code: 2,
+        stderr: expect.stringMatching(/begin with its year/),
+      });
     },
   );
 });

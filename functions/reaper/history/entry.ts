@@ -1,7 +1,7 @@
 // What the history says about a plan.
 
 import { plain } from '../../../shared/basics/text.js';
-import { isGoing, quarantinedAt, wasAskedToTerminate } from '../../../shared/lifecycle/life.js';
+import { isGoing, quarantinedAt, slotTakenAt, wasAskedToTerminate } from '../../../shared/lifecycle/life.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import {
   IDLE_TAINT,
@@ -88,6 +88,7 @@ export function entryFor(plan: NodePlan, now: number): HistoryEntry | undefined 
     causes: isCancelled ? causesOfCancellation(plan) : causesOfMark(state),
     note: node.annotations[NOTE_ANNOTATION] ?? peek(rollAnnotation, node)?.reason,
     markedAt: Math.min(Math.max(record.markedAt ?? now, node.createdAt), now),
+    startedAt: slotTakenAt(record),
     endedAt: now,
     podsEvicted: record.podsEvicted ?? 0,
     zone: node.zone,
