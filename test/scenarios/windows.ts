@@ -20,6 +20,26 @@ const setting = { config: { removal: { windows, maxInFlight: 5 } }, groups: [{ n
 const goTo = (world, time) => world.advance(time - world.clock.now());
 
 describe('windows and freezes', () => {
+  const gates = [{ name: 'kafka', at: 'beforeEmptying', onTimeout: 'continue' }];
+  scenario(
+    'a node that is still at its first gate when the window closes waits for the next',
+    { config: { removal: { windows, gates } } },
+    async (stage) => {
+      const { world, medic, disrupted } = stage;
+      await world.addPod({ name: 'job', node: 'web-1' });
+      await world.taint('web-1', 'node-medic/bad=drain:NoSchedule');
+      await goTo(world, CLOSING - HOUR / 2);
+      await medic.reap();
+      expect(await world.statusOf('web-1')).toMatch(/^AwaitingGate/);
+      await goTo(world, CLOSING + HOUR);
+      await medic.reap();
+      expect([await world.statusOf('web-1'), disrupted()]).toEqual([expect.stringMatching(/^OutsideWindow/), []]);
+      await goTo(world, OPENING + 7 * DAY + 2 * HOUR);
+      await medic.reap();
+      expect([await world.statusOf('web-1'), disrupted()]).toEqual([expect.stringMatching(/^AwaitingGate/), []]);
+    },
+  );
+
   scenario(
     'outside a window a report taints, but the removal waits with no alarm',
     setting,

@@ -1,3 +1,4 @@
+import { isAtGate } from '../../../shared/lifecycle/gates.js';
 import { holdsSlot, isInOurStandby } from '../../../shared/lifecycle/life.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import type { Group } from '../../../shared/machines/group.js';
@@ -7,6 +8,7 @@ import { replacesFirst } from '../../../shared/names/modes.js';
 import type { Slot } from '../../../shared/state/ledger.js';
 import type { TurnFacts } from '../guards/guard.js';
 import { firstHold } from '../guards/guards.js';
+import { outsideWindow } from '../guards/windows.js';
 import type { PlanContext } from '../model/context.js';
 import type { ShrinkRefusal } from '../model/group-sizes.js';
 import type { Candidate, NodePlan } from '../model/node-plan.js';
@@ -87,8 +89,10 @@ export class Pacer {
         `Group ${state.group.name} is at its minimum of ${minimumOf(state)}, so the node stays.`,
       );
 
-    // A run can die between saving a slot and touching its node. The window may have closed since.
-    const hasStarted = held && (holdsSlot(state.stored) || state.impact !== 'none');
+    // A gate can open hours after it was asked, and a run can die between saving a slot and touching its node. The
+    // window may have closed since.
+    const missedItsWindow = isAtGate(state.stored, 'beforeEmptying') && outsideWindow(facts) !== undefined;
+    const hasStarted = held && ((holdsSlot(state.stored) && !missedItsWindow) || state.impact !== 'none');
     const hold = firstHold('progress', facts) ?? (hasStarted ? undefined : firstHold('starting', facts));
     if (hold && hasStarted && !next.idle) {
       const kept = after.takeSlot(next, held.startedAt);
