@@ -14,11 +14,13 @@ import { addPause } from './commands/pause.js';
 import { addPlan } from './commands/plan.js';
 import { addRepair } from './commands/repair.js';
 import { addResume } from './commands/resume.js';
+import { addRoll } from './commands/roll.js';
 import { addStatus } from './commands/status.js';
 import { addSweep } from './commands/sweep.js';
 import { addTemplate } from './commands/template.js';
 import { addUninstall } from './commands/uninstall.js';
 import { addUnmark } from './commands/unmark.js';
+import { addWait } from './commands/wait.js';
 import { withCommandFirst } from './terminal/command.js';
 import { hintsFor } from './terminal/hints.js';
 import { tell } from './terminal/output.js';
@@ -53,6 +55,8 @@ const COMMANDS = {
     addHistory,
     addMark,
     addUnmark,
+    addRoll,
+    addWait,
     addPause,
     addResume,
     addMute,

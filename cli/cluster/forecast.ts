@@ -5,25 +5,25 @@ import { unlessStatus } from '../../shared/kube/client.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import { type PodView, viewPod } from '../../shared/kube/pod.js';
 import { readStartFailures } from '../../shared/kube/start-failures.js';
-import { BLANK_HISTORY, historyStore } from '../../shared/state/history.js';
+import type { History } from '../../shared/state/history.js';
 import { BLANK_LEDGER, type Pause } from '../../shared/state/ledger.js';
 import type { Session } from '../session/session.js';
-import { inspect, inspectControls } from './ledgers.js';
+import { inspectControls, readHistory } from './ledgers.js';
 
 /** What the reaper would make of these nodes, judged from Kubernetes alone. */
 export async function forecast(
   { kube, config, clock }: Session,
   nodes: NodeView[],
   pauses: Pause[],
-): Promise<{ plan: Plan; pods: PodView[] }> {
+): Promise<{ plan: Plan; pods: PodView[]; history: History }> {
   const now = clock.now();
   const { value: controls } = await inspectControls(kube);
   // Marking needs no right to our ConfigMaps or to Events, which only make the forecast better.
-  const history = (await unlessStatus(inspect(historyStore(kube), BLANK_HISTORY), 403))?.value ?? BLANK_HISTORY;
+  const history = await readHistory(kube);
   const concerned = nodes.filter(attentionTest(config, controls, now));
   const listed = (await pMap(concerned, ({ name }) => podsOn(kube, name, viewPod), { concurrency: 16 })).flat();
   const pods = (await unlessStatus(readStartFailures(kube, listed, now), 403)) ?? listed;
   const ledger = { ...BLANK_LEDGER, pauses };
   const snapshot = { ...offlineSnapshot(nodes, pods, config, now), ledger, controls, history };
-  return { plan: planRemovals(snapshot, config), pods };
+  return { plan: planRemovals(snapshot, config), pods, history };
 }

@@ -6,6 +6,7 @@ import type { Advice } from '../../shared/names/commands.js';
 import { advise } from '../../shared/names/commands.js';
 import { CONTROLS, NAMESPACE, POOLS_LEDGER, REAPER_LEDGER } from '../../shared/names/keys.js';
 import { BLANK_CONTROLS, type Controls, controlsStore } from '../../shared/state/controls.js';
+import { BLANK_HISTORY, type History, historyStore } from '../../shared/state/history.js';
 import { BLANK_LEDGER, type Ledger, ledgerStore, type Pause } from '../../shared/state/ledger.js';
 import { isOverdated, type Lockable } from '../../shared/state/lock.js';
 import { type PoolsLedger, poolsStore } from '../../shared/state/pools.js';
@@ -63,6 +64,10 @@ export async function inspectControls(kube: KubeClient): Promise<Inspection<Cont
   const fault = { kind: 'forbidden', message, fix: advise(`Ask for the role ${VIEWER_ROLE}.`) } as const;
   return (await unlessStatus(inspect(controlsStore(kube), BLANK_CONTROLS), 403)) ?? { value: BLANK_CONTROLS, fault };
 }
+
+/** Blank if it is damaged or the user may not read it. The history only adds to what a command can say. */
+export const readHistory = async (kube: KubeClient): Promise<History> =>
+  (await unlessStatus(inspect(historyStore(kube), BLANK_HISTORY), 403))?.value ?? BLANK_HISTORY;
 
 /** The new pause replaces an earlier pause of the same group. */
 export const withPause = (ledger: Ledger, pause: Pause): Ledger => ({

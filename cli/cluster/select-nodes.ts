@@ -4,9 +4,20 @@ import { getNode, listNodes } from '../../shared/kube/api.js';
 import { hasStatus, type KubeClient } from '../../shared/kube/client.js';
 import type { NodeView } from '../../shared/kube/node.js';
 
+export function assertNotEmpty(selector: string | undefined): void {
+  if (selector?.trim() === '') throw new InputError('--selector is empty, which would select every node');
+}
+
 export function assertOneSelection(names: readonly string[], selector: string | undefined): void {
   if (names.length > 0 === (selector !== undefined)) throw new InputError('give either node names or --selector');
-  if (selector?.trim() === '') throw new InputError('--selector is empty, which would select every node');
+  assertNotEmpty(selector);
+}
+
+export async function nodesMatching(kube: KubeClient, selector: string): Promise<NodeView[]> {
+  const { items } = await listNodes(kube, { labelSelector: selector }).catch((error: unknown) => {
+    throw hasStatus(error, 400) ? new InputError(`--selector: ${error.details.message}`) : error;
+  });
+  return items;
 }
 
 /** Every node that was asked for, or an error before anything is changed. */
@@ -23,9 +34,7 @@ export async function selectNodes(
     };
     return pMap(new Set(names.map((name) => name.replace(/^node\//, ''))), find, { concurrency: 8 });
   }
-  const { items } = await listNodes(kube, { labelSelector: selector }).catch((error: unknown) => {
-    throw hasStatus(error, 400) ? new InputError(`--selector: ${error.details.message}`) : error;
-  });
+  const items = await nodesMatching(kube, selector);
   if (items.length === 0) throw new InputError(`no node matches ${selector}`);
   return items;
 }

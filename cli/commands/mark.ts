@@ -16,6 +16,7 @@ import { assertOneSelection, selectNodes } from '../cluster/select-nodes.js';
 import { type MarkRequest, markFor, withMark } from '../mark/marks.js';
 import { freshRollWarnings, previewMarks } from '../mark/preview.js';
 import { Session } from '../session/session.js';
+import { parseChoice } from '../terminal/choice-flags.js';
 import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
 import { confirm } from '../terminal/confirm.js';
 import { tell } from '../terminal/output.js';
@@ -27,16 +28,6 @@ interface MarkOptions extends CommonOptions {
   remedy?: string;
   reason?: string;
   yes?: boolean;
-}
-
-function parseChoice<Choice extends string>(
-  flag: string,
-  text: string | undefined,
-  choices: readonly Choice[],
-): Choice | undefined {
-  const choice = choices.find((each) => each === text?.toLowerCase());
-  if (text !== undefined && !choice) throw new InputError(`${flag} ${text}: must be one of ${choices.join(', ')}`);
-  return choice;
 }
 
 function caveats({ config, deployed }: Session, { remedy }: MarkRequest): string[] {
@@ -80,7 +71,7 @@ async function mark(names: string[], options: MarkOptions): Promise<void> {
 export function addMark(program: Command): void {
   const examples = [
     'node-medic mark ip-10-0-1-7.ec2.internal --reason "disk errors"',
-    'node-medic mark --selector eks.amazonaws.com/nodegroup=ci --mode rotate',
+    'node-medic mark --selector topology.kubernetes.io/zone=us-east-1a --mode drain',
     'node-medic mark ip-10-0-1-7.ec2.internal --mode drain --remedy reboot',
   ];
   live(

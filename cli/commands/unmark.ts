@@ -1,14 +1,16 @@
 import type { Command } from 'commander';
 import pMap from 'p-map';
 import { reportStatusesOf } from '../../functions/reaper/api.js';
+import { groupBy, lookUp, type StringMap } from '../../shared/basics/collections.js';
 import { nameSome } from '../../shared/basics/text.js';
-import { allMarkKeys } from '../../shared/config/policy.js';
+import { allMarkKeys, shortestMaxAge } from '../../shared/config/policy.js';
 import type { Config } from '../../shared/config/schema.js';
 import { updateNode } from '../../shared/kube/api.js';
 import type { NodeEdit, NodeView } from '../../shared/kube/node.js';
 import { isGoing, lifeOf, mayBeGoing, rebootOf } from '../../shared/lifecycle/life.js';
-import { BAD_TAINT, NOTE_ANNOTATION } from '../../shared/names/keys.js';
-import { dismissAll, NO_REPORTS, reportsAnnotation } from '../../shared/state/reports.js';
+import { BAD_TAINT, MAX_AGE_SOURCE, NOTE_ANNOTATION, ROLL_ANNOTATION, ROLL_SOURCE } from '../../shared/names/keys.js';
+import { dismissAll, NO_REPORTS, type Report, reportsAnnotation } from '../../shared/state/reports.js';
+import { rollAnnotation } from '../../shared/state/roll.js';
 import { peek } from '../../shared/state/stored.js';
 import { assertOneSelection, selectNodes } from '../cluster/select-nodes.js';
 import { Session } from '../session/session.js';
@@ -16,16 +18,27 @@ import { type CommonOptions, defineCommand, live } from '../terminal/command.js'
 
 type Result = 'unmarked' | 'rebooting' | 'perhapsTooLate' | 'tooLate' | 'notMarked';
 
+interface Dismissed {
+  node: string;
+  source: string;
+  reason: string;
+}
+
+/** The reports that unmarking takes away, also those that do not count yet. */
+function reportsToDismiss(node: NodeView, config: Config, now: number): Report[] {
+  const statuses = reportStatusesOf(node, { health: config.health, mutes: [], now }, shortestMaxAge(config));
+  return statuses.filter(({ state }) => state !== 'dismissed').map(({ report }) => report);
+}
+
 function withoutMarks(node: NodeView, config: Config, now: number): NodeEdit | undefined {
   const keys = allMarkKeys(config).add(BAD_TAINT);
   const taints = node.taints.filter(({ key }) => !keys.has(key));
-  if (taints.length < node.taints.length) return { taints, annotations: { [NOTE_ANNOTATION]: null } };
+  const withoutRoll = ROLL_ANNOTATION in node.annotations ? rollAnnotation.write(node, undefined) : {};
+  if (taints.length < node.taints.length) return { taints, annotations: { ...withoutRoll, [NOTE_ANNOTATION]: null } };
   // A report that is held, damped or muted has no taint yet, and would get one later.
+  if (reportsToDismiss(node, config, now).length === 0) return undefined;
   const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
-  const isSuspect = reportStatusesOf(node, { health: config.health, mutes: [], now }).some(
-    ({ state }) => state !== 'dismissed',
-  );
-  return isSuspect ? { annotations: reportsAnnotation.write(node, dismissAll(log, now)) } : undefined;
+  return { annotations: { ...withoutRoll, ...reportsAnnotation.write(node, dismissAll(log, now)) } };
 }
 
 /** The reaper records a terminate call before it makes it, so the node that the edit is made on tells the truth. */
@@ -41,6 +54,18 @@ async function unmarkOne({ kube, config, clock }: Session, first: NodeView): Pro
   return mayBeGoing(life) ? 'perhapsTooLate' : 'unmarked';
 }
 
+function dismissalLines(dismissed: readonly Dismissed[]): string[] {
+  const consequences: StringMap = {
+    [ROLL_SOURCE]: 'Taken out of the roll',
+    [MAX_AGE_SOURCE]: 'removal.maxAge is put off for a day',
+  };
+  const byWords = groupBy(
+    dismissed,
+    ({ source, reason }) => lookUp(consequences, source) ?? `Dismissed ${reason} from ${source}`,
+  );
+  return [...byWords].map(([words, reports]) => `${words}: ${nameSome(reports.map(({ node }) => node))}.`);
+}
+
 async function unmark(names: string[], options: CommonOptions & { selector?: string }): Promise<void> {
   assertOneSelection(names, options.selector);
   const session = await Session.open(options);
@@ -53,8 +78,17 @@ async function unmark(names: string[], options: CommonOptions & { selector?: str
 
   const [unmarked, tooLate] = [those('unmarked', 'rebooting', 'perhapsTooLate'), those('tooLate')];
   const woken = unmarked.length > 0 && (await session.wakeReaper());
-  session.conclude({ unmarked, tooLate, woken }, [
+  const dismissed = nodes
+    .filter(({ name }) => unmarked.includes(name))
+    .flatMap((node) =>
+      reportsToDismiss(node, session.config, session.clock.now())
+        // Nobody can call off a Spot warning.
+        .filter(({ signal }) => signal !== 'spot')
+        .map(({ source, reason }) => ({ node: node.name, source, reason })),
+    );
+  session.conclude({ unmarked, tooLate, dismissed, woken }, [
     ...about('unmarked', (listed) => `Unmarked ${listed}. The reaper undoes what it did.`),
+    ...dismissalLines(dismissed),
     ...about(
       'perhapsTooLate',
       (listed) =>

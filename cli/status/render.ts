@@ -7,6 +7,7 @@ import { adviseMedic } from '../terminal/suggestions.js';
 import { claimLines } from './claims.js';
 import { controlLines } from './controls.js';
 import { age, nodeTable } from './node-table.js';
+import { describeRoll } from './roll.js';
 import type { GroupStatus, SlotStatus, StatusReport, SweepStatus } from './shape.js';
 
 const MOST_SLOTS_SHOWN = 5;
@@ -52,10 +53,7 @@ function groupLines(group: GroupStatus, context: Context): string[] {
   const { name, slots, slotLimit, roll, emptyQueued } = group;
   const sentences = slots.slice(0, MOST_SLOTS_SHOWN).map((slot) => describeSlot(slot, context.now));
   if (slots.length > MOST_SLOTS_SHOWN) sentences.push(`And ${count(slots.length - MOST_SLOTS_SHOWN, 'more slot')}.`);
-  if (roll)
-    sentences.unshift(
-      `Roll: ${count(roll.joined, 'new node')} Ready, ${roll.remaining} to go. It began ${age(roll.since, context.now)} ago.`,
-    );
+  if (roll) sentences.unshift(`Roll, begun ${age(roll.since, context.now)} ago: ${describeRoll(roll)}`);
   if (emptyQueued > 0)
     sentences.push(
       `Empty and cordoned, waiting only for a slot: ${count(emptyQueued, 'node')}. To let such nodes go together, set "maxInFlight: 100%" under removal.`,

@@ -62,7 +62,7 @@ export async function readStatus(session: Session): Promise<StatusReport> {
     inspectPoolsLedger(kube, clock.now()),
     inspectControls(kube),
   ]);
-  const { plan, pods } = await forecast(session, items, ledger.value.pauses);
+  const { plan, pods, history } = await forecast(session, items, ledger.value.pauses);
   const podsByNode = groupBy(pods, ({ nodeName }) => nodeName);
   const rows = plan.nodes
     .map((each) => ({ plan: each, status: nodeStatus(each, podsByNode.get(each.state.node.name) ?? [], session) }))
@@ -77,7 +77,7 @@ export async function readStatus(session: Session): Promise<StatusReport> {
     lastSweep: sweepStatus(ledger.value, now),
     lastPoolSweep: sweepStatus(pools.value, now),
     ...controlStatus(items, ledger.value, controls.value, session),
-    groups: groupStatuses(rows, items, ledger.value, now),
+    groups: groupStatuses(rows, items, ledger.value, history, now),
     nodes: rows.map(({ status }) => status),
     pools: pools.value.standing,
     claims: await readClaims(session),

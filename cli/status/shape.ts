@@ -29,6 +29,25 @@ export interface SlotStatus {
   awaitsReplacement: boolean;
 }
 
+/** For a roll, for nodes past `maxAge`, and for nodes that a person marked together. */
+export interface RollStatus {
+  since?: string;
+  /** The sum of `done`, `underWay` and `queued`. */
+  total: number;
+  done: number;
+  /** Nodes that hold a slot. */
+  underWay: number;
+  queued: number;
+  /** The sum of `underWay` and `queued`. */
+  remaining: number;
+  /** New nodes that are Ready. */
+  joined: number;
+  /** How many of the remaining nodes have each reason. */
+  waitsFor: { reason: string; nodes: number }[];
+  /** Known once a new node is Ready. */
+  soakEndsAt?: string;
+}
+
 export interface GroupStatus {
   name: string;
   slotsUsed: number;
@@ -38,8 +57,7 @@ export interface GroupStatus {
   /** What went wrong with the last few of them. */
   failureCauses: string[];
   retryAt?: string;
-  /** For nodes that were marked together: how many are left, and how many new ones are Ready. */
-  roll?: { since?: string; remaining: number; joined: number };
+  roll?: RollStatus;
   /** Nodes that are empty and cordoned, and only wait for a slot. */
   emptyQueued: number;
 }

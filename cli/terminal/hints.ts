@@ -20,8 +20,10 @@ const HINTS: [RegExp, string | Advice][] = [
 ];
 
 const ROLES_BY_COMMAND = new Map([
-  ...['status', 'history'].map((name) => [name, VIEWER_ROLE] as const),
-  ...['mark', 'unmark', 'pause', 'resume', 'mute', 'unmute', 'repair'].map((name) => [name, OPERATOR_ROLE] as const),
+  ...['status', 'history', 'wait'].map((name) => [name, VIEWER_ROLE] as const),
+  ...['mark', 'unmark', 'roll', 'pause', 'resume', 'mute', 'unmute', 'repair'].map(
+    (name) => [name, OPERATOR_ROLE] as const,
+  ),
 ]);
 
 /** Its command is for somebody else, so it is plain text and does not get the user's flags. */

@@ -23,6 +23,8 @@ const flagsOf = (target: Target): string[] =>
 
 function aimCommand(argv: string[], { cluster, kubeconfig, context }: Target): string[] {
   const [program, command = ''] = argv;
+  // A status report's commands are aimed already.
+  if (argv.includes('--kubeconfig') || argv.includes('--context')) return argv;
   if (program === 'kubectl') return [...argv, ...flagsOf({ kubeconfig, context })];
   const flags = flagsOf({ cluster, kubeconfig, context });
   if (program !== 'node-medic' || flags.length === 0 || OFFLINE_COMMANDS.includes(command)) return argv;

@@ -50,10 +50,15 @@ export class AutoScaling implements Provider {
 
   async groups(Filters?: Filter[], withWarmPools = false): Promise<Group[]> {
     const groups: Group[] = [];
-    const pages = paginateDescribeAutoScalingGroups({ client: this.clients.retrying, pageSize: 100 }, { Filters });
-    for await (const { AutoScalingGroups = [] } of pages)
-      for (const raw of AutoScalingGroups) groups.push(toGroup(withWarmPools ? await this.withWarmPool(raw) : raw));
+    for await (const raw of this.describe(Filters))
+      groups.push(toGroup(withWarmPools ? await this.withWarmPool(raw) : raw));
     return groups;
+  }
+
+  /** The groups as AWS describes them. */
+  async *describe(Filters?: Filter[]): AsyncGenerator<AutoScalingGroup> {
+    const pages = paginateDescribeAutoScalingGroups({ client: this.clients.retrying, pageSize: 100 }, { Filters });
+    for await (const { AutoScalingGroups = [] } of pages) yield* AutoScalingGroups;
   }
 
   async isRefreshing(group: Group): Promise<boolean> {

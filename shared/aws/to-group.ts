@@ -25,11 +25,15 @@ const templateOf = (group: AutoScalingGroup): LaunchTemplateSpecification =>
 const isFloating = ({ LaunchTemplateId, Version = '$Default' }: LaunchTemplateSpecification): boolean =>
   LaunchTemplateId !== undefined && Version.startsWith('$');
 
+/** The group's own launch template, and those of its overrides. */
+export function templatesOf(group: AutoScalingGroup): LaunchTemplateSpecification[] {
+  const overrides = group.MixedInstancesPolicy?.LaunchTemplate?.Overrides ?? [];
+  return [templateOf(group), ...overrides.flatMap((each) => each.LaunchTemplateSpecification ?? [])];
+}
+
 function isOutdated({ LaunchTemplate: own, LaunchConfigurationName }: Instance, group: AutoScalingGroup): boolean {
   if (!own) return LaunchConfigurationName !== group.LaunchConfigurationName;
-  const overrides = group.MixedInstancesPolicy?.LaunchTemplate?.Overrides ?? [];
-  const present = [templateOf(group), ...overrides.flatMap((each) => each.LaunchTemplateSpecification ?? [])];
-  return !present.some(
+  return !templatesOf(group).some(
     (each) => each.LaunchTemplateId === own.LaunchTemplateId && (isFloating(each) || each.Version === own.Version),
   );
 }

@@ -44,6 +44,12 @@ export const allGateNames = (config: Config): string[] => [
   ...new Set(allPolicies(config).flatMap(({ gates }) => gates.map(({ name }) => name))),
 ];
 
+/** For a node whose pool is not known yet. */
+export function shortestMaxAge(config: Config): number | undefined {
+  const ages = allPolicies(config).flatMap(({ maxAge }) => maxAge || []);
+  return ages.length > 0 ? Math.min(...ages) : undefined;
+}
+
 export const hasPoolsFunction = (config: Config): boolean => config.pools.length > 0 || config.pods.length > 0;
 
 export const hasClaims = (config: Config): boolean => config.pools.some(({ claims }) => claims);

@@ -15,6 +15,12 @@ export function deployedConfigData(config: Config): StringMap {
   return { 'config.json': json, sha256: digestOf(json) };
 }
 
+/** Whether the deployed release has rolls. Such a release stores `removal.soak`, even if nobody has set it. */
+export async function isDeployedWithRolls(kube: KubeClient): Promise<boolean> {
+  const configMap = await kube.get<ConfigMap>(`${OUR_CONFIG_MAPS}/${DEPLOYED_CONFIG}`);
+  return JSON.parse(configMap?.data?.['config.json'] ?? '{}').removal?.soak !== undefined;
+}
+
 /** The stored form is already parsed, so the schema cannot check it. A digest shows that nobody has edited it. */
 export async function readDeployedConfig(kube: KubeClient, defaults: Config): Promise<Config | undefined> {
   const configMap = await kube.get<ConfigMap>(`${OUR_CONFIG_MAPS}/${DEPLOYED_CONFIG}`);

@@ -78,8 +78,8 @@ const restartPolicyManifests = (): Manifest[] => [
 
 export const isRestartPolicy = ({ metadata }: Manifest): boolean => metadata.name === RESTART_POLICY;
 
-const userRoleManifests = (readsWorkloads = false): Manifest[] =>
-  Object.entries(userRoles(readsWorkloads)).map(([name, rules]) => manifest('ClusterRole', name, { rules }));
+const userRoleManifests = (config?: Config): Manifest[] =>
+  Object.entries(userRoles(config)).map(([name, rules]) => manifest('ClusterRole', name, { rules }));
 
 /** Deleting it deletes every team's claims, so only `uninstall` does. */
 export const claimsManifest = (): Manifest =>
@@ -107,7 +107,7 @@ export function manifests(config: Config, webhook: () => WebhookTarget): Manifes
     // Before the roles, so that the right to patch Deployments is never without its limit.
     ...(movesServices(config) && !config.dryRun ? restartPolicyManifests() : []),
     ...rbacManifests(config),
-    ...userRoleManifests(movesServices(config)),
+    ...userRoleManifests(config),
     ...claims,
     ...webhooks,
   ];

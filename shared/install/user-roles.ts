@@ -1,5 +1,7 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import { claimsRule } from '../claims/roles.js';
+import { movesServices } from '../config/policy.js';
+import type { Config } from '../config/schema.js';
 import { CONTROLS, DEPLOYED_CONFIG, HISTORY, POOLS_LEDGER, REAPER_LEDGER } from '../names/keys.js';
 
 export const VIEWER_ROLE = 'node-medic:viewer';
@@ -29,8 +31,12 @@ const workloadReads: PolicyRule = {
   verbs: ['get', 'list'],
 };
 
+/** `roll --outdated` looks for the condition Drifted. */
+const nodeClaimReads: PolicyRule = { apiGroups: ['karpenter.sh'], resources: ['nodeclaims'], verbs: ['list'] };
+
 /** ClusterRoles for the people who use the command line. We bind them to nobody. */
-export function userRoles(readsWorkloads: boolean): Record<string, PolicyRule[]> {
-  const more = readsWorkloads ? [workloadReads] : [];
-  return { [VIEWER_ROLE]: [...viewer, ...more], [OPERATOR_ROLE]: [...operator, ...more] };
+export function userRoles(config?: Config): Record<string, PolicyRule[]> {
+  const more = config && movesServices(config) ? [workloadReads] : [];
+  const forRolls = config?.removal.karpenter ? [nodeClaimReads] : [];
+  return { [VIEWER_ROLE]: [...viewer, ...more], [OPERATOR_ROLE]: [...operator, ...more, ...forRolls] };
 }

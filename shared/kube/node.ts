@@ -126,6 +126,12 @@ export function silentSince({ conditions }: NodeView): number | undefined {
   return timeOf(silence?.changedAt);
 }
 
+/** Undefined if the node is not Ready. A date in the future comes from a wrong clock, and is ignored. */
+export function readySince({ ready, conditions, createdAt }: NodeView, now: number): number | undefined {
+  const changedAt = timeOf(conditions.find(({ type }) => type === 'Ready')?.changedAt) ?? 0;
+  return ready ? Math.max(createdAt, changedAt <= now ? changedAt : 0) : undefined;
+}
+
 /** Its NodePool, in Karpenter or in Auto Mode. */
 export const nodePoolOf = ({ labels }: NodeView): string | undefined => labels[NODE_POOL_LABEL];
 

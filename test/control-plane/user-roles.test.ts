@@ -31,5 +31,7 @@ scenario(
     await askFor('node-medic:operator', 'pause web');
     for (const text of ['status', 'mark web-2 web-3 --yes', 'unmark web-2 web-3', 'resume web'])
       expect(await asAna(text), text).toMatchObject({ code: 0, stderr: expect.not.stringContaining('warning') });
+    for (const text of ['roll web --yes', 'roll --cancel web']) expect((await asAna(text)).code, text).toBe(0);
+    expect((await asAna('wait --group web --timeout 1s')).stdout).toContain('Timed out');
   },
 );

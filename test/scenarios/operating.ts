@@ -48,7 +48,7 @@ describe('status', () => {
       await kubeCommand('mark -l eks.amazonaws.com/nodegroup=web --yes');
       await medic.reap();
       const first = unwrapped((await kubeCommand('status')).stdout);
-      expect(first).toContain('Roll: 0 new nodes Ready, 2 to go');
+      expect(first).toMatch(/Roll, begun \d+s ago: 1 of 3 nodes done, 0 under way, 2 queued/);
       expect(first).toContain('A slot is held by web-1');
       expect(first).toMatch(/waiting only for a slot: 2 nodes.*maxInFlight: 100%/);
 

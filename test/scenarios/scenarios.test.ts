@@ -19,6 +19,7 @@ const ON_BOTH_CLUSTERS = [
   'remedies',
   'removal',
   'reports',
+  'roll-command',
   'restart-policy',
   'scaling',
   'services',

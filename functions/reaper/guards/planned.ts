@@ -1,15 +1,17 @@
 // Guards that hold only rolls and `removal.maxAge`.
-import { formatDuration, timeOf, timestamp } from '../../../shared/basics/time.js';
+import { formatDuration, timestamp } from '../../../shared/basics/time.js';
+import type { GroupPolicy } from '../../../shared/config/removal.js';
+import { readySince } from '../../../shared/kube/node.js';
 import type { PodView } from '../../../shared/kube/pod.js';
 import { isProtected } from '../../../shared/kube/pod.js';
 import { isGoing } from '../../../shared/lifecycle/life.js';
 import type { Advice } from '../../../shared/names/commands.js';
 import { advise, suggestMedic } from '../../../shared/names/commands.js';
+import type { Mode } from '../../../shared/names/modes.js';
 import { isPlanned } from '../../../shared/state/reports.js';
-import type { NodePods } from '../model/node-pods.js';
 import type { OwnNode } from '../model/node-state.js';
 import { foreignMarks } from '../model/node-state.js';
-import { namePods } from '../pods/eviction-order.js';
+import { namePods, sortPods } from '../pods/eviction-order.js';
 import { rollTimeOf } from '../signals/planned.js';
 import type { TurnFacts } from './guard.js';
 
@@ -25,11 +27,8 @@ function asNewNode(member: OwnNode, now: number): NewNode {
   const isReported = reportStatuses.some(
     ({ report, state }) => !isPlanned(report) && (state === 'standing' || state === 'damped'),
   );
-  const readyAt = timeOf(node.conditions.find(({ type }) => type === 'Ready')?.changedAt) ?? 0;
-  // A date in the future comes from a wrong clock.
-  const since = Math.max(node.createdAt, readyAt <= now ? readyAt : 0);
-  const isWell = node.ready && !isReported && foreignMarks(member).length === 0;
-  return { name: node.name, createdAt: node.createdAt, wellSince: isWell ? since : undefined };
+  const isWell = !isReported && foreignMarks(member).length === 0;
+  return { name: node.name, createdAt: node.createdAt, wellSince: isWell ? readySince(node, now) : undefined };
 }
 
 /** Every queued node of a roll asks the same question. */
@@ -72,12 +71,16 @@ export function soaking(facts: TurnFacts): string | undefined {
 }
 
 /** Service pods that the mode would wait for, though they never end. A protected one is taken to be a job. */
-export const endlessPods = ({ awaited }: NodePods, now: number): PodView[] =>
-  awaited.filter((pod) => pod.service && !isProtected(pod, now));
+export function endlessPods(pods: readonly PodView[], mode: Mode, policy: GroupPolicy, now: number): PodView[] {
+  const { evictLast, moveServices: movesServices } = policy;
+  const rules = { mode, evictLast, movesServices, sparesProtected: true, isDead: false, returning: [] };
+  return sortPods(pods, rules, now).awaited.filter((pod) => pod.service && !isProtected(pod, now));
+}
 
 /** `roll` refuses such nodes beforehand. For `maxAge` nobody is there to be refused. */
 export function servicesWouldStay({ state, candidate, config, now }: TurnFacts): Advice | undefined {
-  const pods = candidate.next.planned === 'maxAge' ? endlessPods(candidate.nodePods, now) : [];
+  if (candidate.next.planned !== 'maxAge') return undefined;
+  const pods = endlessPods(candidate.nodePods.running, candidate.mode, state.policy, now);
   if (pods.length === 0) return undefined;
   const message = `The node is past removal.maxAge, but rotate would wait without end for its service pods: ${namePods(pods)}. Set removal.moveServices: true.`;
   return advise(

@@ -1,4 +1,4 @@
-import { allMarkKeys, foreignManager } from '../../../shared/config/policy.js';
+import { allMarkKeys, foreignManager, shortestMaxAge } from '../../../shared/config/policy.js';
 import type { Config } from '../../../shared/config/schema.js';
 import type { NodeView } from '../../../shared/kube/node.js';
 import { isOwnTaint, removalAnnotation } from '../../../shared/lifecycle/record.js';
@@ -7,7 +7,6 @@ import type { Controls } from '../../../shared/state/controls.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
 import { reportsAnnotation } from '../../../shared/state/reports.js';
 import { peek, tryRead, UnreadableError } from '../../../shared/state/stored.js';
-import { shortestMaxAge } from './planned.js';
 import { reportFilterOf, reportStatusesOf, standingReports } from './report-status.js';
 
 /** Gives a test for whether a node may carry a mark, whichever group it is in. */

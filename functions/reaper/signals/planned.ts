@@ -1,9 +1,7 @@
 // Rolls and `removal.maxAge`, as reports.
 import { plain } from '../../../shared/basics/text.js';
 import { DAY, formatDuration } from '../../../shared/basics/time.js';
-import { allPolicies } from '../../../shared/config/policy.js';
 import type { GroupPolicy } from '../../../shared/config/removal.js';
-import type { Config } from '../../../shared/config/schema.js';
 import type { NodeView } from '../../../shared/kube/node.js';
 import { MAX_AGE_SOURCE, ROLL_SOURCE } from '../../../shared/names/keys.js';
 import type { Mode } from '../../../shared/names/modes.js';
@@ -25,7 +23,10 @@ const asReport = (source: string, reason: string, time: number, mode: Mode, mess
 
 export function plannedReportsOf(node: NodeView, log: ReportLog, maxAge: GroupPolicy['maxAge'], now: number): Report[] {
   const roll = peek(rollAnnotation, node);
-  const reports = roll ? [asReport(ROLL_SOURCE, 'Roll', roll.time, roll.mode, roll.reason)] : [];
+  // Cancelling takes the annotation off. So a roll that is there stands, though the node's reports were dismissed after it began.
+  const reports = roll
+    ? [asReport(ROLL_SOURCE, 'Roll', Math.max(roll.time, log.dismissedAt ?? 0), roll.mode, roll.reason)]
+    : [];
   if (!maxAge) return reports;
   // `unmark` puts it off for a day.
   const dueAt = Math.max(node.createdAt + maxAge, (log.dismissedAt ?? 0) + DAY);
@@ -37,12 +38,6 @@ export function plannedReportsOf(node: NodeView, log: ReportLog, maxAge: GroupPo
   ];
 }
 
-/** For a node whose pool is not known yet. */
-export function shortestMaxAge(config: Config): number | undefined {
-  const ages = allPolicies(config).flatMap(({ maxAge }) => maxAge || []);
-  return ages.length > 0 ? Math.min(...ages) : undefined;
-}
-
 /** When the node's roll was asked for, if it is in one. */
-export const rollTimeOf = ({ reports }: NodeState): number | undefined =>
-  reports.find(({ source }) => source === ROLL_SOURCE)?.time;
+export const rollTimeOf = ({ node, reports }: NodeState): number | undefined =>
+  reports.some(({ source }) => source === ROLL_SOURCE) ? peek(rollAnnotation, node)?.time : undefined;
