@@ -145,7 +145,9 @@ describe('an alarm or an alert', () => {
     return anEvent('aws.cloudwatch', 'CloudWatch Alarm State Change', detail, world.clock.now());
   };
 
-  scenario("that a person's reboot sets off is waited for, and ends no machine", withHealth(health), async (stage) => {
+  // A node without GPUs is back as soon as it is Ready, so the alert outlasts its reboot.
+  const plain = { config: withHealth(health).config };
+  scenario("that a person's reboot sets off is waited for, and ends no machine", plain, async (stage) => {
     const { world, medic } = stage;
     const isBack = await hasBootedAgain(world);
     await world.taint('web-1', mark('reboot'));
