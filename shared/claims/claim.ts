@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import { formatPath } from '../basics/errors.js';
 import { DURATION_PATTERN, timeOf } from '../basics/time.js';
 import { type KubeClient, unlessStatus } from '../kube/client.js';
-import { KEY_PATTERN, LABEL_VALUE_PATTERN } from '../kube/names.js';
+import { KEY_PATTERN, LABEL_VALUE_PATTERN, LONG_PREFIX_PATTERN } from '../kube/names.js';
 import { claimName } from '../pods/asking.js';
 import { CLAIMS_GROUP, CLAIMS_PLURAL, CLAIMS_VERSION, MOST_NODES, TAG_VALUE } from './definition.js';
 
@@ -22,7 +22,7 @@ const claimSpec = z.object({
   max: z.optional(nodes(1)),
   idleTimeout: z.optional(like(DURATION_PATTERN)),
   start: z._default(z.enum(['OnDemand', 'Now']), 'OnDemand'),
-  labels: z._default(z.record(like(KEY_PATTERN), like(LABEL_VALUE_PATTERN)), {}),
+  labels: z._default(z.record(like(`^(?!${LONG_PREFIX_PATTERN})${KEY_PATTERN}`), like(LABEL_VALUE_PATTERN)), {}),
   tags: z._default(z.record(z.string(), like(TAG_VALUE, 'u')), {}),
 });
 
@@ -45,6 +45,7 @@ export interface ClaimStatus {
   reason: string;
   message: string;
   observedGeneration: number;
+  observedAt?: string;
   startedGeneration?: number;
   conditions: ReadyCondition[];
 }
@@ -63,7 +64,15 @@ export interface Claim {
   status?: Partial<ClaimStatus>;
 }
 
-function viewClaim(raw: { metadata?: ObjectMeta; spec?: unknown; status?: Partial<ClaimStatus> }): Claim {
+/** When the spec became what it is. The API server's own record of an edit is one that the editor can rewrite. */
+export function changedAt({ generation, createdAt, status }: Claim, now: number): number {
+  if (generation === 1) return createdAt;
+  return status?.observedGeneration === generation ? (timeOf(status.observedAt) ?? createdAt) : now;
+}
+
+/** Undefined once it is deleted, however long a finalizer keeps it. */
+function viewClaim(raw: { metadata?: ObjectMeta; spec?: unknown; status?: Partial<ClaimStatus> }): Claim | undefined {
+  if (raw.metadata?.deletionTimestamp) return undefined;
   const { name = '', namespace = 'default', uid = '', generation = 1, creationTimestamp } = raw.metadata ?? {};
   const { data, error } = z.safeParse(claimSpec, raw.spec);
   return {
@@ -81,7 +90,7 @@ function viewClaim(raw: { metadata?: ObjectMeta; spec?: unknown; status?: Partia
 
 /** Undefined if the cluster lacks the resource's definition. */
 export const listClaims = async (kube: KubeClient): Promise<Claim[] | undefined> =>
-  (await unlessStatus(kube.list(CLAIMS, {}, viewClaim), 404))?.items;
+  (await unlessStatus(kube.list(CLAIMS, {}, viewClaim), 404))?.items.filter((claim) => claim !== undefined);
 
 /** The UID keeps it off a new claim of the same name. */
 export async function writeClaimStatus(

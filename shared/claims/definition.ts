@@ -1,6 +1,6 @@
 // The PoolClaim resource, as the API server is told about it.
 import { DURATION_HINT, DURATION_PATTERN } from '../basics/time.js';
-import { KEY_PATTERN, LABEL_VALUE_PATTERN } from '../kube/names.js';
+import { KEY_PATTERN, LABEL_VALUE_PATTERN, LONG_PREFIX_PATTERN } from '../kube/names.js';
 
 export const CLAIMS_GROUP = 'pools.node-medic';
 export const CLAIMS_PLURAL = 'poolclaims';
@@ -57,7 +57,10 @@ const spec = {
       additionalProperties: { type: 'string', maxLength: 63, pattern: LABEL_VALUE_PATTERN },
       description: 'Labels for its nodes.',
       ...rules(
-        [`self.all(key, key.matches(r'${KEY_PATTERN}'))`, 'each key must be a valid label key'],
+        [
+          `self.all(key, key.matches(r'${KEY_PATTERN}') && !key.matches(r'${LONG_PREFIX_PATTERN}'))`,
+          'each key must be a valid label key',
+        ],
         [
           `self.all(key, !key.matches(r'${RESERVED_LABEL}'))`,
           'a key must not have a prefix of Kubernetes, AWS, Karpenter, eksctl or node-medic',
@@ -69,6 +72,7 @@ const spec = {
       maxProperties: 20,
       additionalProperties: { type: 'string', maxLength: 256, pattern: TAG_VALUE },
       description: 'Tags for its instances. The pool says which keys it allows.',
+      ...rules(['self.all(key, size(key) <= 128)', 'a key may have at most 128 characters']),
     },
   },
   ...rules(
@@ -88,6 +92,7 @@ const status = {
     reason: text,
     message: text,
     observedGeneration: integer,
+    observedAt: { ...text, description: 'When this generation was first seen. The claim queues from then.' },
     startedGeneration: { ...integer, description: 'The last generation for which `start: Now` has fired.' },
     conditions: {
       type: 'array',

@@ -1,4 +1,5 @@
 import { nameSome } from '../basics/text.js';
+import { formatDuration, parseDuration } from '../basics/time.js';
 import type { Pool } from '../config/schema.js';
 import { MAX_LABEL_VALUE } from '../kube/names.js';
 import { admits } from '../pods/asking.js';
@@ -23,6 +24,7 @@ function poolRefusal(namespace: string, spec: ClaimSpec, pool: Pool): ClaimRefus
   const {
     maxPerClaim = Number.POSITIVE_INFINITY,
     maxPerNamespace = Number.POSITIVE_INFINITY,
+    maxIdleTimeout = Number.POSITIVE_INFINITY,
     tagKeys = [],
   } = pool.claims ?? {};
   const mostAtStart = Math.min(maxPerNamespace, pool.onDemand?.max ?? 0);
@@ -41,6 +43,11 @@ function poolRefusal(namespace: string, spec: ClaimSpec, pool: Pool): ClaimRefus
       spec.count > mostAtStart,
       'OverLimit',
       `Pool ${pool.name} has at most ${mostAtStart} nodes for a namespace; lower count.`,
+    ],
+    [
+      parseDuration(spec.idleTimeout ?? '0') > maxIdleTimeout,
+      'OverLimit',
+      `Pool ${pool.name} keeps an empty node for at most ${formatDuration(maxIdleTimeout)}; lower idleTimeout.`,
     ],
     [label, 'LabelNotAllowed', `The label ${label} is reserved, or pool ${pool.name} sets it; remove it.`],
     [

@@ -69,6 +69,7 @@ const groupPattern = z.string().min(1).max(255);
 const claims = z.strictObject({
   maxPerClaim: z.int().min(1).optional().describe('Default: onDemand.max.'),
   maxPerNamespace: z.int().min(1).optional().describe('Default: onDemand.max.'),
+  maxIdleTimeout: duration.optional().describe('The longest idleTimeout of a claim. Default: no limit.'),
   tagKeys: z.array(tagKey).max(MAX_TAGS).default([]).describe('The tags that a claim may put on its instances.'),
 });
 

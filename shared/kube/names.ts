@@ -4,4 +4,6 @@ const DNS_PART = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
 
 export const MAX_LABEL_VALUE = 63;
 export const KEY_PATTERN = `^(${DNS_PART}([.]${DNS_PART})*/)?${NAME}$`;
+/** A key must not match this either: its prefix may have 253 characters. */
+export const LONG_PREFIX_PATTERN = '^[^/]{254}';
 export const LABEL_VALUE_PATTERN = `^(${NAME})?$`;

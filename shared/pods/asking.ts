@@ -24,6 +24,8 @@ export const askedPools = (pod: Pod): string[] => askedValues(pod, POOL_KEY);
 /** Such as `train.ml`. */
 export const askedClaim = (pod: Pod): string | undefined => askedValues(pod, CLAIM_LABEL)[0];
 
+export const namesPool = (pod: Pod): boolean => askedPools(pod).length > 0 || askedClaim(pod) !== undefined;
+
 export const claimName = (name: string, namespace: string): string => `${name}.${namespace}`;
 
 /** A claim's own name may hold dots; a namespace's may not. */

@@ -17,6 +17,8 @@ const poolRecord = z.object({
   emptySince: time,
   /** When the write was sent that made the node `unclaimed`. */
   quietSince: time,
+  /** The idle timeout of the claim that freed the node, if that is shorter than the pool's. */
+  idleTimeout: z.optional(z.number()),
   /** The keys of the labels that came with the node's owner. */
   workloadLabels: z.optional(z.array(z.string())),
   /** A pod has run on the node since the node was claimed. */
@@ -90,6 +92,8 @@ const poolsLedger = z.object({
   groups: z.record(z.string(), groupMemory),
   /** By pool name. */
   pools: z.optional(z.record(z.string(), poolMemory)),
+  /** By UID and generation: claims whose labels or tags were rejected. */
+  rejections: z.optional(z.record(z.string(), z.object({ times: z.number(), retryAt: z.number(), cause: z.string() }))),
   /** Where the pod rules go on, if the last pass ran out of time. */
   ruleCursor: z.optional(z.object({ scan: z.string(), token: z.optional(z.string()) })),
   /** How each pool stood at the last sweep, for `status` and so that nothing is published twice. */

@@ -1,15 +1,10 @@
-// These need the real scheduler, or the real API server's validation and roles.
-import { join } from 'node:path';
+// These need the real scheduler.
 import { describe, expect } from 'vitest';
-import { DEVELOPER } from '../../sandbox/cluster/authenticator.js';
-import { kubeconfigFor } from '../../sandbox/cluster/control-plane.js';
 import { aPod } from '../../sandbox/cluster/objects.js';
-import { eventually } from '../../sandbox/net.js';
-import { findProgram } from '../../scripts/layers.mjs';
+import { pathOf } from '../../sandbox/cluster/routes.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { scenario } from '../scenarios/scenario.js';
-import { folderWith, run } from '../support/cli.js';
-import { aClaim, nodeOf, nodesOf, onDemand, runUntilPlaced, setting, standing } from '../support/pools.js';
+import { addGpuPod, nodeOf, nodesOf, onDemand, runUntilPlaced, setting, standing } from '../support/pools.js';
 
 describe('the scheduler overrules the estimate', () => {
   scenario(
@@ -92,57 +87,40 @@ describe('the scheduler overrules the estimate', () => {
   );
 });
 
-describe('with kubectl and the right to edit one namespace', () => {
-  async function developer({ world, plane }) {
-    await world.addDeveloperNamespace('ml');
-    const folder = folderWith({ config: kubeconfigFor(plane.server, { token: DEVELOPER.token }, 'ml') });
-    const flags = ['--kubeconfig', join(folder, 'config'), '--cache-dir', folder];
-    const kubectl = (words, input?) =>
-      world.timeline.standStill(
-        run(findProgram('kubectl'), [...flags, ...words.split(' ')], { input: input && JSON.stringify(input) }),
-      );
-    await eventually('the role has been aggregated', async () => (await kubectl('get poolclaims')).code === 0);
-    return kubectl;
-  }
-  const claimable = setting({ ...onDemand(), claims: {} });
-
-  scenario('a team claims nodes, waits for them, runs a pod and sees them go', claimable, async (stage) => {
+describe('what the scheduler says of a pod', () => {
+  scenario('one that has preempted another launches no node', setting(onDemand(), { size: 1 }), async (stage) => {
     const { world, medic, group } = stage;
-    const kubectl = await developer(stage);
-    await kubectl('apply -f -', aClaim('train', { count: 2, start: 'Now', idleTimeout: '5m' }, 'ml'));
-    await medic.sweepFor(1);
-    expect((await kubectl('get poolclaims')).stdout).toMatch(
-      /POOL +NODES +STATE +REASON.*\ntrain +gpu +0 +Pending +AwaitingNode/,
-    );
-    await medic.sweepFor(3);
-    expect((await kubectl('wait --for=condition=Ready poolclaim/train --timeout=5s')).code).toBe(0);
-    await kubectl(
-      'apply -f -',
-      aPod({ name: 'job', namespace: 'ml', spec: { nodeSelector: { 'node-medic/claim': 'train.ml' } } }),
-    );
-    await runUntilPlaced(stage, 'ml/job');
-    expect((await kubectl('get poolclaim train -o wide')).stdout).toContain('gpu-a-1, gpu-a-2');
-    await world.finishPod('job', 'ml');
-    await medic.sweepUntil('they have gone', () => group.desired === 0, 8);
-    expect((await kubectl('get poolclaims')).stdout).toMatch(/train +gpu +0 +Idle/);
+    await world.addPriorityClass('urgent', 1000);
+    await addGpuPod(world, 'victim', { exitTakes: 3 * MINUTE, spec: { terminationGracePeriodSeconds: 600 } });
+    await runUntilPlaced(stage, 'victim');
+    await addGpuPod(world, 'urgent', { priorityClass: 'urgent', toleratesAll: true });
+    await world.until('it is nominated', async () => (await world.pod('urgent')).status.nominatedNodeName);
+    await medic.sweepFor(2);
+    await runUntilPlaced(stage, 'urgent');
+    expect(group.launched).toBe(1);
   });
 
-  scenario('a wrong claim is refused at apply', claimable, async (stage) => {
-    const kubectl = await developer(stage);
-    const refusals: [object, string][] = [
-      [{ count: 3, max: 2 }, 'count must not be above max'],
-      [{ min: 2 }, 'min must not be above max'],
-      [{ count: 0 }, 'spec.count'],
-      [{ idleTimeout: '10' }, 'must be a duration with a unit'],
-      [{ start: 'now' }, '"OnDemand", "Now"'],
-      [{ labels: { 'node-medic/claim': 'x' } }, 'must not have a prefix'],
-      [{ labels: { 'node-role.kubernetes.io/x': 'x' } }, 'must not have a prefix'],
-      [{ labels: { 'a b': 'x' } }, 'valid label key'],
-      [{ tags: { a: '<b>' } }, 'spec.tags.a'],
-      [{ cuont: 2 }, 'unknown field'],
-    ];
-    for (const [spec, words] of refusals)
-      expect((await kubectl('apply -f -', aClaim('bad', spec, 'ml'))).stderr).toContain(words);
-    expect((await kubectl('apply -f -', aClaim('good', { idleTimeout: '1d', tags: { a: 'é 1' } }, 'ml'))).code).toBe(0);
-  });
+  for (const reason of ['Schedulable', 'Unschedulable'])
+    scenario(
+      `a gang gets a node for each pod, and keeps them while they boot, when two pods are called ${reason}`,
+      setting(onDemand({ max: 8, idleTimeout: '30s' }), { size: 2, gpuDelay: 3 * MINUTE }),
+      async ({ world, medic, group, terminated }) => {
+        // No gang scheduler is at hand, so the test writes its verdicts.
+        for (const [index, each] of [reason, reason, ...Array(4).fill('Unschedulable')].entries()) {
+          const spec = { schedulerName: 'volcano' };
+          await world.create(
+            'pods',
+            aPod({ name: `g${index}`, pool: 'gpu', requests: { 'nvidia.com/gpu': '1' }, spec }),
+          );
+          const conditions = [{ type: 'PodScheduled', status: 'False', reason: each }];
+          await world.patch(`${pathOf('pods', 'default', `g${index}`)}/status`, { status: { conditions } });
+        }
+        await medic.sweepFor(1);
+        expect(group.desired).toBe(6);
+        const offersGpu = ({ status }) => status.allocatable['nvidia.com/gpu'] === '1';
+        const haveAll = async () => (await world.cluster.list('nodes')).filter(offersGpu).length === 6;
+        await medic.sweepUntil('six nodes offer a GPU', haveAll, 8);
+        expect([group.launched, terminated()]).toEqual([6, []]);
+      },
+    );
 });

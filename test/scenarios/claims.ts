@@ -5,30 +5,23 @@ import { isWrite, Lost } from '../../sandbox/wire.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { uninstall } from '../../shared/install/uninstall.js';
 import {
-  aClaim,
+  addClaim,
   addClaimPod,
   addGpuPod,
+  claimable,
   claimPath,
+  claimStatus,
   nodeOf,
   nodesLabelled,
-  onDemand,
   published,
   runUntilPlaced,
   setting,
   standing,
+  untilNodes,
 } from '../support/pools.js';
 import { scenario } from './scenario.js';
 
 const DEFINITION = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions/poolclaims.pools.node-medic';
-const claimable = (claims = {}, limits = {}) => ({
-  ...onDemand(limits),
-  labels: { accelerator: 'a10g' },
-  claims: { tagKeys: ['cost-center', 'owner'], ...claims },
-});
-const addClaim = (world, ...claim: Parameters<typeof aClaim>) => world.create('poolclaims', aClaim(...claim));
-const statusOf = async (world, name, namespace?) => (await world.call('GET', claimPath(name, namespace))).status;
-const untilNodes = ({ world, medic }, claim, size) =>
-  medic.sweepUntil(`${claim} has ${size} nodes`, async () => (await nodesLabelled(world, claim)).length === size, 8);
 
 describe('a claim', () => {
   scenario(
@@ -42,7 +35,7 @@ describe('a claim', () => {
         tags: { 'cost-center': '42', owner: 'me' },
       });
       await medic.sweepFor(1);
-      expect([group.launched, await statusOf(world, 'train')]).toMatchObject([
+      expect([group.launched, await claimStatus(world, 'train')]).toMatchObject([
         0,
         { state: 'Idle', conditions: [{ status: 'True' }] },
       ]);
@@ -53,7 +46,7 @@ describe('a claim', () => {
         (await world.node('gpu-a-2')).metadata.labels.phase,
         world.instanceOf('gpu-a-2').tags['cost-center'],
       ]).toEqual(['train', '42']);
-      expect(await statusOf(world, 'train')).toMatchObject({ state: 'Ready', nodes: 2 });
+      expect(await claimStatus(world, 'train')).toMatchObject({ state: 'Ready', nodes: 2 });
 
       await world.finishPod('a');
       await addClaim(world, 'tune', { count: 2, start: 'Now', tags: { 'cost-center': '7' } });
@@ -76,12 +69,12 @@ describe('a claim', () => {
       const { world, medic, group } = stage;
       await addClaim(world, 'train', { start: 'Now', idleTimeout: '2m' });
       await medic.sweepFor(1);
-      expect(await statusOf(world, 'train')).toMatchObject({ state: 'Pending', conditions: [{ status: 'False' }] });
+      expect(await claimStatus(world, 'train')).toMatchObject({ state: 'Pending', conditions: [{ status: 'False' }] });
       await untilNodes(stage, 'train.default', 1);
       await medic.sweepUntil('it is back at zero', () => group.instances.length === 0, 5);
       await world.deleteLedger('pools');
       await medic.sweepFor(2);
-      expect([group.launched, (await statusOf(world, 'train')).state]).toEqual([1, 'Idle']);
+      expect([group.launched, (await claimStatus(world, 'train')).state]).toEqual([1, 'Idle']);
       await world.patch(claimPath('train'), { spec: { count: 2 } });
       await untilNodes(stage, 'train.default', 2);
     },
@@ -120,7 +113,7 @@ describe('a claim', () => {
     }
     await untilNodes(stage, 'a.default', 3);
     await medic.sweepFor(2);
-    expect([group.launched, await statusOf(world, 'b'), await statusOf(world, 'c')]).toMatchObject([
+    expect([group.launched, await claimStatus(world, 'b'), await claimStatus(world, 'c')]).toMatchObject([
       3,
       { nodes: 0, reason: 'AtMaximum' },
       { reason: 'Queued' },
@@ -135,7 +128,7 @@ describe('a claim', () => {
     async ({ world, medic, group }) => {
       await addClaim(world, 'train', { count: 3, start: 'Now' });
       await medic.sweepUntil('the node has gone', () => group.instances.length === 0, 8);
-      expect([published(world).includes('Claimed'), await statusOf(world, 'train')]).toMatchObject([
+      expect([published(world).includes('Claimed'), await claimStatus(world, 'train')]).toMatchObject([
         false,
         { reason: 'CannotLaunch', nodes: 0 },
       ]);
@@ -176,7 +169,7 @@ describe('a claim', () => {
       await addClaim(world, 'odd', { start: 'Now', instanceTypes: ['p5.48xlarge'] });
       await medic.sweepFor(1);
       expect([groups[0].desired, groups[1].desired]).toEqual([0, 1]);
-      expect(await statusOf(world, 'odd')).toMatchObject({
+      expect(await claimStatus(world, 'odd')).toMatchObject({
         state: 'Invalid',
         message: expect.stringContaining('g5.xlarge, g6.xlarge'),
       });
@@ -204,8 +197,8 @@ describe('a claim', () => {
       await untilNodes(stage, 'theirs.other', 2);
       await medic.sweepFor(1);
       for (const reason of Object.keys(wrong))
-        expect(await statusOf(world, nameFor(reason))).toMatchObject({ state: 'Invalid', reason, nodes: 0 });
-      expect([group.launched, await statusOf(world, 'second')]).toMatchObject([
+        expect(await claimStatus(world, nameFor(reason))).toMatchObject({ state: 'Invalid', reason, nodes: 0 });
+      expect([group.launched, await claimStatus(world, 'second')]).toMatchObject([
         4,
         { reason: 'AtClaimLimit', nodes: 0 },
       ]);
@@ -277,7 +270,7 @@ describe('a claim', () => {
         Infinity,
       );
       for (const _ of [1, 2, 3]) await expect(medic.tendPools()).rejects.toThrow('no tags by this role');
-      expect([(await statusOf(world, 'train')).state, await standing(world)]).toEqual(['Ready', ['CallFailed']]);
+      expect([(await claimStatus(world, 'train')).state, await standing(world)]).toEqual(['Ready', ['CallFailed']]);
       mend();
       await medic.tendPools();
       expect(world.instanceOf('gpu-a-1').tags.owner).toBe('me');

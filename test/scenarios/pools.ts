@@ -137,6 +137,20 @@ describe('pools', () => {
   );
 
   scenario(
+    'NoExecute is put back on a node whose pods all tolerate it for good',
+    setting({ taints: ['only=gpu:NoExecute'] }, { size: 2 }),
+    async ({ world, medic }) => {
+      const tolerating = (more?) => ({
+        tolerations: [{ key: 'only', operator: 'Exists', effect: 'NoExecute', ...more }],
+      });
+      await world.addPod({ name: 'stays', node: 'gpu-a-1', spec: tolerating() });
+      await world.addPod({ name: 'would-go', node: 'gpu-a-2', spec: tolerating({ tolerationSeconds: 60 }) });
+      await medic.sweepFor(1);
+      expect([await taintsOn(world, 'gpu-a-1'), await taintsOn(world, 'gpu-a-2')]).toEqual([['only'], []]);
+    },
+  );
+
+  scenario(
     'a pool in dry run reports drift once and changes nothing',
     setting({ ...onDemand, dryRun: true }, { size: 1 }),
     async ({ world, medic, writesDuring }) => {

@@ -14,6 +14,7 @@ import {
   runUntilPlaced,
   setting,
   standing,
+  sweepEvery,
 } from '../support/pools.js';
 import { scenario } from './scenario.js';
 
@@ -29,14 +30,6 @@ const asksByAffinity = (...values) => ({
     },
   },
 });
-
-/** Each sweep of pools is followed by `minutes` of nothing, which is quicker than a sweep a minute. */
-async function sweepEvery({ world, medic }, minutes, times) {
-  for (let round = 0; round < times; round++) {
-    await medic.sweep();
-    await world.advance(minutes * MINUTE);
-  }
-}
 
 describe('a pool publishes what happened', () => {
   scenario('a denied launch is a failure everywhere, and is asked for again', setting(onDemand()), async (stage) => {

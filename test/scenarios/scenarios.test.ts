@@ -3,6 +3,7 @@ import { isReal } from './scenario.js';
 
 /** The files in which the API server, the scheduler or a controller decides the outcome. The others are about AWS or time. */
 const ON_BOTH_CLUSTERS = [
+  'claim-sharing',
   'claims',
   'commands',
   'conditions',

@@ -1,4 +1,5 @@
 import { pathOf } from '../../sandbox/cluster/routes.js';
+import { MINUTE } from '../../shared/basics/time.js';
 
 export const GPU = { cpu: '4', memory: '16Gi', pods: '110', 'nvidia.com/gpu': '1' };
 export const RESIZE = 'autoscaling:SetDesiredCapacity';
@@ -48,6 +49,17 @@ export const aClaim = (name, spec = {}, namespace = 'default') => ({
 
 export const claimPath = (name, namespace = 'default') => pathOf('poolclaims', namespace, name);
 
+export const claimable = (claims = {}, limits = {}) => ({
+  ...onDemand(limits),
+  labels: { accelerator: 'a10g' },
+  claims: { tagKeys: ['cost-center', 'owner'], ...claims },
+});
+
+export const addClaim = (world, ...claim: Parameters<typeof aClaim>) => world.create('poolclaims', aClaim(...claim));
+
+export const claimStatus = async (world, name, namespace?) =>
+  (await world.call('GET', claimPath(name, namespace))).status;
+
 /** A pod that takes a whole node of a claim. */
 export const addClaimPod = (world, name, claim, more = {}) =>
   addGpuPod(world, name, { spec: { nodeSelector: { 'node-medic/claim': claim } }, ...more });
@@ -57,3 +69,14 @@ export const nodesLabelled = async (world, claim) =>
     .filter(({ metadata }) => metadata.labels['node-medic/claim'] === claim)
     .map(({ metadata }) => metadata.name)
     .sort();
+
+export const untilNodes = ({ world, medic }, claim, size) =>
+  medic.sweepUntil(`${claim} has ${size} nodes`, async () => (await nodesLabelled(world, claim)).length === size, 8);
+
+/** Each sweep is followed by `minutes` of nothing, which is quicker than a sweep a minute. */
+export async function sweepEvery({ world, medic }, minutes, times) {
+  for (let round = 0; round < times; round++) {
+    await medic.sweep();
+    await world.advance(minutes * MINUTE);
+  }
+}

@@ -1,10 +1,11 @@
 // The second round: requesters take more nodes from the pool, one requester after the other.
 import { isClaimOf } from '../../../shared/pods/asking.js';
-import { inServingOrder, type Requester } from '../demand/requesters.js';
+import { inServingOrder, type Requester, waitingSince } from '../demand/requesters.js';
 import { ownerOf } from '../fit/candidates.js';
-import { Bin, type ExistingNode, type NodeCandidate } from '../fit/fit.js';
+import { Bin, type ExistingNode, isUnsized, type NodeCandidate, obstacle } from '../fit/fit.js';
 import { existingIn, type PoolContext } from '../fit/group-capacity.js';
 import { type Finding, traitsOf } from '../model/reasons.js';
+import { LONGEST_RESERVATION } from '../model/timing.js';
 import { isCandidate } from './launch-options.js';
 import { type NodeRequest, NodeSource } from './node-source.js';
 import { type OwnPlacement, type Placement, type PodSubset, pack, placeOnOwnNodes } from './own-nodes.js';
@@ -73,8 +74,14 @@ function wouldFit({ taken, refused }: Grant, { capacities }: PoolContext, more: 
   return refused.every((subset) => !traitsOf(subset.finding).isFull || pack(subset, bins).left.length === 0);
 }
 
+/** Whether the node was taken only to see if the pods fit: no node of its group has shown that they do. */
+function isTrial({ demand, node }: Placement, { capacities }: PoolContext): boolean {
+  const { template, next = node } = capacities.find(({ group }) => group === node.group) ?? {};
+  return isUnsized(demand, node) && (!template || obstacle(demand, next) !== undefined);
+}
+
 /** Takes nodes for the pods that are left, then up to the claim's `count`, then up to its `min`. */
-function serve({ requester, needed, ...onOwnNodes }: OwnPlacement, allocator: Allocator): Grant {
+function serve({ requester, needed, ...onOwnNodes }: OwnPlacement, allocator: Allocator, context: PoolContext): Grant {
   const placed = [...onOwnNodes.placed];
   const refused: Grant['refused'] = [];
   for (const subset of onOwnNodes.left) {
@@ -83,8 +90,8 @@ function serve({ requester, needed, ...onOwnNodes }: OwnPlacement, allocator: Al
     placed.push(...packed.placed);
     if (finding) refused.push(...packed.left.map((rest) => ({ ...rest, finding })));
   }
-  // A claim whose pods all fit no node is not in use, so it gets neither its `count` nor its `min`.
-  const like = placed[0]?.demand;
+  // A claim gets its `count` and its `min` only once one of its pods is known to fit.
+  const like = placed.find((placement) => !isTrial(placement, context))?.demand;
   const isInUse = requester.isRunning || like !== undefined;
   const wasPartial = (isInUse || requester.startsNow) && !allocator.growTo(requester.start, like);
   const lacksMin = !wasPartial && isInUse && !allocator.growTo(requester.min, like);
@@ -107,8 +114,8 @@ function withheld(grant: Grant, finding: Finding): Grant {
 
 /**
  * All or none: a claim starts with its whole `count`, and an `exclusiveBy` job with nodes for all its pods.
- * A requester that got only some gives them back. If it could have all once others finish, it reserves the groups.
- * A job that the pool could never hold at once keeps what it got.
+ * A requester that got only some gives them back. If it could have all once others finish, it reserves the groups,
+ * for a while. A job that the pool could never hold at once keeps what it got.
  */
 function wholeOrNothing(grant: Grant, source: NodeSource): Grant {
   const { requester, taken, refused, wasPartial } = grant;
@@ -121,7 +128,8 @@ function wholeOrNothing(grant: Grant, source: NodeSource): Grant {
   const canWait = wasPartial
     ? requester.held + most >= requester.start
     : wouldFit(grant, source.context, most - taken.length);
-  if (canWait && traitsOf(finding).isFull) source.reserveFor(requester);
+  const mayReserve = source.context.now - waitingSince(requester) < LONGEST_RESERVATION;
+  if (canWait && mayReserve && traitsOf(finding).isFull) source.reserveFor(requester);
   if (!canWait && !wasPartial) return grant;
   source.giveBack(taken);
   return withheld(grant, finding);
@@ -130,7 +138,7 @@ function wholeOrNothing(grant: Grant, source: NodeSource): Grant {
 /** The empty nodes that anyone may take, best first: unowned ones, then ones marked idle, then other claims' spares. */
 function freeNodes(context: PoolContext, ownPlacements: readonly OwnPlacement[]): ExistingNode[] {
   const owned = new Set(ownPlacements.flatMap(({ requester }) => requester.ownNodes));
-  const unowned = existingIn(context).filter((node) => !owned.has(node) && node.pods.length === 0);
+  const unowned = existingIn(context).filter((node) => !owned.has(node) && !node.live.isBusy);
   const spare = ownPlacements.flatMap((own) => (own.requester.id === undefined ? [] : own.spare));
   return [...unowned.sort((a, b) => Number(a.live.isIdle) - Number(b.live.isIdle)), ...spare];
 }
@@ -147,7 +155,7 @@ export function allocate(context: PoolContext, requesters: Requester[]): { grant
   };
   const grants = ownPlacements.map((own) => {
     const { requester } = own;
-    const grant = wholeOrNothing(serve(own, new Allocator(requester, source, allowanceOf(requester))), source);
+    const grant = wholeOrNothing(serve(own, new Allocator(requester, source, allowanceOf(requester)), context), source);
     for (const node of grant.taken) if (!isOfNamespace(node, requester)) owners.push(requester.id ?? '');
     return grant;
   });

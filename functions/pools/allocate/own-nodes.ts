@@ -52,7 +52,7 @@ export function placeOnOwnNodes(requester: Requester, now: number): OwnPlacement
   const packed = demands.map((demand) => pack({ demand, pods: demand.pods }, bins));
   const placed = packed.flatMap((each) => each.placed);
   const filled = new Set<NodeCandidate>([
-    ...ownNodes.filter(({ pods }) => pods.length > 0),
+    ...ownNodes.filter(({ live }) => live.isBusy),
     ...placed.map(({ node }) => node),
   ]);
   const empty = ownNodes.filter((node) => !filled.has(node));

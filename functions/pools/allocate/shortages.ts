@@ -22,7 +22,7 @@ export const awaitingSize = ({ name }: Pool): Finding => ({
 
 export const queued = ({ name }: Pool): Finding => ({
   reason: 'Queued',
-  message: `An earlier or more urgent workload gets its nodes of pool ${name} first.`,
+  message: `An earlier or more urgent workload gets its nodes of pool ${name} first, unless it has waited for an hour.`,
 });
 
 export const backingOff = ({ name }: Pool, { title }: Requester): Finding => ({

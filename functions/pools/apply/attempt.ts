@@ -3,17 +3,24 @@ import { refusalOf } from '../../../shared/aws/refusal.js';
 import { messageOf } from '../../../shared/basics/errors.js';
 import { type Clock, SECOND } from '../../../shared/basics/time.js';
 import { RunOverError } from '../../../shared/state/lock.js';
+import type { Rejection } from '../model/plan-parts.js';
 
 /** What became of one write. `busy`: AWS asks us to come back. `raced`: someone else changed the object first. */
 export type Result =
-  { kind: 'done' | 'busy' | 'raced' | 'postponed' } | { kind: 'failed'; cause: string; wasRefused: boolean };
+  | { kind: 'done' | 'busy' | 'raced' | 'postponed' }
+  | { kind: 'failed'; cause: string; wasRefused: boolean }
+  | ({ kind: 'rejected' } & Rejection);
 
 export const DONE: Result = { kind: 'done' };
 
 /** A failure is added to `errors`, which fails the sweep once all else has been done. */
-export async function attempt(write: () => Promise<'busy' | 'raced' | undefined>, errors: unknown[]): Promise<Result> {
+export async function attempt(
+  write: () => Promise<'busy' | 'raced' | Rejection | undefined>,
+  errors: unknown[],
+): Promise<Result> {
   try {
-    return { kind: (await write()) ?? 'done' };
+    const answer = (await write()) ?? 'done';
+    return typeof answer === 'string' ? { kind: answer } : { kind: 'rejected', ...answer };
   } catch (error) {
     if (error instanceof RunOverError) throw error;
     errors.push(error);

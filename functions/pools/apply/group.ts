@@ -6,7 +6,7 @@ import type { Runtime } from '../../../shared/run/runtime.js';
 import type { Lock } from '../../../shared/state/lock.js';
 import type { PoolsLedger } from '../../../shared/state/pools.js';
 import { type Difference, isSame } from '../model/difference.js';
-import type { GroupPlan, NodeTarget } from '../model/plan-parts.js';
+import type { GroupPlan, NodeTarget, Rejection } from '../model/plan-parts.js';
 import type { GroupView } from '../model/snapshot.js';
 import { attempt, budgetOf, DONE, mapToTheEnd, type Result } from './attempt.js';
 import { changesNode, tagInstance, writeNode } from './node.js';
@@ -22,6 +22,7 @@ export interface GroupResults {
   shape: Result;
   instanceTags: Result;
   size: Result;
+  rejections: Rejection[];
 }
 
 async function updateNodegroup(
@@ -53,7 +54,7 @@ export async function applyGroup(
 ): Promise<GroupResults> {
   const { autoScaling, clock } = runtime;
   const { group, change, targets, resize } = plan;
-  const inAws = (write: () => Promise<'busy' | undefined>): Promise<Result> => {
+  const inAws = (write: () => Promise<'busy' | Rejection | undefined>): Promise<Result> => {
     lock.assertTimeLeft();
     return attempt(write, errors);
   };
@@ -86,6 +87,7 @@ export async function applyGroup(
     if (!tags || !isRecorded) return DONE;
     return hasTime() ? inAws(() => tagInstance(runtime, target, tags)) : { kind: 'postponed' };
   };
-  const instanceTags = worstOf(await mapToTheEnd(targets, tag));
-  return { nodes, shape: worstOf(shapes), size, instanceTags };
+  const tagged = await mapToTheEnd(targets, tag);
+  const rejections = [...nodes.values(), ...tagged].filter((result) => result.kind === 'rejected');
+  return { nodes, shape: worstOf(shapes), size, instanceTags: worstOf(tagged), rejections };
 }

@@ -51,9 +51,12 @@ export function claimReport(
   { requester, taken, shortfall }: Grant,
   whyUnscheduled: Finding | undefined,
 ): ClaimReport {
-  const { held, start, startsNow, ownNodes } = requester;
+  const { held, start, startsNow, ownNodes, unavailable } = requester;
   const ready = ownNodes.flatMap(({ live: { target } }) => (target.node.ready ? target.node.name : [])).sort();
-  const trouble = shortfall ?? whyUnscheduled;
+  const message = `These of its nodes take no new pods, as they are marked, cordoned or not Ready: ${nameSome(unavailable, 10)}.`;
+  const lacking: Finding | undefined =
+    unavailable.length > 0 && taken.length === 0 ? { reason: 'NodesUnavailable', message } : undefined;
+  const trouble = shortfall ?? whyUnscheduled ?? lacking;
   const report = (state: ClaimState, finding: Finding): ClaimReport => ({
     claim,
     state,

@@ -71,6 +71,23 @@ export function planHandover(context: PoolContext, grants: readonly Grant[], qui
   const mayShrink = shrinkBudget(context);
   const tagKeys = pool.claims?.tagKeys ?? [];
 
+  function staysWith(owner: Requester | undefined, node: ExistingNode): boolean {
+    const next = wantedBy.get(node);
+    return node.live.isBusy || (next ? next === owner : isWithinTimeout(node, owner, now));
+  }
+
+  // With no running pod, a claim keeps its whole count or nothing: the scheduler would start half a job on a part.
+  const incomplete = new Set(
+    grants.flatMap(({ requester, taken }) => {
+      const { ownNodes, isRunning, start, claim } = requester;
+      const kept = [
+        ...ownNodes.filter((node) => staysWith(requester, node)),
+        ...taken.filter((node) => handed.has(node)),
+      ];
+      return !isRunning && kept.length < (start || (claim?.spec?.count ?? 0)) ? requester : [];
+    }),
+  );
+
   function changeHands(node: ExistingNode): Step {
     const { target, owner } = node.live;
     const next = wantedBy.get(node);
@@ -80,27 +97,29 @@ export function planHandover(context: PoolContext, grants: readonly Grant[], qui
       return { target, dueAt: next && quietUntil(target) };
     }
     const nextOwner = owners.get(owner);
-    const stays = node.pods.length > 0 || (next ? next === nextOwner : isWithinTimeout(node, nextOwner, now));
-    if (!stays) return { target: freed(target, now) };
+    if (!staysWith(nextOwner, node) || (nextOwner && incomplete.has(nextOwner))) {
+      const timeout = nextOwner?.idleTimeout ?? Number.POSITIVE_INFINITY;
+      return { target: freed(target, now, timeout < (pool.onDemand?.idleTimeout ?? 0) ? timeout : undefined) };
+    }
     return { target: nextOwner ? withOwnerLabels(target, nextOwner.labels) : target, nextOwner };
   }
 
   function moveIdleness(node: ExistingNode, capacity: GroupCapacity, { target, nextOwner }: Step): Step {
     const { isIdle, owner } = node.live;
-    const isNeeded = node.pods.length > 0 || wantedBy.has(node);
+    const isNeeded = node.live.isBusy || wantedBy.has(node);
     if (isIdle) return { target: isNeeded ? released(target, now) : target };
     if (isNeeded || !pool.onDemand || keptFromIdling(target.node)) return { target };
-    const timeout = owners.get(owner)?.idleTimeout ?? pool.onDemand.idleTimeout;
+    const timeout = owners.get(owner)?.idleTimeout ?? target.record.idleTimeout ?? pool.onDemand.idleTimeout;
     const idleAt = (target.record.emptySince ?? now) + timeout;
     // The schedule is soon enough for all but the shortest timeouts.
     if (nextOwner || now < idleAt) return { target, dueAt: timeout < MINUTE ? idleAt : undefined };
     return { target: mayShrink(capacity) ? idled(target, timeout) : target };
   }
 
-  function tagged({ live, pods }: ExistingNode, target: NodeTarget, nextOwner: Requester | undefined): NodeTarget {
+  function tagged({ live }: ExistingNode, target: NodeTarget, nextOwner: Requester | undefined): NodeTarget {
     // The pods of a deleted claim run on under its tags.
-    const isOrphan = live.owner !== undefined && !nextOwner && pods.length > 0;
-    return isOrphan ? target : withTags(target, nextOwner?.tags ?? {}, tagKeys);
+    const isOrphan = live.owner !== undefined && !nextOwner && live.isBusy;
+    return isOrphan ? target : withTags({ ...target, claim: nextOwner?.claim }, nextOwner?.tags ?? {}, tagKeys);
   }
 
   // The least preferred group shrinks first.

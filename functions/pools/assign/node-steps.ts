@@ -8,7 +8,7 @@ import type { ExistingNode } from '../fit/fit.js';
 import { withOwnerLabels, withoutOwnerLabels } from '../model/owner-labels.js';
 import type { NodeTarget } from '../model/plan-parts.js';
 import type { PoolReason } from '../model/reasons.js';
-import { type GroupView, type PoolsSnapshot, podsKeeping } from '../model/snapshot.js';
+import { type GroupView, isBusy, type PoolsSnapshot } from '../model/snapshot.js';
 
 const withRecord = (target: NodeTarget, record: Partial<PoolRecord>): NodeTarget => ({
   ...target,
@@ -27,7 +27,7 @@ const taintedFor = (target: NodeTarget, value: string | undefined): NodeTarget =
 
 /** Records since when the node is empty: from its last pod's end, even if that pod came and went between two sweeps. */
 export function trackEmptiness(
-  { group, pods, live }: ExistingNode,
+  { group, live }: ExistingNode,
   lastSweepAt: number | undefined,
   now: number,
 ): NodeTarget {
@@ -35,9 +35,9 @@ export function trackEmptiness(
   const { emptySince, used } = target.record;
   const ends = (group.pods.get(target.node.name) ?? []).map((pod) => (pod.belongsToNode ? 0 : pod.endedAt));
   const lastEnd = Math.min(Math.max(0, ...ends), now);
-  const wasUsed = pods.length > 0 || lastEnd >= wholeSecond(emptySince ?? now);
+  const wasUsed = live.isBusy || lastEnd >= wholeSecond(emptySince ?? now);
   const tracked = withRecord(target, { used: used || (owner !== undefined && wasUsed) || undefined });
-  if (pods.length > 0) return withRecord(tracked, { emptySince: undefined });
+  if (live.isBusy) return withRecord(tracked, { emptySince: undefined });
   // An end from before the last sweep cannot be the last one, as that sweep saw a pod. That pod was deleted unseen.
   const firstSeen = lastEnd >= wholeSecond(lastSweepAt ?? now) ? lastEnd : now;
   return withRecord(tracked, { emptySince: Math.max(emptySince ?? firstSeen, lastEnd) });
@@ -45,7 +45,7 @@ export function trackEmptiness(
 
 /** A node that is marked or cordoned is no candidate, but its pods still show that it is not idle. */
 export function trackUse(target: NodeTarget, group: GroupView, now: number): NodeTarget {
-  return podsKeeping(group, target.node, now).length > 0 ? withRecord(target, { emptySince: undefined }) : target;
+  return isBusy(group, target.node, now) ? withRecord(target, { emptySince: undefined }) : target;
 }
 
 export type QuietUntil = (target: NodeTarget) => number;
@@ -56,16 +56,16 @@ export const quietPeriodEnd =
   ({ node, record: { quietSince = 0, emptySince = now } }) =>
     Math.max(landedBy(readBacks, node.uid, quietSince, now), emptySince) + quietPeriod;
 
-export const freed = (target: NodeTarget, now: number): NodeTarget =>
+export const freed = (target: NodeTarget, now: number, idleTimeout?: number): NodeTarget =>
   withFinding(
-    withRecord(withoutOwnerLabels(taintedFor(target, UNCLAIMED)), { quietSince: now }),
+    withRecord(withoutOwnerLabels(taintedFor(target, UNCLAIMED)), { quietSince: now, idleTimeout }),
     'Unclaimed',
     'is empty and free for the next workload.',
   );
 
 export function claimed(target: NodeTarget, { id, title, labels, claim }: Requester, now: number): NodeTarget {
   // A claim's idle timeout starts afresh, since it may keep a node that it has no pod for.
-  const record = { quietSince: undefined, ...(claim && { emptySince: now }) };
+  const record = { quietSince: undefined, idleTimeout: undefined, ...(claim && { emptySince: now }) };
   return withFinding(
     withRecord(withOwnerLabels(taintedFor(target, id), labels), record),
     'Claimed',

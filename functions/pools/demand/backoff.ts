@@ -29,10 +29,22 @@ function isOpenTo(demand: Demand, candidate: ExistingNode): boolean {
   );
   if (!demand.hasJoined || isReshaped || !node.ready || node.cordoned || !isTolerated || obstacle(demand, candidate))
     return false;
-  const awaitsDriver = demand.claimsDevices && candidate.pods.length === 0;
+  const awaitsDriver = demand.claimsDevices && !candidate.live.isBusy;
   const awaitsDevice = awaitsDriver || lacksDevice(demand.requests, parseResources(node.allocatable));
   return !(candidate.live.isWarmingUp && awaitsDevice);
 }
+
+/** A gang scheduler places no pod until it can place all, so its refusal means nothing while nodes are on their way. */
+const awaitsNodes = ({ requests }: Demand, context: PoolContext): boolean =>
+  context.capacities.some(({ booting }) => booting > 0) ||
+  existingIn(context).some(
+    ({
+      live: {
+        isWarmingUp,
+        target: { node },
+      },
+    }) => isWarmingUp && (!node.ready || lacksDevice(requests, parseResources(node.allocatable))),
+  );
 
 interface DemandReview {
   /** What is still asked for. */
@@ -61,7 +73,8 @@ function reviewDemand(context: PoolContext, demand: Demand, ownNodes: ExistingNo
 
   const failed = past?.times ? past : undefined;
   const asking = failed ? { demand: onTrial(demand, failed, context), cause: overruled } : { demand };
-  if (!ownNodes.some((candidate) => isOpenTo(asking.demand, candidate)))
+  const hasOpenNode = ownNodes.some((candidate) => isOpenTo(asking.demand, candidate));
+  if (!hasOpenNode || (!failed && awaitsNodes(demand, context)))
     return { ...asking, backoff: failed && { ...failed, besideSince: undefined } };
   const besideSince = past?.besideSince ?? now;
   if (now - besideSince < SCHEDULER_WAIT) return { ...asking, backoff: { times: 0, at: now, ...past, besideSince } };
@@ -106,13 +119,21 @@ export function review(context: PoolContext, requesters: Requester[], known: Bac
       });
     return demand ? [demand] : [];
   };
-  return {
-    requesters: requesters.map((requester) => ({
+  const reviewed = (requester: Requester): Requester => {
+    const { claim, startsNow, start } = requester;
+    const demands = requester.demands.flatMap((demand) => stillAsked(demand, requester));
+    // A trial needs one node, whatever the claim's `count` and `min` say.
+    const isOnTrial =
+      !startsNow &&
+      start > 0 &&
+      demands.length > 0 &&
+      demands.every(({ schedulingHash }) => podMessages.has(schedulingHash));
+    return {
       ...requester,
-      demands: requester.demands.flatMap((demand) => stillAsked(demand, requester)),
-      isBackingOff: requester.claim && isBackingOff(lookUp(known, requester.claim.id), now),
-    })),
-    backoffs,
-    podMessages,
+      ...(isOnTrial && { start: 1, min: 0 }),
+      demands,
+      isBackingOff: claim && isBackingOff(lookUp(known, claim.id), now),
+    };
   };
+  return { requesters: requesters.map(reviewed), backoffs, podMessages };
 }

@@ -2,7 +2,7 @@
 // label. In any other pool, all pods together are one requester.
 import { groupBy, type StringMap } from '../../../shared/basics/collections.js';
 import { parseDuration } from '../../../shared/basics/time.js';
-import type { Claim, ClaimSpec } from '../../../shared/claims/claim.js';
+import { type Claim, type ClaimSpec, changedAt } from '../../../shared/claims/claim.js';
 import { maxOf } from '../../../shared/claims/refusals.js';
 import { MAX_LABEL_VALUE } from '../../../shared/kube/names.js';
 import { CLAIM_LABEL } from '../../../shared/names/keys.js';
@@ -10,7 +10,7 @@ import type { Owner } from '../../../shared/pods/asking.js';
 import { ownerOf } from '../fit/candidates.js';
 import type { Demand, ExistingNode } from '../fit/fit.js';
 import { existingIn, type PoolContext } from '../fit/group-capacity.js';
-import type { Batch, Requests } from '../model/snapshot.js';
+import { type Batch, isBusy, type Requests } from '../model/snapshot.js';
 
 export interface Requester {
   /** The value of its nodes' workload taint. Undefined in a pool whose nodes are shared. */
@@ -23,7 +23,9 @@ export interface Requester {
   ownNodes: ExistingNode[];
   /** How many nodes have its taint, also those that take no more pods. */
   held: number;
-  /** One of its nodes has a pod. */
+  /** The names of those that take no pods now: marked, cordoned or not Ready. */
+  unavailable: string[];
+  /** A pod keeps one of its nodes, available or not. */
   isRunning: boolean;
   labels: StringMap;
   tags: StringMap;
@@ -38,6 +40,8 @@ export interface Requester {
   max: number;
   /** How long it keeps an empty node. If undefined, it gives the node up at once. */
   idleTimeout?: number;
+  /** When its claim was made or last edited. */
+  changedAt: number;
   /** After a failed start it waits a while, and takes only nodes that are there. */
   isBackingOff?: boolean;
 }
@@ -46,28 +50,32 @@ const oldest = ({ pods }: Batch): number => pods[0]?.createdAt ?? 0;
 
 const byUrgency = (a: Batch, b: Batch): number => b.priority - a.priority || oldest(a) - oldest(b);
 
-/** By priority, then by age. A claim with no pod counts from when it was made. */
+/** From its oldest waiting pod, but never from before its claim was as it is now. */
+export function waitingSince({ demands, changedAt }: Requester): number {
+  const oldestPod = demands.reduce((first, demand) => Math.min(first, oldest(demand)), Number.POSITIVE_INFINITY);
+  return Math.max(changedAt, demands.length > 0 ? oldestPod : 0);
+}
+
 export function inServingOrder(requesters: readonly Requester[]): Requester[] {
   const priority = ({ demands }: Requester): number => demands[0]?.priority ?? 0;
-  const since = ({ demands, claim }: Requester): number =>
-    demands.length > 0
-      ? demands.reduce((first, demand) => Math.min(first, oldest(demand)), Number.POSITIVE_INFINITY)
-      : (claim?.createdAt ?? 0);
-  return requesters.toSorted((a, b) => priority(b) - priority(a) || since(a) - since(b));
+  return requesters.toSorted((a, b) => priority(b) - priority(a) || waitingSince(a) - waitingSince(b));
 }
 
 /** Gives a function that makes a requester with no count, limit or timeout. A claim's spec adds those. */
 function requesterMaker(context: PoolContext) {
   const existing = groupBy(existingIn(context), ({ live }) => live.owner);
-  const allNodes = context.capacities.flatMap(({ group }) => group.nodes);
-  const nodes = groupBy(allNodes, ownerOf);
+  const allNodes = context.capacities.flatMap(({ group }) => group.nodes.map((node) => ({ group, node })));
+  const nodes = groupBy(allNodes, ({ node }) => ownerOf(node));
+  const available = new Set(existingIn(context).map(({ live }) => live.target.node));
   return (id: string | undefined, title: string, labels: StringMap, batches: readonly Batch[] = []): Requester => ({
     id,
     title,
     demands: batches.toSorted(byUrgency).map((batch) => ({ ...batch, workloadLabels: labels })),
     ownNodes: existing.get(id) ?? [],
     held: nodes.get(id)?.length ?? 0,
-    isRunning: existing.get(id)?.some(({ pods }) => pods.length > 0) ?? false,
+    unavailable: nodes.get(id)?.flatMap(({ node }) => (node.ready && available.has(node) ? [] : node.name)) ?? [],
+    isRunning: nodes.get(id)?.some(({ group, node }) => isBusy(group, node, context.now)) ?? false,
+    changedAt: 0,
     labels,
     tags: {},
     instanceTypes: [],
@@ -109,8 +117,15 @@ export function requestersOf(context: PoolContext, { queue, claims }: Requests, 
       const { id, spec } = claim;
       const requester = make(id, `claim ${id}`, { ...spec?.labels, [CLAIM_LABEL]: id }, batches.get(id));
       if (!spec) return [];
-      const idleTimeout = spec.idleTimeout === undefined ? pool.onDemand?.idleTimeout : parseDuration(spec.idleTimeout);
-      return { ...withClaimSpec(requester, claim, spec, starting.includes(id)), idleTimeout };
+      const usualTimeout = Math.min(
+        pool.onDemand?.idleTimeout ?? 0,
+        pool.claims?.maxIdleTimeout ?? Number.POSITIVE_INFINITY,
+      );
+      return {
+        ...withClaimSpec(requester, claim, spec, starting.includes(id)),
+        changedAt: changedAt(claim, context.now),
+        idleTimeout: spec.idleTimeout === undefined ? usualTimeout : parseDuration(spec.idleTimeout),
+      };
     });
   }
   if (pool.exclusiveBy) {
@@ -127,5 +142,5 @@ export function requestersOf(context: PoolContext, { queue, claims }: Requests, 
   }
   const shared = make(undefined, `pool ${pool.name}`, {}, queue);
   // An idle node is taken back only when the others are full.
-  return [{ ...shared, ownNodes: shared.ownNodes.filter(({ live, pods }) => !live.isIdle || pods.length > 0) }];
+  return [{ ...shared, ownNodes: shared.ownNodes.filter(({ live }) => !live.isIdle || live.isBusy) }];
 }

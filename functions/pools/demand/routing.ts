@@ -6,7 +6,8 @@ import type { Pool } from '../../../shared/config/schema.js';
 import { CLAIM_LABEL } from '../../../shared/names/keys.js';
 import { admits, isClaimOf } from '../../../shared/pods/asking.js';
 import type { Finding, PoolReason } from '../model/reasons.js';
-import type { Batch, ClaimList } from '../model/snapshot.js';
+import type { Batch, ClaimList, PoolsSnapshot } from '../model/snapshot.js';
+import { rejectionOf } from './rejections.js';
 
 export interface Routed<Item> {
   item: Item;
@@ -20,10 +21,10 @@ export const claimsUnreadable = (cause: string): Finding => ({
   message: `No node is claimed or freed while the claims cannot be read: ${cause}.`,
 });
 
-export const routeClaim = (claim: Claim, pools: readonly Pool[]): Routed<Claim> => ({
+export const routeClaim = (claim: Claim, pools: readonly Pool[], snapshot: PoolsSnapshot): Routed<Claim> => ({
   item: claim,
   pool: pools.find(({ name, claims }) => claims && name === claim.spec?.pool),
-  refusal: claimRefusal(claim, pools),
+  refusal: claimRefusal(claim, pools) ?? rejectionOf(claim, snapshot),
 });
 
 /** Gives a function that routes a batch. */

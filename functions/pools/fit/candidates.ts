@@ -11,7 +11,7 @@ import { lacksTaint } from '../model/difference.js';
 import { withoutOwnerLabels } from '../model/owner-labels.js';
 import type { NodeTarget } from '../model/plan-parts.js';
 import { larger, parseResources, plus } from '../model/resources.js';
-import { type GroupView, podsKeeping } from '../model/snapshot.js';
+import { type GroupView, isBusy, unfinishedOn } from '../model/snapshot.js';
 import { WARM_UP } from '../model/timing.js';
 import { isTransient, launchTaints } from '../shape/shape.js';
 import type { ExistingNode, NodeCandidate } from './fit.js';
@@ -72,7 +72,7 @@ export function futureNode(context: GroupContext): NodeCandidate {
 }
 
 export const isEmptyAndStays = ({ group, now }: GroupContext, { node }: NodeTarget): boolean =>
-  podsKeeping(group, node, now).length === 0 && !mayBeGoing(lifeOf(node, group, now));
+  !isBusy(group, node, now) && !mayBeGoing(lifeOf(node, group, now));
 
 /** Undefined if the node cannot take pods, even once claimed or no longer idle. `next` is the group's `futureNode`. */
 export function existingNode(
@@ -87,7 +87,7 @@ export function existingNode(
   const isClosed = node.cordoned && !isCordonedForIdleness(life);
   if (isLost || isClosed || !(node.ready || isWarmingUp)) return undefined;
 
-  const pods = podsKeeping(group, node, now);
+  const pods = unfinishedOn(group, node, now);
   const expected = !life.machine?.outdated && (isWarmingUp || pods.length === 0) ? template : undefined;
   // Storage and network agents taint a new node until they run on it.
   const isExpected = (taint: Taint): boolean =>
@@ -97,7 +97,13 @@ export function existingNode(
   const type = node.labels[INSTANCE_TYPE_LABEL];
   return {
     group,
-    live: { target, owner: ownerOf(target), isIdle: hasTaint(node, IDLE_TAINT), isWarmingUp },
+    live: {
+      target,
+      owner: ownerOf(target),
+      isBusy: isBusy(group, node, now),
+      isIdle: hasTaint(node, IDLE_TAINT),
+      isWarmingUp,
+    },
     labels: withoutOwnerLabels(target).labels,
     hasAllLabels: true,
     zones: node.zone ? [node.zone] : [],

@@ -12,6 +12,9 @@ export interface LiveFacts {
   target: NodeTarget;
   /** The value of its workload taint, unless that is `unclaimed`. */
   owner?: string;
+  /** A pod keeps it. */
+  isBusy: boolean;
+  /** It has the idle taint. */
   isIdle: boolean;
   isWarmingUp: boolean;
 }

@@ -17,8 +17,16 @@ export interface NodeTarget {
   readonly isReshaped: boolean;
   /** The claim's tags that the instance should have. Set only if EC2 must be called. */
   readonly tags?: StringMap;
+  /** The claim that the labels and tags come from. */
+  readonly claim?: Claim;
   /** Published only once the node has been written. */
   readonly findings: readonly Finding[];
+}
+
+/** A write was refused for something that the claim put into it. */
+export interface Rejection {
+  claim: Claim;
+  cause: string;
 }
 
 export interface Resize {

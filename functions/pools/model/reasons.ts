@@ -51,6 +51,8 @@ export const POOL_REASONS = {
   NoWorkloadLabel: { action: 'hold' },
   NoClaim: { action: 'hold' },
   InvalidClaim: { action: 'hold' },
+  ClaimRejected: { action: 'hold' },
+  NodesUnavailable: { action: 'hold' },
   NameTooLong: { action: 'hold' },
   OverLimit: { action: 'hold' },
   LabelNotAllowed: { action: 'hold' },

@@ -1,5 +1,6 @@
 import type { DaemonSet } from 'kubernetes-types/apps/v1.js';
 import type { PodAffinityTerm, PodSpec } from 'kubernetes-types/core/v1.js';
+import type { LabelSelector } from 'kubernetes-types/meta/v1.js';
 import type { StringMap } from '../../../shared/basics/collections.js';
 import type { Claim } from '../../../shared/claims/claim.js';
 import type { Pool } from '../../../shared/config/schema.js';
@@ -7,6 +8,7 @@ import type { NodeView } from '../../../shared/kube/node.js';
 import { isUnfinishedWorkload, type PodView } from '../../../shared/kube/pod.js';
 import type { Group } from '../../../shared/machines/group.js';
 import type { Owner } from '../../../shared/pods/asking.js';
+import { leavesWhenIdle } from '../../../shared/pods/idle.js';
 import type { ReadBacks } from '../../../shared/run/read-backs.js';
 import type { PoolsLedger } from '../../../shared/state/pools.js';
 import type { Resources } from './resources.js';
@@ -28,6 +30,10 @@ export interface Footprint {
 /** A pod on a node. */
 export interface BoundPod extends PodView, Footprint {
   endedAt: number;
+  /** It names a pool or a claim. */
+  asksForPool: boolean;
+  /** None of its pool's NoExecute taints would ever evict it. */
+  toleratesNoExecute: boolean;
 }
 
 export interface WaitingPod {
@@ -58,11 +64,13 @@ export interface Batch extends Footprint {
   schedulerSays: string;
 }
 
-/** A merge patch that gives one pod what a rule or a pool adds. */
+/** What a rule or a pool adds to one pod. */
 export interface PodUpdate {
   namespace: string;
   name: string;
-  patch: object;
+  resourceVersion?: string;
+  /** The labels, annotations and tolerations to patch, as JSON. Pods that are alike can share the one string. */
+  changes: string;
   /** The names of the rules, or of the pool, that add something. */
   causes: string[];
 }
@@ -76,11 +84,15 @@ export interface GroupView extends Group {
   /** By node name. Read only where a decision depends on them. */
   pods: Map<string, BoundPod[]>;
   launchFailure?: string;
+  evictLast?: readonly LabelSelector[];
 }
 
-/** The pods that keep a node from being empty. */
-export const podsKeeping = ({ pods }: GroupView, { name }: NodeView, now: number): BoundPod[] =>
+export const unfinishedOn = ({ pods }: GroupView, { name }: NodeView, now: number): BoundPod[] =>
   pods.get(name)?.filter((pod) => isUnfinishedWorkload(pod, now)) ?? [];
+
+/** Whether a pod keeps the node. One that asks for the pool always does, or its successor would launch another node. */
+export const isBusy = (group: GroupView, node: NodeView, now: number): boolean =>
+  unfinishedOn(group, node, now).some((pod) => pod.asksForPool || !leavesWhenIdle(pod, group.evictLast ?? [], now));
 
 /** The pods and claims that ask for one pool, and are allowed to. */
 export interface Requests {

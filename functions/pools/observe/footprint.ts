@@ -2,9 +2,11 @@ import { createHash } from 'node:crypto';
 import type { Pod, PodSpec } from 'kubernetes-types/core/v1.js';
 import { timeOf } from '../../../shared/basics/time.js';
 import type { Pool } from '../../../shared/config/schema.js';
+import type { Taint } from '../../../shared/kube/node.js';
 import { viewPod } from '../../../shared/kube/pod.js';
+import { tolerates } from '../../../shared/kube/selectors.js';
 import { HOSTNAME_LABEL } from '../../../shared/names/keys.js';
-import { exclusiveOwner, namespaceOf } from '../../../shared/pods/asking.js';
+import { exclusiveOwner, namesPool, namespaceOf } from '../../../shared/pods/asking.js';
 import { requestsOf } from '../model/resources.js';
 import type { BoundPod, Footprint } from '../model/snapshot.js';
 
@@ -38,7 +40,19 @@ export function footprintOf(pod: Pod, pool: Pool | undefined): Footprint {
   };
 }
 
+/** The first toleration that matches a NoExecute taint decides how long the pod may stay. */
+function staysUnder({ spec }: Pod, taint: Taint): boolean {
+  const first = spec?.tolerations?.find((toleration) => tolerates([toleration], taint));
+  return taint.effect !== 'NoExecute' || (first !== undefined && first.tolerationSeconds === undefined);
+}
+
 export function viewBoundPod(pod: Pod, pool: Pool | undefined): BoundPod {
   const ends = pod.status?.containerStatuses?.map(({ state }) => timeOf(state?.terminated?.finishedAt) ?? 0) ?? [];
-  return { ...viewPod(pod), ...footprintOf(pod, pool), endedAt: Math.max(0, ...ends) };
+  return {
+    ...viewPod(pod),
+    ...footprintOf(pod, pool),
+    endedAt: Math.max(0, ...ends),
+    asksForPool: namesPool(pod),
+    toleratesNoExecute: pool?.taints.every((taint) => staysUnder(pod, taint)) ?? true,
+  };
 }

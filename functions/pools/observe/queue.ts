@@ -6,7 +6,7 @@ import { podsPath } from '../../../shared/kube/api.js';
 import type { KubeClient } from '../../../shared/kube/client.js';
 import { isDaemonPod } from '../../../shared/kube/pod.js';
 import { admitted, afterJoining } from '../../../shared/pods/admit.js';
-import { admits, askedClaim, askedPools, namespaceOf } from '../../../shared/pods/asking.js';
+import { admits, askedClaim, askedPools, namesPool, namespaceOf } from '../../../shared/pods/asking.js';
 import type { Batch, PodUpdate, WaitingPod } from '../model/snapshot.js';
 import { updateBetween } from '../pod-rules/pod-updates.js';
 import { footprintOf, volumeClaimsOf } from './footprint.js';
@@ -25,15 +25,22 @@ function askedPool(pod: Pod, pools: readonly Pool[]): string | undefined {
   return names.find((name) => pools.some((pool) => pool.name === name && admits(pool, namespaceOf(pod)))) ?? names[0];
 }
 
-const namesPool = (pod: Pod): boolean => askedPools(pod).length > 0 || askedClaim(pod) !== undefined;
-
+/** A pod that has preempted others is nominated for their node, and only waits for them to exit. */
 export const asksForNode = (pod: Pod): boolean =>
-  !pod.spec?.nodeName && !pod.metadata?.deletionTimestamp && !isDaemonPod(pod) && namesPool(pod);
+  !pod.spec?.nodeName &&
+  !pod.status?.nominatedNodeName &&
+  !pod.metadata?.deletionTimestamp &&
+  !isDaemonPod(pod) &&
+  namesPool(pod);
 
-/** The scheduler's condition, if it has tried the pod and found no node. */
+/** Volcano calls a pod `Schedulable` if there is a node for it, but not yet for the rest of its gang. */
+const WAITING_REASONS = ['Unschedulable', 'Schedulable'];
+
+/** The scheduler's condition, if it has tried the pod and not placed it. */
 export const schedulerRefusal = ({ status }: Pod): PodCondition | undefined =>
   status?.conditions?.find(
-    ({ type, status: value, reason }) => type === 'PodScheduled' && value === 'False' && reason === 'Unschedulable',
+    ({ type, status: value, reason = '' }) =>
+      type === 'PodScheduled' && value === 'False' && WAITING_REASONS.includes(reason),
   );
 
 export const joinFor = (pod: Pod, pools: readonly Pool[]): PodUpdate | undefined =>
@@ -67,9 +74,16 @@ const byAge = (a: WaitingPod, b: WaitingPod): number =>
 /** The unbound pods that ask for a pool or a claim. No whole pod is kept, since there may be tens of thousands. */
 export async function readUnbound(kube: KubeClient, pools: readonly Pool[]): Promise<Unbound> {
   const batches = new Map<string, Batch>();
+  // The pods of one job get the same changes, so they share one copy of the text.
+  const texts = new Map<string, string>();
+  const shared = (join: PodUpdate): PodUpdate => {
+    if (!texts.has(join.changes)) texts.set(join.changes, join.changes);
+    return { ...join, changes: texts.get(join.changes) ?? join.changes };
+  };
   const project = (pod: Pod): { join?: PodUpdate; batch?: Batch; waiting?: WaitingPod } => {
     if (pod.spec?.nodeName || !namesPool(pod)) return {};
-    const join = joinFor(pod, pools);
+    const own = joinFor(pod, pools);
+    const join = own && shared(own);
     const refusal = schedulerRefusal(pod);
     if (!refusal || !asksForNode(pod)) return { join };
     const like = batchLike(pod, pools, refusal.message ?? 'nothing');

@@ -79,7 +79,9 @@ function memoryOf(sections: readonly Section[], { ledger }: PoolsSnapshot): Memo
 /** What every group and node needs so that the pools are as configured and their pods find nodes. Pure. */
 export function planPools(snapshot: PoolsSnapshot, config: Config): PoolsPlan {
   const { claimList } = snapshot;
-  const routedClaims = claimList.known ? claimList.claims.map((claim) => routeClaim(claim, config.pools)) : [];
+  const routedClaims = claimList.known
+    ? claimList.claims.map((claim) => routeClaim(claim, config.pools, snapshot))
+    : [];
   const shapes = groupBy(planGroups(snapshot, config), ({ group }) => group.pool);
   const queues = groupBy(snapshot.queue.map(batchRouter(config.pools, claimList, routedClaims)), ({ pool }) => pool);
   const claimsByPool = groupBy(routedClaims, ({ pool }) => pool);

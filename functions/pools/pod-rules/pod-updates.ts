@@ -19,11 +19,16 @@ export function updateBetween(before: Pod, after: Pod, causes: string[]): PodUpd
   const { labels, annotations, tolerations } = additionsBetween(before, after);
   if ([labels, annotations, tolerations].every(isEmpty)) return undefined;
   const { name = '', resourceVersion } = before.metadata ?? {};
-  const patch = {
-    metadata: { resourceVersion, ...(!isEmpty(labels) && { labels }), ...(!isEmpty(annotations) && { annotations }) },
+  const changes = JSON.stringify({
+    metadata: { ...(!isEmpty(labels) && { labels }), ...(!isEmpty(annotations) && { annotations }) },
     ...(tolerations.length > 0 && { spec: { tolerations: after.spec?.tolerations } }),
-  };
-  return { namespace: namespaceOf(before), name, patch, causes };
+  });
+  return { namespace: namespaceOf(before), name, resourceVersion, changes, causes };
+}
+
+function patchOf({ resourceVersion, changes }: PodUpdate): object {
+  const { metadata, spec }: Pod = JSON.parse(changes);
+  return { metadata: { resourceVersion, ...metadata }, spec };
 }
 
 /** Updates pods, and counts for each rule and pool what came of it. */
@@ -68,7 +73,7 @@ export class PodUpdater {
 
   private async update(update: PodUpdate, replan: (pod: Pod) => PodUpdate | undefined, attempt: number): Promise<void> {
     try {
-      if (this.writes) await this.kube.patch(podPath(update), update.patch);
+      if (this.writes) await this.kube.patch(podPath(update), patchOf(update));
       for (const cause of update.causes) this.updated.set(cause, (this.updated.get(cause) ?? 0) + 1);
     } catch (error) {
       if (!hasStatus(error, 404, 409)) throw error;

@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import { chunks, sameData } from '../../../shared/basics/collections.js';
 import { plain } from '../../../shared/basics/text.js';
 import { MINUTE, SECOND, timestamp } from '../../../shared/basics/time.js';
-import { type ClaimStatus, writeClaimStatus } from '../../../shared/claims/claim.js';
+import { type ClaimStatus, changedAt, writeClaimStatus } from '../../../shared/claims/claim.js';
 import { postEvent } from '../../../shared/kube/events.js';
 import { POOL_DECISION } from '../../../shared/names/events.js';
 import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
@@ -64,6 +64,7 @@ function statusOf({ claim, state, nodes, finding, hasStarted }: ClaimReport, now
     ...shared,
     state,
     nodes,
+    observedAt: timestamp(changedAt(claim, now)),
     startedGeneration: hasStarted ? generation : before?.startedGeneration,
     conditions: [{ type: 'Ready', status, ...shared, lastTransitionTime }],
   };

@@ -14,7 +14,7 @@ export type ResultsByGroup = ReadonlyMap<string, GroupResults>;
 
 /** When more nodes than this refuse a write, the fault is not the nodes' own, and none is remembered. */
 const MOST_REFUSING = 3;
-const AS_PLANNED: GroupResults = { nodes: new Map(), shape: DONE, size: DONE, instanceTags: DONE };
+const AS_PLANNED: GroupResults = { nodes: new Map(), shape: DONE, size: DONE, instanceTags: DONE, rejections: [] };
 const BUSY: Finding = {
   reason: 'GroupUpdating',
   message: 'AWS is busy with the group; a later sweep finishes the change.',

@@ -9,6 +9,7 @@ import { Lock } from '../../../shared/state/lock.js';
 import { type PoolsLedger, poolsStore } from '../../../shared/state/pools.js';
 import { budgetOf, mapToTheEnd } from '../apply/attempt.js';
 import { applyGroup, type GroupResults } from '../apply/group.js';
+import { withRejections } from '../demand/rejections.js';
 import type { GroupPlan } from '../model/plan-parts.js';
 import { isStanding, type PoolDecision, traitsOf } from '../model/reasons.js';
 import type { PoolsSnapshot } from '../model/snapshot.js';
@@ -80,7 +81,7 @@ export class PoolSweep implements Job {
     const { config, clock, kube, log, bus } = runtime;
     const snapshot = await observePools(runtime, await lock.read(), errors, this.readBacks);
     const plan = planPools(snapshot, config);
-    const byGroup: ResultsByGroup = config.dryRun ? new Map() : await this.apply(plan, snapshot.ledger);
+    const byGroup: ResultsByGroup = config.dryRun ? new Map() : await this.apply(plan, snapshot);
     const published = plan.sections.map((section) => publishable(section, byGroup));
     const decisions = published.flatMap((each) => each.decisions);
     if (config.pools.length > 0) this.measured = poolMetrics(snapshot, decisions);
@@ -108,12 +109,13 @@ export class PoolSweep implements Job {
     const hasMoreNow =
       !sawAllPods ||
       results.includes('postponed') ||
+      [...byGroup.values()].some(({ rejections }) => rejections.length > 0) ||
       decisions.some((decision) => traitsOf(decision).handsOver) ||
       (results.includes('raced') && ++this.races < MOST_RACES);
     return hasMoreNow ? { at: clock.now() } : nextPass(plan, snapshot, this.mayWatch, clock.now());
   }
 
-  private async apply({ sections, memory }: PoolsPlan, before: PoolsLedger): Promise<ResultsByGroup> {
+  private async apply({ sections, memory }: PoolsPlan, snapshot: PoolsSnapshot): Promise<ResultsByGroup> {
     const { runtime, lock, errors } = this;
     await lock.update((ledger) => ({ ...ledger, ...memory }));
     // A group that must grow goes first: pods are waiting for it.
@@ -127,9 +129,19 @@ export class PoolSweep implements Job {
     const byGroup = new Map(await mapToTheEnd(plans, apply));
     const learnt = [...byGroup].flatMap(([id, results]) => {
       const known = lookUp(memory.groups, id);
-      return known ? [[id, withFailures(known, lookUp(before.groups, id), results, runtime.clock.now())] as const] : [];
+      return known
+        ? [[id, withFailures(known, lookUp(snapshot.ledger.groups, id), results, runtime.clock.now())] as const]
+        : [];
     });
-    await lock.update((ledger) => ({ ...ledger, groups: { ...ledger.groups, ...Object.fromEntries(learnt) } }));
+    const rejections = withRejections(
+      snapshot,
+      [...byGroup.values()].flatMap((results) => results.rejections),
+    );
+    await lock.update((ledger) => ({
+      ...ledger,
+      rejections,
+      groups: { ...ledger.groups, ...Object.fromEntries(learnt) },
+    }));
     return byGroup;
   }
 

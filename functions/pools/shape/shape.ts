@@ -16,7 +16,7 @@ import {
 } from '../model/difference.js';
 import { withoutOwnerLabels, withTags } from '../model/owner-labels.js';
 import type { NodeTarget } from '../model/plan-parts.js';
-import { type GroupView, podsKeeping } from '../model/snapshot.js';
+import { type GroupView, unfinishedOn } from '../model/snapshot.js';
 
 export interface ShapePlan {
   /** Tags of the Auto Scaling group, and taints and labels of the managed group's configuration. */
@@ -99,7 +99,8 @@ export function planShape(group: GroupView, memory: GroupMemory, now: number): S
   const { pool, nodes, pods } = group;
   const wanted = wantedBy(group);
   const wantedItems = itemsOf(wanted);
-  const isOccupied = (node: NodeView): boolean => !pods.has(node.name) || podsKeeping(group, node, now).length > 0;
+  const isOccupied = (node: NodeView): boolean =>
+    !pods.has(node.name) || unfinishedOn(group, node, now).some((pod) => !pod.toleratesNoExecute);
   const occupied = nodes.filter((node) => lacksNoExecute(node, wanted) && isOccupied(node));
 
   const actual = keptByUs(group, { ...NO_SHAPE, ...group.nodegroup, tags: group.tags });
