@@ -97,6 +97,21 @@ describe('a gate', () => {
     expect(evictedSoon).toEqual(['broker']);
   });
 
+  scenario('keeps its node cordoned, though someone lifts the cordon', gated(kafka), async (stage) => {
+    const { world, medic } = stage;
+    await remove(stage);
+    await world.patchNode('web-1', { spec: { unschedulable: null } });
+    await medic.reap();
+    expect([await traces(world, 'web-1'), gatesAsked(world)]).toEqual([expect.arrayContaining(['cordon']), ['kafka']]);
+  });
+
+  const pools = [{ name: 'web', match: { name: 'web' }, removal: { gates: [logs] } }];
+  scenario('of a pool replaces the global ones', { config: { removal: { gates: [kafka] }, pools } }, async (stage) => {
+    await remove(stage);
+    await reachGate(stage, 'logs');
+    expect(gatesAsked(stage.world)).toEqual(['logs']);
+  });
+
   scenario('that leaves the configuration holds no more', gated(kafka), async (stage) => {
     await remove(stage);
     await stage.world.reconfigure({});

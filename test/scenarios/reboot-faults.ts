@@ -53,6 +53,15 @@ describe('a rebooted node gets its GPUs back', () => {
     await returns(stage);
   });
 
+  scenario('and with watch is cordoned again at once', rebooting({ watch: true }), async ({ world, medic }) => {
+    let isCordonedSoon;
+    await medic.deliver(sick(world));
+    world.after(30 * SECOND, () => world.patchNode('web-1', { spec: { unschedulable: null } }));
+    world.after(33 * SECOND, async () => (isCordonedSoon = await isCordoned(world)));
+    await medic.reap();
+    expect([reboots(world), isCordonedSoon]).toEqual([1, true]);
+  });
+
   const mig = { allocatable: { cpu: '4', memory: '16Gi', pods: '110', 'nvidia.com/mig-1g.5gb': '56' } };
   scenario('and needs none under a name that has vanished', rebooting({}, mig), async (stage) => {
     await stage.world.addStaleResource('web-1', { 'nvidia.com/mig-7g.40gb': '8' });
