@@ -1,5 +1,6 @@
 import pMap from 'p-map';
-import { attentionTest, offlineSnapshot, type Plan, planRemovals } from '../../functions/reaper/api.js';
+import { attentionTest, offlineSnapshot, type Plan, planRemovals, WorkloadReader } from '../../functions/reaper/api.js';
+import { messageOf } from '../../shared/basics/errors.js';
 import { podsOn } from '../../shared/kube/api.js';
 import { unlessStatus } from '../../shared/kube/client.js';
 import type { NodeView } from '../../shared/kube/node.js';
@@ -25,5 +26,10 @@ export async function forecast(
   const pods = (await unlessStatus(readStartFailures(kube, listed, now), 403)) ?? listed;
   const ledger = { ...BLANK_LEDGER, pauses };
   const snapshot = { ...offlineSnapshot(nodes, pods, config, now), ledger, controls, history };
-  return { plan: planRemovals(snapshot, config), pods, history };
+  const reader = new WorkloadReader(kube, messageOf, () => false);
+  for (;;) {
+    const plan = planRemovals(snapshot, config);
+    if (plan.unreadWorkloads.length === 0) return { plan, pods, history };
+    snapshot.workloads = await reader.read(plan.unreadWorkloads, snapshot.workloads);
+  }
 }

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import pMap from 'p-map';
-import { InputError } from '../../shared/basics/errors.js';
+import { InputError, messageOf } from '../../shared/basics/errors.js';
 import { nameSome, plain } from '../../shared/basics/text.js';
 import { timestamp } from '../../shared/basics/time.js';
-import { allMarkKeys, mayReboot } from '../../shared/config/policy.js';
+import { allMarkKeys, mayReboot, movesServices } from '../../shared/config/policy.js';
 import { updateNode } from '../../shared/kube/api.js';
 import { unlessStatus } from '../../shared/kube/client.js';
 import { formatTaint, type NodeEdit, type NodeView } from '../../shared/kube/node.js';
@@ -53,6 +53,10 @@ async function mark(names: string[], options: MarkOptions): Promise<void> {
   if (request.isOfSeveral) {
     tell((await previewMarks(session, nodes, request, ledger)).join('\n'));
     if (!options.yes) await confirm('Mark them?');
+  } else if (movesServices(config)) {
+    // One node may be an emergency, so a preview that fails does not stop its mark.
+    const warn = (error: unknown): string[] => [`warning: there is no preview: ${messageOf(error)}`];
+    tell((await previewMarks(session, nodes, request, ledger).catch(warn)).join('\n'));
   }
   const annotations = options.reason ? { [NOTE_ANNOTATION]: plain(options.reason, 300) } : undefined;
   const edit = (node: NodeView): NodeEdit => ({ taints: withMark(node, request, config), annotations });

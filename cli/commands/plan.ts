@@ -1,7 +1,12 @@
 import type { Command } from 'commander';
 import * as z from 'zod/mini';
-import { decisionsOf, offlineSnapshot, planRemovals } from '../../functions/reaper/api.js';
+import { decisionsOf, offlineSnapshot, type Plan, planRemovals } from '../../functions/reaper/api.js';
 import { InputError } from '../../shared/basics/errors.js';
+import { nameSome } from '../../shared/basics/text.js';
+import { movesServices } from '../../shared/config/policy.js';
+import type { Config } from '../../shared/config/schema.js';
+import { workloadName } from '../../shared/kube/workload.js';
+import { viewWorkloads } from '../cluster/workloads.js';
 import { readDump } from '../offline/dump.js';
 import { type CommonOptions, configOf, defineCommand } from '../terminal/command.js';
 import { nodeLines, print, tell } from '../terminal/output.js';
@@ -12,14 +17,26 @@ function parseTime(text: string): number {
   return Date.parse(text);
 }
 
+/** A workload that the dump lacks may well exist, so it is unknown rather than deleted. */
+function planFromDump(snapshot: ReturnType<typeof offlineSnapshot>, config: Config): Plan {
+  const planned = planRemovals(snapshot, config);
+  const missing = planned.unreadWorkloads.map(workloadName);
+  if (missing.length === 0) return planned;
+  tell(
+    `warning: the dump lacks the workload of ${nameSome(missing)}. Make it with: kubectl get nodes,pods,deployments,replicasets,statefulsets -A -o json`,
+  );
+  const unknown = missing.map((name) => [name, 'the dump lacks it or its Deployment'] as const);
+  return planRemovals({ ...snapshot, workloads: new Map([...snapshot.workloads, ...unknown]) }, config);
+}
+
 async function plan(options: CommonOptions & { from: string; at?: string }): Promise<void> {
   const config = await configOf(options);
   const now = options.at === undefined ? Date.now() : parseTime(options.at);
-  const { nodes, pods } = await readDump(options.from);
+  const { nodes, pods, workloads = [] } = await readDump(options.from, movesServices(config));
   if (nodes.length === 0) tell('warning: the dump holds no nodes. Make it with: kubectl get nodes,pods -A -o json');
   else if (pods.length === 0)
     tell('warning: the dump holds no pods, so every node looks empty. Make it with: kubectl get nodes,pods -A -o json');
-  const planned = planRemovals(offlineSnapshot(nodes, pods, config, now), config);
+  const planned = planFromDump(offlineSnapshot(nodes, pods, config, now, viewWorkloads(workloads, pods)), config);
   const remedies = new Map(planned.nodes.map(({ state, next }) => [state.node.name, next?.remedy]));
   const decisions = decisionsOf(planned).map((decision) => {
     const remedy = remedies.get(decision.name);

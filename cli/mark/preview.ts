@@ -3,12 +3,14 @@ import { type NodePlan, PROBATION } from '../../functions/reaper/api.js';
 import { groupBy } from '../../shared/basics/collections.js';
 import { byText, count, nameSome } from '../../shared/basics/text.js';
 import { wholeSecond } from '../../shared/basics/time.js';
+import { movesServices } from '../../shared/config/policy.js';
 import { listNodes } from '../../shared/kube/api.js';
 import { formatTaint, type NodeView } from '../../shared/kube/node.js';
 import type { Remedy } from '../../shared/names/remedies.js';
 import type { Ledger } from '../../shared/state/ledger.js';
 import { forecast } from '../cluster/forecast.js';
 import { groupNameOf } from '../cluster/group-names.js';
+import { previewPods } from '../cluster/pod-preview.js';
 import type { Session } from '../session/session.js';
 import { type MarkRequest, markFor, withMark } from './marks.js';
 
@@ -29,9 +31,8 @@ export async function previewMarks(
   const nodes = (await listNodes(kube)).items.map((node) =>
     names.has(node.name) ? { ...node, taints: withMark(node, request, config) } : node,
   );
-  const plans = (await forecast(session, nodes, ledger.pauses)).plan.nodes.filter(({ state }) =>
-    names.has(state.node.name),
-  );
+  const { plan, pods } = await forecast(session, nodes, ledger.pauses);
+  const plans = plan.nodes.filter(({ state }) => names.has(state.node.name));
   const namesOf = (members: NodePlan[]): string => nameSome(members.map(({ state }) => state.node.name).sort(byText));
   const marks = new Set(chosen.map((node) => formatTaint(markFor(node, request, config))));
   const byRemedy = groupBy(plans, ({ next }) => next?.remedy ?? request.remedy ?? config.removal.remedy);
@@ -39,6 +40,7 @@ export async function previewMarks(
   return [
     `This marks ${chosen.length} of ${count(nodes.length, 'node')} in ${where}, with ${[...marks].join(' or ')}.`,
     ...[...byRemedy].map(([remedy, members]) => `To be emptied and ${REMEDY_WORDS[remedy]}: ${namesOf(members)}.`),
+    ...(movesServices(config) ? await previewPods(session, plans, pods) : []),
     'At first:',
     ...[...byDecision]
       .sort(([, a], [, b]) => a.length - b.length)

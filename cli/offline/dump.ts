@@ -6,8 +6,10 @@ import { MAX_BYTES } from '../../shared/input/limits.js';
 import { type Locate, parseOrRefuse, refuse } from '../../shared/input/problems.js';
 import { displayName } from '../../shared/input/text.js';
 import { type NodeView, viewNode } from '../../shared/kube/node.js';
-import { type PodView, viewPod } from '../../shared/kube/pod.js';
+import { type PodView, viewPod, WORKLOAD_KINDS } from '../../shared/kube/pod.js';
 import { viewPodEvent, withStartFailures } from '../../shared/kube/start-failures.js';
+import type { WorkloadObject } from '../../shared/kube/workload.js';
+import { type ListedWorkload, listedWorkload } from '../cluster/workloads.js';
 
 // These check only what a decision reads. The API server has vouched for a live object, but anyone can edit a file.
 const text = z.nullish(z.string());
@@ -76,6 +78,21 @@ const eventSchema = z.object({
   series: z.nullish(z.object({ lastObservedTime: time })),
 });
 
+const share = z.optional(z.union([z.number(), z.string()]));
+
+const workloadSchema = z.object({
+  metadata: z.extend(named, { generation: z.optional(z.number()) }),
+  spec: z.object({
+    replicas: amount,
+    paused: z.nullish(z.boolean()),
+    strategy: z.optional(
+      z.object({ type: text, rollingUpdate: z.nullish(z.object({ maxUnavailable: share, maxSurge: share })) }),
+    ),
+    template: z.object({ metadata: z.nullish(z.object({ annotations: stringMap })) }),
+  }),
+  status: z.optional(z.object({ observedGeneration: amount, replicas: amount, updatedReplicas: amount })),
+});
+
 /** A pod as someone is about to create it. */
 export const newPodSchema = z.object({
   kind: z.optional(z.literal('Pod', 'must be Pod; for a Deployment or a Job, give its pod template')),
@@ -89,6 +106,8 @@ export const newPodSchema = z.object({
 interface Dump {
   nodes: NodeView[];
   pods: PodView[];
+  /** Undefined unless they were asked for. */
+  workloads?: ListedWorkload[];
   events: Event[];
 }
 
@@ -112,9 +131,13 @@ const objectSchema = z.object(
   `is not a Kubernetes object; ${EXPECTED}`,
 );
 
+/** Other projects have a StatefulSet too. */
+const isBuiltIn = (value: unknown): boolean => ((value as WorkloadObject).apiVersion ?? 'apps/v1') === 'apps/v1';
+
 /** The items of a NodeList or a PodList have no kind of their own, so `impliedKind` stands in. */
 function collect(dump: Dump, locate: Locate, value: unknown, path: PropertyKey[], impliedKind?: string): void {
   const { items, kind = impliedKind ?? (items && 'List') } = parseOrRefuse(objectSchema, value, locate, path);
+  const workloadKind = WORKLOAD_KINDS.find((each) => each === kind);
   if (kind === 'Node') {
     parseOrRefuse(nodeSchema, value, locate, path);
     dump.nodes.push(viewNode(value as Node));
@@ -123,18 +146,25 @@ function collect(dump: Dump, locate: Locate, value: unknown, path: PropertyKey[]
     dump.pods.push(viewPod(value as Pod));
   } else if (kind === 'Event' && 'involvedObject' in (value as object)) {
     dump.events.push(parseOrRefuse(eventSchema, value, locate, path) as Event);
+  } else if (workloadKind && dump.workloads && isBuiltIn(value)) {
+    parseOrRefuse(workloadSchema, value, locate, path);
+    dump.workloads.push(listedWorkload(workloadKind, value as WorkloadObject));
   } else if (!kind || (kind.endsWith('List') && items === undefined)) {
     refuse([{ path: [...path, kind ? 'items' : 'kind'], message: `is missing; ${EXPECTED}` }], locate);
   }
-  const itemKind = kind.replace(/List$/, '') || undefined;
+  const itemKind = kind?.replace(/List$/, '') || undefined;
   for (const [index, item] of (items ?? []).entries()) collect(dump, locate, item, [...path, 'items', index], itemKind);
 }
 
 /** The nodes and pods in kubectl's output, with what its Events say about pods that cannot start. Other kinds are passed over. */
-export async function readDump(file: string): Promise<Omit<Dump, 'events'>> {
+export async function readDump(file: string, withWorkloads = false): Promise<Omit<Dump, 'events'>> {
   const documents = await readDocuments(file, { maxBytes: MAX_BYTES.jsonDump, dialect: 'kubernetes' });
   if (documents.length === 0) throw new InputError(`${displayName(file)}: is empty; ${EXPECTED}`);
-  const dump: Dump = { nodes: [], pods: [], events: [] };
+  const dump: Dump = { nodes: [], pods: [], workloads: withWorkloads ? [] : undefined, events: [] };
   for (const { value, locate } of documents) collect(dump, locate, value, []);
-  return { nodes: dump.nodes, pods: withStartFailures(dump.pods, dump.events.map(viewPodEvent)) };
+  return {
+    nodes: dump.nodes,
+    workloads: dump.workloads,
+    pods: withStartFailures(dump.pods, dump.events.map(viewPodEvent)),
+  };
 }

@@ -1,5 +1,6 @@
 import { groupBy } from '../../shared/basics/collections.js';
 import type { NodeView } from '../../shared/kube/node.js';
+import { workloadName } from '../../shared/kube/workload.js';
 import type { History } from '../../shared/state/history.js';
 import type { Ledger } from '../../shared/state/ledger.js';
 import { groupNameOf } from '../cluster/group-names.js';
@@ -38,11 +39,12 @@ export function groupStatuses(
       name,
       slotsUsed: slots.length,
       slotLimit: slots.length > 0 || failures ? limit : undefined,
-      slots: slots.map(({ instanceId, startedAt, waitingSince, replacedAt }) => ({
+      slots: slots.map(({ instanceId, startedAt, waitingSince, replacedAt, workloads }) => ({
         instanceId,
         node: nodeNames.get(instanceId),
         since: shownTime(startedAt),
         awaitsReplacement: waitingSince !== undefined && replacedAt === undefined,
+        awaitsWorkloads: workloads?.map(workloadName),
       })),
       failedReplacements: failures?.inARow ?? 0,
       failureCauses: failures?.causes ?? [],

@@ -1,4 +1,4 @@
-import { count } from '../../shared/basics/text.js';
+import { count, nameSome } from '../../shared/basics/text.js';
 import { STALE_SWEEP } from '../../shared/names/metrics.js';
 import { describeScope, withResume } from '../cluster/group-names.js';
 import type { Session } from '../session/session.js';
@@ -36,8 +36,13 @@ function pauseLines({ pauses }: StatusReport, { aim, now }: Context): string[] {
   return painted('red', lines);
 }
 
-function describeSlot({ node, instanceId, since, awaitsReplacement }: SlotStatus, now: number): string {
-  const state = awaitsReplacement ? ', until its replacement is Ready' : '';
+function describeSlot(slot: SlotStatus, now: number): string {
+  const { node, instanceId, since, awaitsReplacement, awaitsWorkloads } = slot;
+  const waits = [
+    ...(awaitsReplacement ? ['its replacement is Ready'] : []),
+    ...(awaitsWorkloads ? [`${nameSome(awaitsWorkloads)} ${awaitsWorkloads.length === 1 ? 'is' : 'are'} back`] : []),
+  ];
+  const state = waits.length > 0 ? `, until ${waits.join(' and ')}` : '';
   return `A slot is held by ${node ?? `${instanceId}, which is gone`} (${age(since, now)} so far)${state}.`;
 }
 

@@ -27,6 +27,8 @@ export interface SlotStatus {
   since?: string;
   /** The machine has left the group's service, and nothing has taken its place yet. */
   awaitsReplacement: boolean;
+  /** The workloads that were moved off the node and are not back yet, such as `Deployment shop/web`. */
+  awaitsWorkloads?: string[];
 }
 
 /** For a roll, for nodes past `maxAge`, and for nodes that a person marked together. */

@@ -1,0 +1,79 @@
+// What will become of the pods on some nodes. `mark` and `roll` say it before they ask.
+import { blockingPods, type NodePlan, sortPods } from '../../functions/reaper/api.js';
+import { groupBy } from '../../shared/basics/collections.js';
+import { byText, nameSome } from '../../shared/basics/text.js';
+import { unlessStatus } from '../../shared/kube/client.js';
+import { type PodView, podName } from '../../shared/kube/pod.js';
+import { type WorkloadView, whyNoSecondCopy, workloadName } from '../../shared/kube/workload.js';
+import { mayMoveServices } from '../../shared/names/modes.js';
+import type { Session } from '../session/session.js';
+import { listWorkloads, viewWorkloads } from './workloads.js';
+
+const MOST_NAMED = 10;
+
+const HEADINGS = {
+  moves: 'Will move',
+  evicted: 'Will be evicted',
+  awaited: 'Will be waited for',
+  down: 'Will be down for a moment',
+  unknown: 'Will move, and may be down for a moment (you may not list their workloads)',
+};
+
+interface Prospect {
+  kind: keyof typeof HEADINGS;
+  /** The pod or its workload. */
+  name: string;
+}
+
+function prospectOf(
+  { state, next }: NodePlan,
+  pod: PodView,
+  workload: WorkloadView | undefined,
+  now: number,
+): Prospect[] {
+  const [{ policy }, mode] = [state, next?.mode];
+  // The reaper leaves such a node alone.
+  if (!policy || !mode) return [];
+  const movesServices = policy.moveServices && mayMoveServices(mode);
+  const rules = {
+    mode,
+    movesServices,
+    evictLast: policy.evictLast,
+    sparesProtected: mode !== 'force',
+    isDead: false,
+    returning: [],
+  };
+  // Alone, the pod has its turn at once.
+  const { awaited, removable } = sortPods([pod], rules, now);
+  if (removable.length === 0) return awaited.map(() => ({ kind: 'awaited', name: podName(pod) }));
+  if (!workload) return [{ kind: movesServices && pod.service ? 'unknown' : 'evicted', name: podName(pod) }];
+
+  const name = workloadName(workload);
+  const whyDown = movesServices ? whyNoSecondCopy(workload, pod) : `${mode} does not start its new pod first`;
+  if (workload.replicas === 1 && whyDown) return [{ kind: 'down', name: `${name} (${whyDown})` }];
+  return [{ kind: movesServices ? 'moves' : 'evicted', name }];
+}
+
+/** `plans` give the nodes and each one's mode. Workloads are listed once, and only where `moveServices` is on. */
+export async function previewPods(
+  { kube, clock }: Session,
+  plans: readonly NodePlan[],
+  pods: readonly PodView[],
+): Promise<string[]> {
+  const now = clock.now();
+  const podsByNode = groupBy(pods, ({ nodeName }) => nodeName);
+  const running = plans.flatMap((plan) =>
+    blockingPods(plan, podsByNode.get(plan.state.node.name) ?? [], now).map((pod) => ({ plan, pod })),
+  );
+  const needsWorkloads = running.some(({ plan, pod }) => pod.service && plan.state.policy?.moveServices);
+  const listed = needsWorkloads ? await unlessStatus(listWorkloads(kube), 403) : undefined;
+  const workloads = viewWorkloads(listed ?? [], pods);
+  const prospects = running.flatMap(({ plan, pod }) =>
+    prospectOf(plan, pod, pod.service && workloads.get(workloadName(pod.service)), now),
+  );
+  return Object.entries(HEADINGS).flatMap(([kind, heading]) => {
+    const names = [...new Set(prospects.filter((each) => each.kind === kind).map(({ name }) => name))].sort(byText);
+    // Each workload that will be down is named, because its owners may have to be told.
+    return names.length > 0 ? `${heading}: ${nameSome(names, kind === 'down' ? names.length : MOST_NAMED)}.` : [];
+  });
+}
