@@ -98,5 +98,5 @@ export interface Asked {
 }
 
 /** For a node that has no use for its slot just now. The slot stays if the machine may be out of service. */
-export const withoutSlotIfFree = ({ impact }: NodeState, record: RemovalRecord): RemovalRecord =>
+export const withoutSlotIfServing = ({ impact }: NodeState, record: RemovalRecord): RemovalRecord =>
   mayLoseSlot(impact) ? after.giveSlotBack(record) : record;

@@ -9,7 +9,7 @@ import { atMost, type Mode, mayMoveServices, waitsForPods } from '../../../share
 import type { PlanContext } from '../model/context.js';
 import { quietUntil } from '../model/context.js';
 import type { Candidate, Marked, NodePlan } from '../model/node-plan.js';
-import { withoutSlotIfFree } from '../model/node-plan.js';
+import { withoutSlotIfServing } from '../model/node-plan.js';
 import type { EvictionRules } from '../model/node-pods.js';
 import type { OwnNode } from '../model/node-state.js';
 import { isOwn } from '../model/node-state.js';
@@ -113,5 +113,5 @@ export function assess(marked: Marked, { pods }: Snapshot, context: PlanContext)
   const isAtGate = record.gates?.some((gate) => gate.at !== 'afterReboot' && isClosed(gate));
   if (!onlyWaits || needsReplacement || isAtGate || (isDraining && nodePods.exiting.length > 0)) return candidate;
 
-  return waitForPods(candidate, isDraining ? record : withoutSlotIfFree(state, record), context);
+  return waitForPods(candidate, isDraining ? record : withoutSlotIfServing(state, record), context);
 }

@@ -75,12 +75,12 @@ export class Pacer {
     // The group no longer counts such a machine, so ending it costs the group nothing and needs no slot.
     if (state.awaitsDrain || state.impact === 'replaced') return advance(candidate, {}, context);
 
-    const held = slots.slotOf(state);
+    const ownSlot = slots.slotOf(state);
     // A replacement that never turned Ready is removed under the old node's slot. With a slot of its own, the two would
     // deadlock at `maxInFlight: 1`, and at a higher limit it would be taken for a replacement that has arrived.
     const isFailedReplacement =
-      !held && candidate.empty && isUnreadyReplacement(slots.groupStateOf(state.group), state);
-    const facts = this.factsFor(candidate, isFailedReplacement || held !== undefined);
+      !ownSlot && candidate.empty && isUnreadyReplacement(slots.groupStateOf(state.group), state);
+    const facts = this.factsFor(candidate, isFailedReplacement || ownSlot !== undefined);
     const { shrinkRefusal } = facts;
     if (next.idle && shrinkRefusal === 'minimum')
       return releaseIdle(
@@ -92,10 +92,10 @@ export class Pacer {
     // A gate can open hours after it was asked, and a run can die between saving a slot and touching its node. The
     // window may have closed since.
     const missedItsWindow = isAtGate(state.stored, 'beforeEmptying') && outsideWindow(facts) !== undefined;
-    const hasStarted = held && ((holdsSlot(state.stored) && !missedItsWindow) || state.impact !== 'none');
+    const hasStarted = ownSlot && ((holdsSlot(state.stored) && !missedItsWindow) || state.impact !== 'none');
     const hold = firstHold('progress', facts) ?? (hasStarted ? undefined : firstHold('starting', facts));
     if (hold && hasStarted && !next.idle) {
-      const kept = after.takeSlot(next, held.startedAt);
+      const kept = after.takeSlot(next, ownSlot.startedAt);
       // A workload that is not back is what has paused the group, so the node goes on naming it.
       return next.moved ? awaitWorkloads(facts, kept) : stopped(state, kept, hold.decision);
     }
@@ -105,7 +105,7 @@ export class Pacer {
     }
     // A failed replacement runs no pod, so no other machine has to come first.
     if (isFailedReplacement) return advance({ ...candidate, mode: 'wait' }, { shrinkRefusal }, context);
-    return this.planInSlot(candidate, held ?? this.giveSlot(candidate), shrinkRefusal);
+    return this.planInSlot(candidate, ownSlot ?? this.giveSlot(candidate), shrinkRefusal);
   }
 
   private planInSlot(candidate: Candidate, slot: Slot, shrinkRefusal: ShrinkRefusal | undefined): NodePlan {
@@ -116,9 +116,9 @@ export class Pacer {
     if (shrink && !shrinkRefusal && !isInOurStandby(state) && plan.step?.kind !== 'terminate')
       this.shrinksAhead.set(group, (this.shrinksAhead.get(group) ?? 0) + 1);
     const getsNoMachine = shrink || !group.provider.keepsSize;
-    const awaitsRoom = getsNoMachine && !state.urgent && removesPods(plan.step) ? plan.step.pods : [];
+    const podsNeedingRoom = getsNoMachine && !state.urgent && removesPods(plan.step) ? plan.step.pods : [];
     this.slots.change(state, {
-      ...awaitingRoomFor(slot, awaitsRoom),
+      ...awaitingRoomFor(slot, podsNeedingRoom),
       workloads: plan.next.moved,
       planned: plan.next.planned && true,
     });

@@ -8,7 +8,7 @@ import { firstHold, type Hold } from '../guards/guards.js';
 import { countTaint } from '../guards/tally.js';
 import type { NodeFacts, PlanContext } from '../model/context.js';
 import type { Asked, Marked, NodePlan } from '../model/node-plan.js';
-import { stopped, withoutSlotIfFree } from '../model/node-plan.js';
+import { stopped, withoutSlotIfServing } from '../model/node-plan.js';
 import type { NodeState, OwnNode } from '../model/node-state.js';
 import { foreignMarks, isHeldAsUnreadable, isOwn, restsOnReports, unplannedReports } from '../model/node-state.js';
 import { decide } from '../model/reasons.js';
@@ -20,7 +20,7 @@ import { asMarked, markedSince } from './marking.js';
 
 /** A hold can last for days, so the slot goes to another node if it can. */
 const held = (state: NodeState, record: RemovalRecord, { decision, keeps }: Hold): NodePlan =>
-  stopped(state, keeps === 'slot' ? record : withoutSlotIfFree(state, record), decision);
+  stopped(state, keeps === 'slot' ? record : withoutSlotIfServing(state, record), decision);
 
 function untouched(state: NodeState, hold: Hold, now: number, asked?: Asked): NodePlan {
   if (hold.keeps === 'record') return { state, decision: hold.decision, next: state.stored };

@@ -11,7 +11,7 @@ import type { MovedWorkload } from '../../../shared/state/ledger.js';
 import type { NodeFacts, PlanContext } from '../model/context.js';
 import { quietUntil } from '../model/context.js';
 import type { Candidate, NodePlan, Restart } from '../model/node-plan.js';
-import { withoutSlotIfFree } from '../model/node-plan.js';
+import { withoutSlotIfServing } from '../model/node-plan.js';
 import { decide } from '../model/reasons.js';
 import { offerMode } from './waiting.js';
 
@@ -143,5 +143,5 @@ export function planIfNoRoom(
   if (mode !== 'wait' || !provider.keepsSize || !staysBusy || !next.moved?.some(lacksRoom)) return undefined;
   const offers =
     provider.hasStandby && !shrink ? [offerMode(state, config, 'To get the replacement first', 'rotate')] : [];
-  return awaitWorkloads({ ...context, state }, withoutSlotIfFree(state, next), [], ...offers);
+  return awaitWorkloads({ ...context, state }, withoutSlotIfServing(state, next), [], ...offers);
 }

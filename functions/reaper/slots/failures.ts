@@ -61,7 +61,7 @@ function withPause(failures: NonNullable<Failures>, now: number): Failures {
   return { ...failures, pauses: failures.pauses + 1, retryAt: now + delay };
 }
 
-/** Counts a failed replacement. A good one in between breaks the row. */
+/** Counts a failed replacement. A good replacement since the last failure resets the count. */
 export function withFailure(known: Failures, members: readonly OwnNode[], failure: Failure, now: number): Failures {
   const { beganAt, cause } = failure;
   const earlier = known && !goodNodeJoined(members, known.lastAt, beganAt) ? known : undefined;

@@ -38,7 +38,7 @@ export function hasLeft({ members }: GroupState, slot: Slot): boolean {
 }
 
 /** The slot's machine has left the group or is in Standby, so the group launches another. */
-export const isVacant = (groupState: GroupState, slot: Slot): boolean =>
+export const hasLostItsMachine = (groupState: GroupState, slot: Slot): boolean =>
   hasLeft(groupState, slot) || isStandby(groupState.members.get(slot.instanceId)?.machine);
 
 export const serves = (member: OwnNode): boolean => member.machine.state === 'serving' && !isGoing(member);

@@ -7,7 +7,7 @@ import type { OwnNode } from '../model/node-state.js';
 import { RECREATION_TIME, unplacedSuccessor } from './evicted-pods.js';
 import { type Failure, neverJoined, updateFailures, withFailure, withLastingFailure } from './failures.js';
 import type { GroupState } from './group-state.js';
-import { hasLeft, isVacant, lacking, serves, slotLimit } from './group-state.js';
+import { hasLeft, hasLostItsMachine, lacking, serves, slotLimit } from './group-state.js';
 import { withWorkloadsUpdated } from './moved-workloads.js';
 
 /** For a slot that gets no new machine: whether its NodeClaim is still there, or its evicted pods may still lack a node. */
@@ -22,11 +22,11 @@ export const freesAt = ({ replacedAt, controllers }: Slot, { settleTime }: Group
 
 /**
  * Decides which vacant slots have their replacement. No slot is tied to one machine. If the group lacks N Ready nodes
- * beyond its old shortfall, the N slots that have waited the shortest time go on waiting, and the others are replaced.
+ * beyond its old shortfall, the N slots that have waited the shortest time go on waiting, and the others have theirs.
  */
 function matchReplacements(groupState: GroupState, now: number): Slot[] {
   const { slots, shortfall } = groupState.entry;
-  const vacant = slots.filter((slot) => isVacant(groupState, slot));
+  const vacant = slots.filter((slot) => hasLostItsMachine(groupState, slot));
   // The wait counts from our Standby call, even if a stale Describe showed the Standby only later.
   const waitBegan = (slot: Slot): number => {
     if (slot.replacedAt !== undefined) return 0;
@@ -75,7 +75,7 @@ function failureOf(groupState: GroupState, slot: Slot, now: number): Failure | u
   return neverJoined(slot, [...groupState.members.values()]);
 }
 
-/** What becomes of a slot whose replacement is still missing after another `joinTimeout`. */
+/** What becomes of a slot each time that `joinTimeout` passes with its replacement still missing. */
 function afterJoinTimeout(groupState: GroupState, slot: Slot, now: number): GroupEntry {
   const { entry, members } = groupState;
   const failure = failureOf(groupState, slot, now);
@@ -85,10 +85,10 @@ function afterJoinTimeout(groupState: GroupState, slot: Slot, now: number): Grou
       ? withLastingFailure(failures, failure, now)
       : withFailure(failures, [...members.values()], failure, now);
 
-  // The replacement may only be late, so the slot keeps a second node from going down until the pause takes over.
+  // The replacement may only be late. So the slot is kept until the group is paused, or a second node would go down.
   const isPaused = now < (failures?.retryAt ?? 0);
-  const waitsOn = failure ? !isPaused : awaitsRoom(groupState, slot);
-  if (!waitsOn && hasLeft(groupState, slot))
+  const keepsWaiting = failure ? !isPaused : awaitsRoom(groupState, slot);
+  if (!keepsWaiting && hasLeft(groupState, slot))
     return { ...entry, failures, slots: entry.slots.filter((each) => each !== slot), shortfall: shortfall + 1 };
 
   // A node in Standby still runs its pods, so it goes on waiting for its replacement, but not for old nodes to recover.
@@ -119,7 +119,7 @@ export function updatedEntry(groupState: GroupState, now: number): GroupEntry {
   );
   const moved = withWorkloadsUpdated({ ...groupState, entry: matched }, now);
   const updated = expireSlots({ ...groupState, entry: moved }, now);
-  const noneVacant = !updated.slots.some((slot) => isVacant(groupState, slot));
+  const noneVacant = !updated.slots.some((slot) => hasLostItsMachine(groupState, slot));
   return {
     ...updated,
     name: group.name,

@@ -66,6 +66,7 @@ export class SlotTable {
       startedAt: now,
       uncounted: urgent || shrink || undefined,
       usesSurplus: usesSurplus || undefined,
+      // Only release 0.2 reads this, after a rollback.
       passing: (isOverLimit && !urgent) || undefined,
     };
     this.add(groupState, slot, { wasLacking: !node.ready || machine.state !== 'serving', countsAsStart: !urgent });
@@ -94,7 +95,7 @@ export class SlotTable {
     groupState.entry = { ...groupState.entry, slots };
   }
 
-  /** A slot whose machine is going, or has gone, stays too: it waits for the replacement. */
+  /** Takes back every slot except those of `needSlots`, and those whose machine is going or gone and has to be replaced. */
   takeBackAllBut(needSlots: ReadonlySet<NodeState>): void {
     for (const { members, entry } of this.groupStates.values())
       for (const member of entry.slots.flatMap(({ instanceId }) => members.get(instanceId) ?? []))
