@@ -1,9 +1,12 @@
 // Which nodes `roll` and `wait` mean by a group's name.
 import { InputError } from '../../shared/basics/errors.js';
 import { nameSome } from '../../shared/basics/text.js';
+import { listNodes } from '../../shared/kube/api.js';
 import { labelledGroup, type NodeView } from '../../shared/kube/node.js';
 import { groupFinder } from '../../shared/machines/group.js';
 import type { Session } from '../session/session.js';
+import { groupNameOf } from './group-names.js';
+import { readHistory } from './ledgers.js';
 
 export type GroupNamer = (node: NodeView) => string | undefined;
 
@@ -25,4 +28,17 @@ export function assertKnownGroups(asked: readonly string[], known: readonly (str
     ? '. Some nodes have no label that names their group: pass --cluster, so that AWS is asked'
     : '';
   throw new InputError(`no node is in a group named "${unknown}"; the known groups are: ${names}${hint}`);
+}
+
+/** A group that a roll has shrunk to nothing is still known to the history. */
+export async function checkGroups(session: Session, groups: readonly string[]): Promise<void> {
+  if (groups.length === 0) return;
+  const [{ items: nodes }, { entries }] = await Promise.all([listNodes(session.kube), readHistory(session.kube)]);
+  const recorded = [...nodes.map(groupNameOf), ...entries.flatMap(({ group }) => group ?? [])];
+  const groupOf = await groupNamer(
+    session,
+    nodes,
+    groups.filter((name) => !recorded.includes(name)),
+  );
+  assertKnownGroups(groups, [...recorded, ...nodes.map(groupOf)]);
 }

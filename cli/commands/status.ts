@@ -1,9 +1,14 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { InputError, messageOf } from '../../shared/basics/errors.js';
+import { nameSome } from '../../shared/basics/text.js';
 import { SECOND, systemClock } from '../../shared/basics/time.js';
+import { checkGroups } from '../cluster/group-members.js';
+import { selectNodes } from '../cluster/select-nodes.js';
 import { Session } from '../session/session.js';
+import { personNeededFor } from '../status/person-needed.js';
 import { statusLines } from '../status/render.js';
 import { readStatus } from '../status/report.js';
+import { narrowedTo, narrowedToNodes } from '../status/scope.js';
 import type { StatusReport } from '../status/shape.js';
 import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
 import { print, tell, toJson } from '../terminal/output.js';
@@ -29,16 +34,38 @@ function follower(options: CommonOptions, session: Session): (report: StatusRepo
   };
 }
 
-async function status(options: CommonOptions & { watch?: boolean }): Promise<void> {
+interface StatusOptions extends CommonOptions {
+  watch?: boolean;
+  check?: boolean;
+  group?: string[];
+}
+
+function check(report: StatusReport, session: Session): void {
+  const needs = personNeededFor(report, session.clock.now());
+  if (needs.length === 0) return;
+  tell(
+    `A person is needed: ${nameSome(needs.map(({ reason, node, group }) => [reason, node ?? group].filter(Boolean).join(' on ')))}.`,
+  );
+  process.exitCode = 1;
+}
+
+async function status(names: string[], options: StatusOptions): Promise<void> {
   if (options.watch && options.output === 'yaml') throw new InputError('--watch prints text or json');
+  const { group: groups = [] } = options;
   const session = await Session.open(options);
-  const report = await readStatus(session);
-  if (!options.watch) return print(options, report, () => statusLines(report, session));
+  const [chosen] = await Promise.all([selectNodes(session.kube, names, undefined), checkGroups(session, groups)]);
+  const read = async (): Promise<StatusReport> =>
+    narrowedToNodes(narrowedTo(await readStatus(session), groups), chosen);
+  const report = await read();
+  if (!options.watch) {
+    print(options, report, () => statusLines(report, session));
+    return options.check ? check(report, session) : undefined;
+  }
   const show = follower(options, session);
   show(report);
   for (;;) {
     await systemClock.sleep(REFRESH);
-    await readStatus(session).then(show, (error: unknown) => tell(`warning: ${messageOf(error)}`));
+    await read().then(show, (error: unknown) => tell(`warning: ${messageOf(error)}`));
   }
 }
 
@@ -46,11 +73,17 @@ export function addStatus(program: Command): void {
   live(
     defineCommand(
       program,
-      'status',
+      'status [nodes...]',
       'show each marked or reported node, and what it waits for',
       'node-medic status --watch',
+      'node-medic status --group gpu --check',
     ),
   )
     .option('-w, --watch', 'keep it up to date until Ctrl-C')
-    .action((_, command: Command) => status(command.optsWithGlobals()));
+    .option('--group <name>', 'only this group; may be given several times', (name, names: string[] = []) => [
+      ...names,
+      name,
+    ])
+    .addOption(new Option('--check', 'exit 1 if a person is needed').conflicts('watch'))
+    .action((names: string[], _, command: Command) => status(names, command.optsWithGlobals()));
 }

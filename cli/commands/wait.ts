@@ -1,11 +1,8 @@
 import type { Command } from 'commander';
 import { SECOND, systemClock } from '../../shared/basics/time.js';
-import { listNodes } from '../../shared/kube/api.js';
 import type { Advice } from '../../shared/names/commands.js';
 import { bestEffort } from '../../shared/run/runtime.js';
-import { assertKnownGroups, groupNamer } from '../cluster/group-members.js';
-import { groupNameOf } from '../cluster/group-names.js';
-import { readHistory } from '../cluster/ledgers.js';
+import { checkGroups } from '../cluster/group-members.js';
 import { Session } from '../session/session.js';
 import { type Need, personNeededFor } from '../status/person-needed.js';
 import { readStatus } from '../status/report.js';
@@ -37,19 +34,6 @@ interface Ending {
   result: 'done' | 'personNeeded' | 'timedOut';
   needs: Need[];
   sentences: (string | Advice)[];
-}
-
-/** A group that a roll has shrunk to nothing is still known to the history. */
-async function checkGroups(session: Session, groups: readonly string[]): Promise<void> {
-  if (groups.length === 0) return;
-  const [{ items: nodes }, { entries }] = await Promise.all([listNodes(session.kube), readHistory(session.kube)]);
-  const recorded = [...nodes.map(groupNameOf), ...entries.flatMap(({ group }) => group ?? [])];
-  const groupOf = await groupNamer(
-    session,
-    nodes,
-    groups.filter((name) => !recorded.includes(name)),
-  );
-  assertKnownGroups(groups, [...recorded, ...nodes.map(groupOf)]);
 }
 
 function endingOf(isDone: boolean, needs: Need[], isLate: boolean): Ending | undefined {

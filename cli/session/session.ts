@@ -68,11 +68,14 @@ export class Session {
     return this.options.config !== undefined || keys.length > 0;
   }
 
-  /** Such as `cluster prod`. A kubeconfig may lead elsewhere than the file says, so only the cluster is believed. */
+  /** A kubeconfig may lead elsewhere than the file says, so only the cluster's own word is believed then. */
+  get clusterName(): string | undefined {
+    return this.connection.context === undefined ? this.local.config.cluster : this.deployed?.cluster;
+  }
+
+  /** Such as `cluster prod`. */
   get where(): string {
-    const { context } = this.connection;
-    if (context === undefined) return `cluster ${this.local.config.cluster}`;
-    return this.deployed?.cluster ? `cluster ${this.deployed.cluster}` : `the cluster of context ${context}`;
+    return this.clusterName ? `cluster ${this.clusterName}` : `the cluster of context ${this.connection.context}`;
   }
 
   async readDeployed(): Promise<void> {

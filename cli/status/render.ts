@@ -1,4 +1,4 @@
-import { count, nameSome } from '../../shared/basics/text.js';
+import { count, nameSome, plain } from '../../shared/basics/text.js';
 import { STALE_SWEEP } from '../../shared/names/metrics.js';
 import { describeScope, withResume } from '../cluster/group-names.js';
 import type { Session } from '../session/session.js';
@@ -80,9 +80,10 @@ function poolLines({ lastPoolSweep, pools }: StatusReport, context: Context): st
   return [...(isDeployed ? ['', ...sweepLines('Last pool sweep', lastPoolSweep, context)] : []), ...lines];
 }
 
-export function statusLines(report: StatusReport, { aim, clock }: Session): string[] {
+export function statusLines(report: StatusReport, { aim, clock, where }: Session): string[] {
   const context = { aim, now: clock.now() };
   const lines = [
+    paint('bold', plain(`Status of ${where}`)),
     ...report.problems.flatMap(({ message, fix, suggestions }) =>
       painted('red', wrap({ message: `${message} ${fix}`, suggestions })),
     ),

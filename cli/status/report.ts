@@ -69,6 +69,7 @@ export async function readStatus(session: Session): Promise<StatusReport> {
     .sort((a, b) => byText(a.status.name, b.status.name));
   const now = clock.now();
   return withPlainText({
+    cluster: session.clusterName ?? null,
     problems: [ledger, pools, controls].flatMap(({ fault }) => {
       if (!fault) return [];
       const { message: fix, suggestions } = session.aim(fault.fix);

@@ -1,4 +1,6 @@
 import { UNLABELLED_GROUP } from '../../functions/reaper/api.js';
+import type { NodeView } from '../../shared/kube/node.js';
+import { groupNameOf } from '../cluster/group-names.js';
 import type { StatusReport } from './shape.js';
 
 /** The part of a report that bears on these groups. With none, all of it. */
@@ -12,5 +14,20 @@ export function narrowedTo(report: StatusReport, groups: readonly string[]): Sta
     ),
     groups: report.groups.filter(({ name }) => groups.includes(name)),
     pauses: report.pauses.filter(({ group }) => group === undefined || groups.includes(group)),
+  };
+}
+
+/** The part of a report that bears on these nodes, and on their groups. With none, all of it. */
+export function narrowedToNodes(report: StatusReport, chosen: readonly NodeView[]): StatusReport {
+  if (chosen.length === 0) return report;
+  const names = new Set(chosen.map(({ name }) => name));
+  const narrowed = narrowedTo(
+    report,
+    chosen.map((node) => groupNameOf(node) ?? UNLABELLED_GROUP),
+  );
+  return {
+    ...narrowed,
+    nodes: report.nodes.filter(({ name }) => names.has(name)),
+    uncounted: report.uncounted.filter(({ node }) => names.has(node)),
   };
 }

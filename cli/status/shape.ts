@@ -105,6 +105,8 @@ export interface ClaimRow {
 }
 
 export interface StatusReport {
+  /** Null if a kubeconfig leads to a cluster that has no deployed configuration. */
+  cluster: string | null;
   /** With our own stored state. */
   problems: { message: string; fix: string; suggestions?: Suggestion[] }[];
   lastSweep: SweepStatus;

@@ -130,7 +130,8 @@ describe('the command line', () => {
         { name: 'web-3', reason: 'MaxInFlight' },
       ]);
       const lines = (await kubeCommand('status')).stdout.split('\n');
-      expect(lines[0]).toMatch(/^Last sweep: \d+s ago, ok/);
+      expect(lines[0]).toMatch(/^Status of .*sandbox/);
+      expect(lines[1]).toMatch(/^Last sweep: \d+s ago, ok/);
       expect(lines.filter((line) => line.length > 80)).toEqual([]);
       expect([...world.wire.calls.filter(isWrite), ...awsCalls(world)]).toEqual([]);
     },
