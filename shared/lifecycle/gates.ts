@@ -1,7 +1,7 @@
 // The gates that a removal has asked. The question is in the node's record, and the answer in the node's label.
 import type { NodeEdit, NodeView } from '../kube/node.js';
 import type { GatePoint } from '../names/gates.js';
-import { GATE_LABEL_PREFIX, gateLabel } from '../names/gates.js';
+import { GATE_LABEL_PREFIX, GATE_POINTS, gateLabel } from '../names/gates.js';
 import type { AskedGate, RemovalRecord, StoredRecord } from './record.js';
 
 export const isClosed = ({ passedAt }: AskedGate): boolean => passedAt === undefined;
@@ -57,4 +57,12 @@ export function gateLabelEdit(
     else delete labels[key];
   }
   return labels;
+}
+
+/** The gates are asked again in the node's next slot. Only the time that the node spent at them is kept. */
+export function withoutGates(record: StoredRecord): StoredRecord {
+  const { gates = [], earlierGateTime = 0 } = record;
+  const lastAt = Math.max(0, ...gates.map(({ askedAt, passedAt = askedAt }) => passedAt));
+  const spent = lastAt - timeOutsideGates(record, GATE_POINTS, 0, lastAt);
+  return { ...record, gates: undefined, earlierGateTime: earlierGateTime + spent || undefined };
 }

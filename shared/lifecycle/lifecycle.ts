@@ -2,6 +2,7 @@
 import { DESCRIBE_LAG } from '../machines/group.js';
 import { isLeaving, type Machine } from '../machines/machine.js';
 import type { Remedy } from '../names/remedies.js';
+import { withoutGates } from './gates.js';
 import { NO_RECORD, type StoredRecord } from './record.js';
 
 export type Phase =
@@ -73,12 +74,11 @@ export const after = {
     record.startedAt === undefined ? { ...record, startedAt: now, drainingSince: undefined } : record,
   ),
   giveSlotBack: transition(['emptying', 'emptied'], 'marked', (record) => ({
-    ...record,
+    ...withoutGates(record),
     startedAt: undefined,
     excluded: undefined,
     excludedAt: undefined,
     emptiedAt: undefined,
-    gates: undefined,
   })),
   askStandby: transition(['emptying'], 'awaitingReplacement', (record, now: number) => ({
     ...record,

@@ -93,6 +93,8 @@ const removalRecord = z.object({
   /** An upper bound on the volumes that stay mounted after the drain, such as DaemonSets'. */
   volumesStaying: z.optional(z.number()),
   gates: z.optional(z.array(askedGate)),
+  /** The time spent at gates in slots that the node has given back since. */
+  earlierGateTime: z.optional(z.number()),
   /** The gates whose podSelector has selected a pod here. They are asked even when that pod has gone. */
   selectedGates: z.optional(z.array(z.string())),
   emptiedAt: time,
@@ -135,6 +137,7 @@ export type RemovalRecord = Readonly<
     | 'restarts'
     | 'awaitsWorkloadSince'
     | 'gates'
+    | 'earlierGateTime'
     | 'selectedGates'
     | 'status'
   >

@@ -1,5 +1,6 @@
 // How large a group really is, and whether one more change to it is safe. A Describe can lag our own calls by minutes,
 // and AWS ends a machine of its own choice, busy or not, when a group is too large or its zones are uneven.
+import { groupBy } from '../basics/collections.js';
 import { type Group, membersOf } from './group.js';
 import { isMember, isStandby, type Machine } from './machine.js';
 
@@ -69,10 +70,15 @@ export function project(group: Group, unconfirmed: readonly UnconfirmedCall[]): 
   return unconfirmed.reduce(withCall, described);
 }
 
+/** Every node in a queue asks about the same members. */
+const zoneSizes = new WeakMap<Machine[], Map<string | undefined, Machine[]>>();
+
 /** A machine may leave only a largest zone, and join only a smallest one. */
 function unbalancesZones({ group, members }: ProjectedGroup, { zone }: Machine, growth: number): boolean {
   if (!group.rebalancesZones || zone === undefined) return false;
-  const sizeOf = (name: string): number => members.filter((machine) => machine.zone === name).length;
+  const byZone = zoneSizes.get(members) ?? groupBy(members, (machine) => machine.zone);
+  zoneSizes.set(members, byZone);
+  const sizeOf = (name: string): number => byZone.get(name)?.length ?? 0;
   return group.zones.some((other) => (sizeOf(zone) - sizeOf(other)) * growth > 0);
 }
 

@@ -33,6 +33,8 @@ interface Attempt {
 export class Evictor {
   private readonly attempts: Record<Kind, Map<string, Attempt>> = { evict: new Map(), delete: new Map() };
 
+  private readonly reserved = new Set<string>();
+
   constructor(
     private readonly runtime: Pick<Runtime, 'kube' | 'clock'>,
     private readonly errors: unknown[],
@@ -59,9 +61,20 @@ export class Evictor {
     return answers;
   }
 
-  /** Whether this run has asked for the pod to go, and has had no refusal. */
+  /** Whether this run is about to ask for the pod to go, or has asked and had no refusal. */
   isRemoving = ({ uid }: PodView): boolean =>
+    this.reserved.has(uid) ||
     Object.values(this.attempts).some((attempts) => attempts.get(uid)?.retryAt === Number.POSITIVE_INFINITY);
+
+  /** The pods count as leaving while `work` runs, which may go on beside later passes. */
+  async reserving<Result>(pods: readonly PodView[], work: () => Promise<Result>): Promise<Result> {
+    for (const { uid } of pods) this.reserved.add(uid);
+    try {
+      return await work();
+    } finally {
+      for (const { uid } of pods) this.reserved.delete(uid);
+    }
+  }
 
   private start(kind: Kind, pod: PodView): Promise<unknown> {
     const { clock } = this.runtime;

@@ -172,7 +172,7 @@ export function takeStep(context: StepContext, step: Step): Promise<StepResult> 
   switch (step.kind) {
     case 'evict':
     case 'delete':
-      return removePods(context, step);
+      return context.evictor.reserving(step.pods, () => removePods(context, step));
     case 'terminate':
       return terminate(context, step);
     case 'enterStandby':

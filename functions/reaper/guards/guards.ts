@@ -21,7 +21,7 @@ import {
   notInCluster,
   policyUnknown,
 } from './ownership.js';
-import { servicesWouldStay, soaking } from './planned.js';
+import { rollInOutage, servicesWouldStay, soaking } from './planned.js';
 import { groupAtMinimum, groupUnsettled, weightedGroup, zonalShift, zoneBalance } from './sizing.js';
 import { markedFalse, nodeProtected, notInService, paused, removalDisabled } from './switches.js';
 import { outsideWindow } from './windows.js';
@@ -53,6 +53,7 @@ const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
   { reason: 'GroupUnsettled', stops: 'progress', exemptsUrgent: true, check: groupUnsettled },
   { reason: 'ReplacementsFailing', stops: 'progress', exemptsUrgent: true, check: replacementsFailing },
 
+  { reason: 'Outage', stops: 'starting', exemptsUrgent: true, check: rollInOutage },
   { reason: 'ServicesWouldStay', stops: 'starting', exemptsUrgent: true, check: servicesWouldStay },
   { reason: 'ZonalShift', stops: 'starting', exemptsUrgent: true, check: zonalShift },
   { reason: 'OutsideWindow', stops: 'starting', exemptsUrgent: true, check: outsideWindow },

@@ -2,6 +2,7 @@ import { formatDuration } from '../../../shared/basics/time.js';
 import type { Advice } from '../../../shared/names/commands.js';
 import { advise, suggestMedic } from '../../../shared/names/commands.js';
 import { harshest } from '../../../shared/names/modes.js';
+import type { Outage } from '../../../shared/state/controls.js';
 import { activeOutages } from '../../../shared/state/controls.js';
 import { isFallible, modeOfReport, type Report } from '../../../shared/state/reports.js';
 import type { NodeFacts } from '../model/context.js';
@@ -12,8 +13,15 @@ import { severityOf } from './tally.js';
 const sourceOnAllNodes = ({ signal, source }: Report): string =>
   signal === 'alert' ? source.replace(/\/\w+$/, '') : source;
 
-export function outage({ state: { node, group, reports }, tally, config }: NodeFacts): Advice | undefined {
-  const place = activeOutages(tally).find(({ kind, name }) => name === (kind === 'group' ? group.name : node.zone));
+export const outageAround = ({ state: { node, group }, tally }: NodeFacts): Outage | undefined =>
+  activeOutages(tally).find(({ kind, name }) => name === (kind === 'group' ? group.name : node.zone));
+
+export function outage(facts: NodeFacts): Advice | undefined {
+  const {
+    state: { node, reports },
+    config,
+  } = facts;
+  const place = outageAround(facts);
   if (!place) return undefined;
   // The command line would take a source that starts with a dash for a flag.
   const source = reports

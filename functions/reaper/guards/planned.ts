@@ -14,6 +14,7 @@ import { foreignMarks } from '../model/node-state.js';
 import { namePods, sortPods } from '../pods/eviction-order.js';
 import { rollTimeOf } from '../signals/planned.js';
 import type { TurnFacts } from './guard.js';
+import { outageAround } from './outage.js';
 
 interface NewNode {
   name: string;
@@ -46,6 +47,15 @@ function firstNewNode({ members, now }: TurnFacts, time: number): NewNode | unde
     known.set(time, joined.map((member) => asNewNode(member, now)).sort((a, b) => wellSince(a) - wellSince(b))[0]);
   }
   return known.get(time);
+}
+
+/** The nodes of a roll's queue may be the only healthy ones left. */
+export function rollInOutage(facts: TurnFacts): string | undefined {
+  const place = facts.candidate.next.planned && outageAround(facts);
+  return (
+    place &&
+    `More than half of ${place.kind} ${place.name} has been suspect, so no planned removal starts until the outage guard lifts.`
+  );
 }
 
 /** One node goes first. The others follow once a node that joined after their mark has been well for `soak`. */

@@ -8,9 +8,16 @@ export function weightedGroup({ state: { group }, candidate }: TurnFacts): strin
   return `Group ${group.name} counts weights, not instances, so it cannot safely be made one node smaller. Set removal.shrink: false for it.`;
 }
 
-/** A node that may be replaced instead is never held for its group's size. Nor is one in the middle of being emptied. */
-function lastingRefusal({ state, candidate, shrinkRefusal }: TurnFacts): ShrinkRefusal | undefined {
-  return candidate.mustShrink && (candidate.empty || !holdsSlot(state.stored)) ? shrinkRefusal : undefined;
+/** A node that may be replaced instead is never held for its group's size. Any other is asked at its turn, and when it is empty. */
+function lastingRefusal({
+  state,
+  candidate,
+  shrinkRefusal,
+  entry,
+  groupHasRoom,
+}: TurnFacts): ShrinkRefusal | undefined {
+  const isAsked = holdsSlot(state.stored) ? candidate.empty : candidate.next.idle || groupHasRoom(entry.limit);
+  return candidate.mustShrink && isAsked ? shrinkRefusal : undefined;
 }
 
 export function groupAtMinimum(facts: TurnFacts): string | undefined {

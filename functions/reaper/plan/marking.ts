@@ -7,6 +7,7 @@ import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { formatMarkValue } from '../../../shared/names/mark-value.js';
 import { isPlanned } from '../../../shared/state/reports.js';
 import type { Asked, Marked } from '../model/node-plan.js';
+import { withoutSlotIfServing } from '../model/node-plan.js';
 import type { NodeState, OwnNode } from '../model/node-state.js';
 import { foreignMarks, isTaintedForReport, unplannedReports } from '../model/node-state.js';
 import { rollTimeOf } from '../signals/planned.js';
@@ -73,5 +74,7 @@ export function asMarked(state: OwnNode, asked: Asked, now: number): Marked {
     taint,
     cordon: staysCordoned(state, taint !== undefined && !planned) ? cordonOf(node, stored.cordon, now) : undefined,
   });
-  return { state, next: withHookClock(record, awaitsDrain, now), asked, markedAt };
+  // A node whose fault is withdrawn rejoins its roll's queue.
+  const next = planned && !stored.planned ? withoutSlotIfServing(state, record) : record;
+  return { state, next: withHookClock(next, awaitsDrain, now), asked, markedAt };
 }

@@ -1,4 +1,5 @@
 import { isAtGate } from '../../../shared/lifecycle/gates.js';
+import { mayLoseSlot } from '../../../shared/lifecycle/impact.js';
 import { holdsSlot, isInOurStandby } from '../../../shared/lifecycle/life.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import type { Group } from '../../../shared/machines/group.js';
@@ -54,7 +55,9 @@ export class Pacer {
   }
 
   planAll(candidates: readonly Candidate[]): NodePlan[] {
-    for (const candidate of candidates) if (this.losesItsTurn(candidate)) this.slots.takeBack(candidate.state);
+    const hasGivenSlotBack = ({ state, next }: Candidate): boolean => holdsSlot(state.stored) && !holdsSlot(next);
+    for (const candidate of candidates)
+      if (this.losesItsTurn(candidate) || hasGivenSlotBack(candidate)) this.slots.takeBack(candidate.state);
     for (const group of this.slots.groupsWithPlannedSlots()) this.overtaking.notePlanned(group);
     // Removals under way are planned first, so that those behind them know which are stuck.
     const rank = (candidate: Candidate): number =>
@@ -92,9 +95,12 @@ export class Pacer {
     // A gate can open hours after it was asked, and a run can die between saving a slot and touching its node. The
     // window may have closed since.
     const missedItsWindow = isAtGate(state.stored, 'beforeEmptying') && outsideWindow(facts) !== undefined;
-    const hasStarted = ownSlot && ((holdsSlot(state.stored) && !missedItsWindow) || state.impact !== 'none');
+    const hasStarted = ownSlot && ((holdsSlot(next) && !missedItsWindow) || state.impact !== 'none');
     const hold = firstHold('progress', facts) ?? (hasStarted ? undefined : firstHold('starting', facts));
-    if (hold && hasStarted && !next.idle) {
+    // Other nodes have to shrink their zones first, and they need this slot for that.
+    const blocksOthers =
+      candidate.mustShrink && candidate.empty && shrinkRefusal === 'zones' && mayLoseSlot(state.impact);
+    if (hold && hasStarted && !next.idle && !blocksOthers) {
       const kept = after.takeSlot(next, ownSlot.startedAt);
       // A workload that is not back is what has paused the group, so the node goes on naming it.
       return next.moved ? awaitWorkloads(facts, kept) : stopped(state, kept, hold.decision);

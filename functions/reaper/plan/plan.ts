@@ -119,7 +119,7 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
   }
 
   const needSlots = [...candidates, ...decided.filter(({ next }) => holdsSlot(next))];
-  slots.takeBackAllBut(new Set(needSlots.map(({ state }) => state)));
+  slots.takeBackAllBut(new Set(needSlots.map(({ state }) => state)), now);
   const joined = joinedInstances(snapshot.nodes);
   const missingNodeSteps = groupStates.flatMap((groupState) => planMissingNodes(groupState, joined, slots, context));
   const paced = pacer.planAll(candidates).map((plan) => withStuckPodsEvicted(plan, snapshot, context));

@@ -2,7 +2,7 @@
 import { count, nameSome } from '../../../shared/basics/text.js';
 import { formatDuration } from '../../../shared/basics/time.js';
 import type { Config } from '../../../shared/config/schema.js';
-import { withDrainClock, withEvictions, withRefusals } from '../../../shared/lifecycle/notes.js';
+import { withDrainClock, withEvictions, withRefusals, withWorkloadClock } from '../../../shared/lifecycle/notes.js';
 import type { EvictionRefusal, RemovalRecord } from '../../../shared/lifecycle/record.js';
 import type { Suggestion } from '../../../shared/names/commands.js';
 import { suggest } from '../../../shared/names/commands.js';
@@ -14,7 +14,7 @@ import type { Candidate, NodePlan } from '../model/node-plan.js';
 import type { Decision } from '../model/reasons.js';
 import { decide } from '../model/reasons.js';
 import { FORCE_GRACE_SECONDS, namePods, nameProtectedPods, returningAfter } from './eviction-order.js';
-import { awaitWorkloads, planMoves } from './services.js';
+import { awaitWorkloads, hasAwaitedWorkloadsTooLong, planMoves } from './services.js';
 import { isPastDrainTimeout, offerMode } from './waiting.js';
 
 const WHEN_EMPTY: Record<Remedy, string> = {
@@ -100,7 +100,12 @@ export function drain(candidate: Candidate, known: RemovalRecord, context: PlanC
 
   const going = { ...candidate, nodePods: { ...nodePods, removable: moving } };
   const refusals = openRefusals(going);
-  const record = withRefusals(withDrainClock(noted, noted.drainingSince ?? context.now), refusals);
+  // The drain's clock can end in `force`, so it must not run while the mode still waits for jobs.
+  const awaitsJobs = waitsForPods(mode) && awaited.length > 0;
+  const timed = awaitsJobs
+    ? withWorkloadClock(noted, context.now)
+    : withDrainClock(noted, noted.drainingSince ?? context.now);
+  const record = withRefusals(timed, refusals);
   return {
     state,
     next: withEvictions(record, record.podsEvicted ?? 0, returningAfter({ ...nodePods, removable: pods }, rules)),
@@ -108,6 +113,7 @@ export function drain(candidate: Candidate, known: RemovalRecord, context: PlanC
     step:
       pods.length + restarts.length > 0 ? { kind: mode === 'force' ? 'delete' : 'evict', pods, restarts } : undefined,
     dueAt: early.length > 0 ? quietAt : undefined,
+    isOverdue: hasAwaitedWorkloadsTooLong(facts, record),
     exiting,
     keptBy: [...awaited, ...pods.filter((pod) => refusals.some(({ uid }) => uid === pod.uid))],
   };

@@ -66,13 +66,16 @@ function noting(
   record: RemovalRecord,
   pod: PodView,
   workload: WorkloadView,
-  { workloads, now }: NodeFacts,
+  { state, workloads, now }: NodeFacts,
 ): RemovalRecord | undefined {
   const { kind, namespace, name } = workload;
-  const known = record.moved?.find((each) => workloadName(each) === workloadName(workload));
+  const isSame = (each: MovedWorkload): boolean => workloadName(each) === workloadName(workload);
+  const known = record.moved?.find(isSame);
   if (!known && !workloads.reserveRoom()) return undefined;
-  // An eviction that a budget keeps refusing must not keep the workload's deadline from passing.
-  const at = known && record.refusals?.some(({ uid }) => uid === pod.uid) ? known.at : now;
+  // An eviction that a budget keeps refusing neither puts off the workload's deadline, nor is worth a write in every pass.
+  const isRetry = record.refusals?.some(({ uid }) => uid === pod.uid);
+  const recent = state.stored.moved?.find((each) => isSame(each) && now - each.at < MINUTE);
+  const at = (isRetry && (known ?? recent)?.at) || now;
   const entry = { kind, namespace, name, ready: known?.ready ?? workloads.readyPods(workload).length, at };
   return withMoves(record, [...(record.moved?.filter((each) => each !== known) ?? []), entry]);
 }
@@ -110,6 +113,11 @@ export function planMoves({ nodePods, rules }: Candidate, record: RemovalRecord,
   return moves;
 }
 
+export const hasAwaitedWorkloadsTooLong = (
+  { state, now }: NodeFacts,
+  { awaitsWorkloadSince = now }: RemovalRecord,
+): boolean => now - awaitsWorkloadSince > state.policy.drainTimeout;
+
 /** The plan for a node that nothing but workloads holds. It raises the alarm at `drainTimeout`, and never escalates. */
 export function awaitWorkloads(
   facts: NodeFacts,
@@ -126,7 +134,7 @@ export function awaitWorkloads(
     state,
     next,
     decision: decide('WorkloadNotReady', `${causes.slice(0, 2).join('. ')}.${more}`, ...offers, ...wayOut),
-    isOverdue: now - (next.awaitsWorkloadSince ?? now) > state.policy.drainTimeout,
+    isOverdue: hasAwaitedWorkloadsTooLong(facts, next),
   };
 }
 

@@ -24,8 +24,15 @@ const isPast = (record: RemovalRecord, since: number | undefined, timeout: numbe
   since !== undefined && timeOutsideGates(record, ['beforeEmptying', 'beforeRemedy'], since, now) > timeout;
 
 /** The wait of a rotation or of a planned removal begins only when the node is closed, at its turn. */
-export const isPastWaitTimeout = (record: RemovalRecord, mode: Mode, policy: GroupPolicy, now: number): boolean =>
-  isPast(record, mode === 'rotate' || record.planned ? record.excludedAt : record.markedAt, policy.waitTimeout, now);
+export function isPastWaitTimeout(
+  record: RemovalRecord,
+  mode: Mode,
+  { waitTimeout }: GroupPolicy,
+  now: number,
+): boolean {
+  if (mode === 'rotate' || record.planned) return isPast(record, record.excludedAt, waitTimeout, now);
+  return isPast(record, record.markedAt, waitTimeout + (record.earlierGateTime ?? 0), now);
+}
 
 export const isPastDrainTimeout = (record: RemovalRecord, policy: GroupPolicy, now: number): boolean =>
   isPast(record, record.drainingSince, policy.drainTimeout, now);

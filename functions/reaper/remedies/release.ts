@@ -80,7 +80,9 @@ export function releaseIfUnwanted(state: NodeState, context: PlanContext): NodeP
     return release(state, context, decide('Unmarked', message), { dismissReports: true });
   }
   const hasOnlyOurTaint = marks.length > 0 && foreignMarks(state).length === 0 && !remedyHasBegun(state);
-  if (reports.length === 0 && (!isMarked || hasOnlyOurTaint))
+  // Whether `maxAge` still applies depends on the pool, which a failed read can hide.
+  const mayHaveAged = stored.planned === 'maxAge' && state.group !== undefined && !state.policy;
+  if (reports.length === 0 && !mayHaveAged && (!isMarked || hasOnlyOurTaint))
     return release(
       state,
       context,

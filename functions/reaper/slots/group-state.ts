@@ -3,6 +3,7 @@ import { holdsSlot, hookSeenAt, isGoing, slotTakenAt } from '../../../shared/lif
 import type { Group } from '../../../shared/machines/group.js';
 import { isStandby } from '../../../shared/machines/machine.js';
 import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
+import { recentReboots } from '../../../shared/state/reboots.js';
 import type { OwnNode } from '../model/node-state.js';
 import type { ObservedGroup, Snapshot } from '../model/snapshot.js';
 import type { Workloads } from '../model/workloads.js';
@@ -40,6 +41,12 @@ export function hasLeft({ members }: GroupState, slot: Slot): boolean {
 /** The slot's machine has left the group or is in Standby, so the group launches another. */
 export const hasLostItsMachine = (groupState: GroupState, slot: Slot): boolean =>
   hasLeft(groupState, slot) || isStandby(groupState.members.get(slot.instanceId)?.machine);
+
+/** The slot's node has come through its reboot. The slot is then kept only for its workloads. */
+export function hasRebooted({ members }: GroupState, { instanceId, startedAt }: Slot, now: number): boolean {
+  const member = members.get(instanceId);
+  return member !== undefined && recentReboots(member.node, now).some((time) => time >= startedAt);
+}
 
 export const serves = (member: OwnNode): boolean => member.machine.state === 'serving' && !isGoing(member);
 

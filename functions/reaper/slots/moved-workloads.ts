@@ -2,7 +2,7 @@
 import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import { withLastingFailure } from './failures.js';
 import type { GroupState } from './group-state.js';
-import { hasLeft } from './group-state.js';
+import { hasLeft, hasRebooted } from './group-state.js';
 
 /** The entry without the workloads that are back, and paused if one has not come back within `joinTimeout`. */
 export function withWorkloadsUpdated(groupState: GroupState, now: number): GroupEntry {
@@ -11,8 +11,8 @@ export function withWorkloadsUpdated(groupState: GroupState, now: number): Group
   const slots = entry.slots.map((slot): Slot => {
     if (!slot.workloads) return slot;
     // `resume` says that the group may go on without the workload. The node that has gone cannot say so itself.
-    const isWaived =
-      !policy.moveServices || (slot.workloadFailedAt !== undefined && !entry.failures && hasLeft(groupState, slot));
+    const isOver = hasLeft(groupState, slot) || hasRebooted(groupState, slot, now);
+    const isWaived = !policy.moveServices || (slot.workloadFailedAt !== undefined && !entry.failures && isOver);
     const missing = isWaived ? [] : workloads.notBack(slot.workloads);
     const since = Math.max(slot.startedAt, slot.workloadFailedAt ?? 0);
     const late = missing.find(

@@ -7,6 +7,7 @@ import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import type { Candidate } from '../model/node-plan.js';
 import type { NodeState, OwnNode } from '../model/node-state.js';
 import type { GroupState } from './group-state.js';
+import { hasRebooted } from './group-state.js';
 
 /** Keeps the ledger small whatever the limits say. */
 const MOST_SLOTS = 1000;
@@ -96,10 +97,13 @@ export class SlotTable {
   }
 
   /** Takes back every slot except those of `needSlots`, and those whose machine is going or gone and has to be replaced. */
-  takeBackAllBut(needSlots: ReadonlySet<NodeState>): void {
-    for (const { members, entry } of this.groupStates.values())
-      for (const member of entry.slots.flatMap(({ instanceId }) => members.get(instanceId) ?? []))
-        if (!isGoing(member) && !needSlots.has(member)) this.takeBack(member);
+  takeBackAllBut(needSlots: ReadonlySet<NodeState>, now: number): void {
+    for (const groupState of this.groupStates.values())
+      for (const slot of groupState.entry.slots) {
+        const member = groupState.members.get(slot.instanceId);
+        const awaitsWorkloads = slot.workloads && (member?.phase === 'rebooting' || hasRebooted(groupState, slot, now));
+        if (member && !isGoing(member) && !needSlots.has(member) && !awaitsWorkloads) this.takeBack(member);
+      }
   }
 
   takeBack(state: OwnNode): void {
