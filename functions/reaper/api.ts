@@ -14,5 +14,11 @@ export { previewRemovals } from './run/sweep.js';
 export { remedyOfReport } from './signals/asked.js';
 export { attentionTest } from './signals/attention.js';
 export { reportFilterOf, reportStatusesOf } from './signals/report-status.js';
-export { findStuckPods, hasRunContainer, suspectsAmong, withReportsNoted } from './signals/stuck-pods.js';
+export {
+  findStuckPods,
+  hasRunContainer,
+  suspectsAmong,
+  withReportsNoted,
+  withRunningSiblings,
+} from './signals/stuck-pods.js';
 export { PROBATION } from './slots/failures.js';

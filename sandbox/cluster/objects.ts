@@ -64,6 +64,8 @@ export interface PodOptions extends Script {
   node?: string;
   /** The kind of its controller. */
   owner?: string | null;
+  /** Its controller's name and UID. */
+  ownerName?: string;
   labels?: StringMap;
   annotations?: StringMap;
   pool?: string;
@@ -80,7 +82,17 @@ export interface PodOptions extends Script {
 }
 
 export function aPod(options: PodOptions): Draft {
-  const { name, namespace = 'default', owner = 'Job', labels, annotations, pool, requests, volume } = options;
+  const {
+    name,
+    namespace = 'default',
+    owner = 'Job',
+    ownerName = 'owner',
+    labels,
+    annotations,
+    pool,
+    requests,
+    volume,
+  } = options;
   const { startsAfter, failsWith, readyAfter, runsFor, exitTakes, unmountTakes } = options;
   const script = JSON.stringify({ startsAfter, failsWith, readyAfter, runsFor, exitTakes, unmountTakes });
   const apiVersion = owner === 'Job' ? 'batch/v1' : 'apps/v1';
@@ -91,7 +103,9 @@ export function aPod(options: PodOptions): Draft {
       name,
       namespace,
       labels,
-      ownerReferences: owner ? [{ apiVersion, kind: owner, name: 'owner', uid: 'owner', controller: true }] : undefined,
+      ownerReferences: owner
+        ? [{ apiVersion, kind: owner, name: ownerName, uid: ownerName, controller: true }]
+        : undefined,
       annotations: script === '{}' ? annotations : { ...annotations, [SCRIPT]: script },
     },
     spec: {

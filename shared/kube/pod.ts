@@ -19,6 +19,8 @@ export interface NodeFault {
   /** Such as `FailedMount`. */
   reason: string;
   since: number;
+  /** When its Events last showed it. */
+  lastSeen?: number;
 }
 
 /** What decides whether a pod keeps its node. */

@@ -1,5 +1,5 @@
 // A pod whose volume will not mount looks, in its status, just like one that pulls its image. Only Events tell them apart.
-import type { Event } from 'kubernetes-types/core/v1.js';
+import type { Event, PersistentVolumeClaim } from 'kubernetes-types/core/v1.js';
 import pMap from 'p-map';
 import { groupBy, lookUp } from '../basics/collections.js';
 import { MINUTE, timeOf } from '../basics/time.js';
@@ -55,14 +55,17 @@ export function viewPodEvent(event: Event): PodEvent {
   };
 }
 
-/** One failure that is not the node's is enough to doubt them all: a missing Secret also makes the mount time out. */
+/**
+ * `failures` has the latest first. One that is not the node's is enough to doubt them all: a missing Secret also makes
+ * the mount time out.
+ */
 function nodeFaultOf({ startFailure, boundAt = 0 }: PodView, failures: readonly PodEvent[]): NodeFault | undefined {
   if (startFailure)
     return startFailure === RUNTIME_WAIT ? { kind: 'runtime', reason: startFailure, since: boundAt } : undefined;
-  const [{ reason = '' } = {}] = failures;
+  const [{ reason = '', lastSeen = 0 } = {}] = failures;
   const kind = lookUp(FAILURES, reason);
   if (!kind || !failures.every(({ mayBeTheNodes }) => mayBeTheNodes)) return undefined;
-  return { kind, reason, since: Math.max(boundAt, Math.min(...failures.map(({ firstSeen }) => firstSeen))) };
+  return { kind, reason, lastSeen, since: Math.max(boundAt, Math.min(...failures.map(({ firstSeen }) => firstSeen))) };
 }
 
 /** The pods, each with the failure that its Events show. */
@@ -79,6 +82,10 @@ export function withStartFailures(pods: readonly PodView[], events: readonly Pod
     return { ...pod, startFailure: pod.startFailure ?? failures[0]?.reason, nodeFault: nodeFaultOf(pod, failures) };
   });
 }
+
+/** The claim, as `namespace/name`, and its StorageClass if it has one. */
+export const storageClassOf = ({ metadata = {}, spec }: PersistentVolumeClaim): [string, string] | undefined =>
+  spec?.storageClassName ? [`${metadata.namespace ?? 'default'}/${metadata.name}`, spec.storageClassName] : undefined;
 
 export const hasNotStartedFor = (pod: PodView, time: number, now: number): boolean =>
   !pod.started && now - (pod.boundAt ?? now) >= time;

@@ -11,7 +11,7 @@ import type { Runtime } from '../../../shared/run/runtime.js';
 import { podWatch, type Watch } from '../../../shared/run/wait.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
 import type { Snapshot, UnplacedPod } from '../model/snapshot.js';
-import { withRunningSiblings } from './stuck-pods.js';
+import { readRunningSiblings } from './stuck-pods.js';
 
 const READS_AT_ONCE = 32;
 /** The pods of a node that is held are read again only this often. */
@@ -134,7 +134,7 @@ export class PodReader {
       },
     } = this.runtime;
     if (!stuckPods) return readStartFailures(kube, pods, now);
-    return withRunningSiblings(kube, await readStartFailures(kube, pods, now, Math.min(START_PATIENCE, stuckPods.for)));
+    return readRunningSiblings(kube, await readStartFailures(kube, pods, now, Math.min(START_PATIENCE, stuckPods.for)));
   }
 
   private async readOne(node: NodeView): Promise<void> {

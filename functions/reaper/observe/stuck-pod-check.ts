@@ -25,10 +25,12 @@ export class StuckPodCheck {
   /** The nodes with their new reports. With no `lock`, as in a dry run, the reports are written nowhere. */
   async run(nodes: NodeView[], ledger: Ledger, lock?: Lock<Ledger>): Promise<{ nodes: NodeView[]; ledger: Ledger }> {
     const { kube, clock, config } = this.runtime;
-    const [rule, now] = [config.health.stuckPods, clock.now()];
+    const rule = config.health.stuckPods;
+    const now = clock.now();
     if (!rule || now - this.checkedAt < CHECK_EVERY) return { nodes, ledger };
     this.checkedAt = now;
-    const [ours, known] = [nodes.filter((node) => !foreignManager(config, node)), ledger.stuckPods ?? []];
+    const ours = nodes.filter((node) => !foreignManager(config, node));
+    const known = ledger.stuckPods ?? [];
     // Removals go on even if the evidence cannot be read.
     const evidence = await readStuckPodEvidence(kube, ours, known, rule, now).catch(
       (error: unknown) => void this.failed(error),

@@ -64,14 +64,10 @@ function takeSlot(groupState: GroupState, { instanceId, since }: MissingNode, sl
     slots.change(groupState, { ...waiting, failed: undefined, waitingSince: now });
     return true;
   }
-  const hasRoom =
-    slots.usedIn(group) < (isFailing(entry) ? 1 : entry.limit) + Number(entry.slots.some(({ planned }) => planned));
-  if (
-    !hasRoom ||
-    slots.usedInCluster >= slots.clusterLimit ||
-    entry.starts.length >= (policy.maxPerHour ?? Number.POSITIVE_INFINITY)
-  )
-    return false;
+  // As for any repair, a group that is rolling has one slot more.
+  const limit = (isFailing(entry) ? 1 : entry.limit) + Number(entry.slots.some(({ planned }) => planned));
+  const isFull = slots.usedIn(group) >= limit || slots.usedInCluster >= slots.clusterLimit;
+  if (isFull || entry.starts.length >= (policy.maxPerHour ?? Number.POSITIVE_INFINITY)) return false;
   slots.add(groupState, { instanceId, startedAt: now }, { wasLacking: true, countsAsStart: true });
   return true;
 }
@@ -90,12 +86,13 @@ export function planMissingNodes(
   const { config, now } = context;
   const isWatched =
     config.health.missingNodes || entry.failures || entry.slots.some(({ waitingSince }) => waitingSince !== undefined);
-  // A stale Describe still shows a machine that we have ended, after its Node has gone.
-  const wasOurs = (id: string): boolean => entry.slots.some(({ instanceId }) => instanceId === id) && !noteOf(id);
   const noteOf = (id: string): MissingNode | undefined =>
     entry.missingNodes?.find(({ instanceId }) => instanceId === id);
+  // A stale Describe still shows a machine that we have ended, after its Node has gone.
+  const wasRemovedAsNode = (id: string): boolean =>
+    entry.slots.some(({ instanceId }) => instanceId === id) && !noteOf(id);
   const hasNoNode = ({ id, state }: Machine): boolean =>
-    state === 'serving' && !(joined ?? groupState.members).has(id) && !wasOurs(id);
+    state === 'serving' && !(joined ?? groupState.members).has(id) && !wasRemovedAsNode(id);
   const missing = isWatched && group.provider === AUTO_SCALING ? [...group.machines.values()].filter(hasNoNode) : [];
 
   const steps: MachineStep[] = [];

@@ -9,9 +9,12 @@ import type { NodePlan } from '../model/node-plan.js';
 import { isOwn } from '../model/node-state.js';
 import { traitsOf } from '../model/reasons.js';
 import type { Snapshot } from '../model/snapshot.js';
-import { isStuck } from '../signals/stuck-pods.js';
+import { isStuck } from '../signals/like-pods.js';
 
-/** A pod with no controller would not come back, and one that tolerates the cordon could come back here. */
+/**
+ * A pod with no controller would not come back, and one that tolerates the cordon could come back here. An eviction
+ * counts towards a Job's `backoffLimit`, which would put its running pods at risk.
+ */
 const mayMove = (pod: PodView, now: number): boolean =>
   pod.controller !== undefined &&
   !pod.belongsToNode &&
@@ -25,12 +28,8 @@ const mayMove = (pod: PodView, now: number): boolean =>
  */
 export function withStuckPodsEvicted(plan: NodePlan, { pods }: Snapshot, context: PlanContext): NodePlan {
   const { state, next, decision, step } = plan;
-  const {
-    config: {
-      health: { stuckPods },
-    },
-    now,
-  } = context;
+  const { config, now } = context;
+  const { stuckPods } = config.health;
   const observed = pods.get(state.node.name);
   const isHeld = decision.action === 'hold' && traitsOf(decision).awaits !== 'capacity';
   const isClosed = next.cordon !== undefined && state.node.cordoned && !next.idle;

@@ -1,19 +1,17 @@
-// Whether it is a node's fault that pods cannot start on it. A false report costs a healthy machine, so doubt means no.
+// Reports a node on which pods cannot start, withdraws such a report, and remembers the evidence in between.
 import type { StringMap } from '../../../shared/basics/collections.js';
 import { groupBy } from '../../../shared/basics/collections.js';
-import { count, nameSome, plain } from '../../../shared/basics/text.js';
+import { plain } from '../../../shared/basics/text.js';
 import { HOUR, wholeSecond } from '../../../shared/basics/time.js';
 import type { StuckPodsRule } from '../../../shared/config/health.js';
 import type { NodeEdit, NodeView } from '../../../shared/kube/node.js';
-import type { NodeFault, PodView } from '../../../shared/kube/pod.js';
-import { podName } from '../../../shared/kube/pod.js';
+import type { PodView } from '../../../shared/kube/pod.js';
 import { STUCK_PODS_SOURCE } from '../../../shared/names/keys.js';
 import type { StuckPods } from '../../../shared/state/ledger.js';
 import type { Report } from '../../../shared/state/reports.js';
 import { isStanding, NO_REPORTS, reportsAnnotation, withReport } from '../../../shared/state/reports.js';
 import { peek, tryRead, UnreadableError } from '../../../shared/state/stored.js';
-
-type StuckPod = PodView & { nodeFault: NodeFault };
+import { isStuck, LikePods, type StuckPod, type StuckPodEvidence } from './like-pods.js';
 
 /** The evidence is kept this long after its report has gone, and for as long as its workloads stay stuck. */
 const EVIDENCE_MEMORY = HOUR;
@@ -21,13 +19,10 @@ const EVIDENCE_MEMORY = HOUR;
 const MOST_REPORTS = 100;
 const MOST_PODS_KEPT = 50;
 
-export interface StuckPodEvidence {
-  /** Bound pods that have started nothing for the rule's `for`, with what their Events say. */
-  late: readonly PodView[];
-  /** Pods that have started lately, on any node. */
-  started: readonly PodView[];
-  /** By claim, as `namespace/name`. */
-  storageClasses: ReadonlyMap<string, string>;
+interface Suspect {
+  node: NodeView;
+  kind: StuckPods['kind'];
+  pods: StuckPod[];
 }
 
 export interface StuckPodFindings {
@@ -36,15 +31,19 @@ export interface StuckPodFindings {
   remembered: StuckPods[];
 }
 
-export const isStuck = (pod: PodView): pod is StuckPod => pod.nodeFault !== undefined && pod.deadline === undefined;
-
 /** A pod that the kubelet rejected is Failed too, and has started nothing. */
 export const hasRunContainer = ({ started, finished, startedAt }: PodView): boolean =>
   started && (!finished || startedAt !== undefined);
 
-const areSiblings = (a: Pick<PodView, 'controller' | 'claims'>, b: PodView): boolean =>
-  (a.controller !== undefined && a.controller === b.controller) || a.claims.some((claim) => b.claims.includes(claim));
+/** Notes on each stuck pod of a Job whether one of `others` runs for the same Job. */
+export function withRunningSiblings(pods: readonly PodView[], others: readonly PodView[]): PodView[] {
+  const running = new Set(others.filter((pod) => pod.started && !pod.finished).map(({ controller }) => controller));
+  return pods.map((pod) =>
+    pod.isJobPod && isStuck(pod) ? { ...pod, hasRunningSibling: running.has(pod.controller) } : pod,
+  );
+}
 
+/** `closedAt` is when our last report on the node was withdrawn or dismissed. */
 function ownReportOn(node: NodeView): { stands: boolean; closedAt: number } {
   const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
   const known = log.reports.find(({ source }) => source === STUCK_PODS_SOURCE);
@@ -54,102 +53,30 @@ function ownReportOn(node: NodeView): { stands: boolean; closedAt: number } {
   };
 }
 
-/** For each Ready node and kind of fault, its stuck pods if they are enough. Pods from before an `unmark` do not count again. */
-export function suspectsAmong(
-  nodes: readonly NodeView[],
-  late: readonly PodView[],
-  rule: StuckPodsRule,
-): [NodeView, StuckPod[]][] {
+/**
+ * For each Ready node and kind of fault, its stuck pods if they are enough. Pods from before a withdrawal or an `unmark`
+ * do not count again.
+ */
+export function suspectsAmong(nodes: readonly NodeView[], late: readonly PodView[], rule: StuckPodsRule): Suspect[] {
   const byNode = groupBy(late.filter(isStuck), ({ nodeName }) => nodeName);
   return nodes.flatMap((node) => {
     const stuck = byNode.get(node.name);
-    if (!stuck || !node.ready || ownReportOn(node).stands) return [];
-    const fresh = stuck.filter(({ boundAt = 0 }) => boundAt >= ownReportOn(node).closedAt);
-    const byKind = [...groupBy(fresh, ({ nodeFault }) => nodeFault.kind).values()];
-    return byKind.filter((pods) => pods.length >= rule.pods).map((pods): [NodeView, StuckPod[]] => [node, pods]);
+    if (!stuck || !node.ready) return [];
+    const { stands, closedAt } = ownReportOn(node);
+    const fresh = stands ? [] : stuck.filter(({ boundAt = 0 }) => boundAt >= closedAt);
+    const byKind = [...groupBy(fresh, ({ nodeFault }) => nodeFault.kind)];
+    return byKind.filter(([, pods]) => pods.length >= rule.pods).map(([kind, pods]) => ({ node, kind, pods }));
   });
 }
 
-export const firstFailureOf = (pods: readonly StuckPod[]): number =>
-  Math.min(...pods.map(({ nodeFault }) => nodeFault.since));
+const asRemembered = ({ node, kind, pods }: Suspect, at: number): StuckPods => ({
+  nodeUid: node.uid,
+  at,
+  kind,
+  pods: pods.slice(0, MOST_PODS_KEPT).map(({ uid, controller }) => ({ uid, controller })),
+});
 
-class Comparison {
-  private readonly stuck: StuckPod[];
-
-  constructor(
-    private readonly evidence: StuckPodEvidence,
-    private readonly remembered: readonly StuckPods[],
-  ) {
-    this.stuck = evidence.late.filter(isStuck);
-  }
-
-  /** The sentence that blames the node, if the evidence is enough. */
-  blame(node: NodeView, pods: readonly StuckPod[], rule: StuckPodsRule): string | undefined {
-    const since = firstFailureOf(pods);
-    const here = this.evidence.started.filter(
-      (pod) => pod.nodeName === node.name && Math.max(pod.startedAt ?? 0, pod.boundAt ?? 0) >= since,
-    );
-    if (here.some((other) => pods.some((pod) => this.isLike(pod, other, 'some')))) return undefined;
-
-    // A pod that was bound earlier may have mounted its volumes before an outage began, and then pulled a large image.
-    const elsewhere = this.evidence.started.filter((pod) => pod.nodeName !== node.name && (pod.boundAt ?? 0) >= since);
-    const areOneWorkload = pods.every((pod) => pods[0] && (pod === pods[0] || areSiblings(pods[0], pod)));
-    const likePods = pods.flatMap((pod) => {
-      const sibling = elsewhere.find((other) => areSiblings(pod, other));
-      const like = sibling || areOneWorkload ? undefined : elsewhere.find((other) => this.isLike(pod, other, 'every'));
-      return sibling ?? (like && !this.failsOnOtherNodes(pod, node) ? like : []);
-    });
-    const [likePod] = likePods;
-    if (!likePod || likePods.length < rule.pods) return undefined;
-    const reasons = [...new Set(pods.map(({ nodeFault }) => nodeFault.reason))].join(', ');
-    return `${count(pods.length, 'pod')} cannot start for ${reasons}: ${nameSome(pods.map(podName))}; a like pod, ${podName(likePod)}, has started on ${likePod.nodeName} since`;
-  }
-
-  /** Why a report no longer holds, if it does not. */
-  whyWithdrawn(node: NodeView, { at, kind, pods }: StuckPods, rule: StuckPodsRule): string | undefined {
-    const { started } = this.evidence;
-    const recovered = started.find((pod) => pods.some(({ uid }) => uid === pod.uid));
-    if (recovered) return `${podName(recovered)} has started after all`;
-    const isSuccessorOf = (controller: string | undefined) => (pod: PodView) =>
-      controller !== undefined &&
-      pod.controller === controller &&
-      pod.nodeName !== node.name &&
-      (pod.boundAt ?? 0) >= at;
-    const sameWay = this.stuck.filter(({ nodeFault }) => nodeFault.kind === kind);
-    const failing = pods.flatMap(({ controller }) =>
-      started.some(isSuccessorOf(controller)) ? [] : (sameWay.find(isSuccessorOf(controller)) ?? []),
-    );
-    const [first] = failing;
-    return first && pods.length - failing.length < rule.pods
-      ? `${podName(first)} fails in the same way on ${first.nodeName}`
-      : undefined;
-  }
-
-  /** A workload that fails on two nodes, and starts on none, is itself the likelier cause. */
-  private failsOnOtherNodes(pod: StuckPod, node: NodeView): boolean {
-    const { kind } = pod.nodeFault;
-    const blamedAnother = ({ nodeUid, pods, ...earlier }: StuckPods): boolean =>
-      nodeUid !== node.uid &&
-      earlier.kind === kind &&
-      pods.some(({ controller }) => areSiblings({ controller, claims: [] }, pod));
-    return (
-      this.remembered.some(blamedAnother) ||
-      this.stuck.some(
-        (other) => other.nodeName !== node.name && other.nodeFault.kind === kind && areSiblings(pod, other),
-      )
-    );
-  }
-
-  /** To clear the node, `some` shared StorageClass is enough. To blame it, `every` one of the stuck pod's must work elsewhere. */
-  private isLike(stuck: StuckPod, other: PodView, needed: 'some' | 'every'): boolean {
-    if (areSiblings(stuck, other)) return true;
-    if (stuck.nodeFault.kind === 'runtime') return !other.hostNetwork;
-    const classesOf = ({ claims }: PodView) => claims.map((claim) => this.evidence.storageClasses.get(claim));
-    const [own, others] = [classesOf(stuck), classesOf(other)];
-    return own.length > 0 && own[needed]((name) => name && others.includes(name));
-  }
-}
-
+/** `known` is the evidence behind earlier reports, from the ledger. */
 export function findStuckPods(
   nodes: readonly NodeView[],
   evidence: StuckPodEvidence,
@@ -158,48 +85,38 @@ export function findStuckPods(
   now: number,
 ): StuckPodFindings {
   const time = wholeSecond(now);
-  const reports = new Map<NodeView, Report>();
-  const report = (node: NodeView, healthy: boolean, reason: string, message: string): unknown =>
-    reports.set(node, {
-      source: STUCK_PODS_SOURCE,
-      signal: 'checker',
-      time,
-      healthy,
-      reason,
-      message: plain(message, 500),
-      mode: rule.mode,
-      remedy: rule.remedy,
-    });
-  const comparison = new Comparison(evidence, known);
-
-  const stuckControllers = new Set(evidence.late.filter(isStuck).map(({ controller }) => controller));
-  const remembered = known.filter((earlier) => {
-    const node = nodes.find(({ uid }) => uid === earlier.nodeUid);
-    const stands = node && ownReportOn(node).stands;
-    const whyWithdrawn = stands && comparison.whyWithdrawn(node, earlier, rule);
-    if (whyWithdrawn) report(node, true, 'PodsNotStuckByNode', whyWithdrawn);
-    return (
-      stands ||
-      now - earlier.at < EVIDENCE_MEMORY ||
-      earlier.pods.some(({ controller }) => controller && stuckControllers.has(controller))
-    );
+  const aReport = (healthy: boolean, reason: string, message: string): Report => ({
+    source: STUCK_PODS_SOURCE,
+    signal: 'checker',
+    time,
+    healthy,
+    reason,
+    message: plain(message, 500),
+    mode: rule.mode,
+    remedy: rule.remedy,
   });
+  const likePods = new LikePods(evidence, known, rule, now);
+  const stuckControllers = new Set(evidence.late.filter(isStuck).flatMap(({ controller }) => controller ?? []));
+  const reports = new Map<NodeView, Report>();
+  const rememberedByNode = new Map<string, StuckPods>();
 
-  for (const [node, pods] of suspectsAmong(nodes, evidence.late, rule)) {
-    const [first] = pods;
-    const sentence = remembered.length < MOST_REPORTS && !reports.has(node) && comparison.blame(node, pods, rule);
-    if (!sentence || !first) continue;
-    report(node, false, 'PodsCannotStart', sentence);
-    const kept = pods.slice(0, MOST_PODS_KEPT).map(({ uid, controller }) => ({ uid, controller }));
-    const earlier = remembered.findIndex(({ nodeUid }) => nodeUid === node.uid);
-    remembered[earlier < 0 ? remembered.length : earlier] = {
-      nodeUid: node.uid,
-      at: time,
-      kind: first.nodeFault.kind,
-      pods: kept,
-    };
+  for (const earlier of known) {
+    const reported = nodes.find((node) => node.uid === earlier.nodeUid && ownReportOn(node).stands);
+    const whyWithdrawn = reported && likePods.whyWithdrawn(reported, earlier);
+    if (whyWithdrawn) reports.set(reported, aReport(true, 'PodsNotStuckByNode', whyWithdrawn));
+    const isStillStuck = earlier.pods.some(({ controller = '' }) => stuckControllers.has(controller));
+    if (reported || isStillStuck || now - earlier.at < EVIDENCE_MEMORY) rememberedByNode.set(earlier.nodeUid, earlier);
   }
-  return { reports, remembered };
+
+  for (const suspect of suspectsAmong(nodes, evidence.late, rule)) {
+    const { node, pods } = suspect;
+    if (reports.has(node) || rememberedByNode.size >= MOST_REPORTS) continue;
+    const whyBlamed = likePods.whyBlamed(node, pods);
+    if (!whyBlamed) continue;
+    reports.set(node, aReport(false, 'PodsCannotStart', whyBlamed));
+    rememberedByNode.set(node.uid, asRemembered(suspect, time));
+  }
+  return { reports, remembered: [...rememberedByNode.values()] };
 }
 
 /** The annotations that put a finding on its node. Undefined if the node's reports are damaged, which holds it anyway. */
