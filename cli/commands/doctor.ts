@@ -60,7 +60,8 @@ async function doctor(options: CommonOptions): Promise<void> {
     fix: fix.message,
     suggestions: fix.suggestions,
   }));
-  print(options, { findings: asJson, passed, notRun }, () => [
+  const unwatched = await facts.unwatched.catch(() => []);
+  print(options, { findings: asJson, passed, notRun, unwatched }, () => [
     ...findings.flatMap(findingLines),
     ...skipped,
     `${passed.length} of ${count(CHECKS.length, 'check')} passed.`,

@@ -8,6 +8,7 @@ import type { Config } from '../../shared/config/schema.js';
 import { workloadName } from '../../shared/kube/workload.js';
 import { viewWorkloads } from '../cluster/workloads.js';
 import { readDump } from '../offline/dump.js';
+import { withStuckPodsFound } from '../offline/stuck-pods.js';
 import { type CommonOptions, configOf, defineCommand } from '../terminal/command.js';
 import { nodeLines, print, tell } from '../terminal/output.js';
 
@@ -32,7 +33,8 @@ function planFromDump(snapshot: ReturnType<typeof offlineSnapshot>, config: Conf
 async function plan(options: CommonOptions & { from: string; at?: string }): Promise<void> {
   const config = await configOf(options);
   const now = options.at === undefined ? Date.now() : parseTime(options.at);
-  const { nodes, pods, workloads = [] } = await readDump(options.from, movesServices(config));
+  const dump = await readDump(options.from, movesServices(config));
+  const { nodes, pods, workloads = [] } = withStuckPodsFound(dump, config, now);
   if (nodes.length === 0) tell('warning: the dump holds no nodes. Make it with: kubectl get nodes,pods -A -o json');
   else if (pods.length === 0)
     tell('warning: the dump holds no pods, so every node looks empty. Make it with: kubectl get nodes,pods -A -o json');
@@ -50,7 +52,7 @@ export function addPlan(program: Command): void {
     program,
     'plan',
     'say what would happen to the nodes in a kubectl dump',
-    'kubectl get nodes,pods,events -A -o json | node-medic plan --from -',
+    'kubectl get nodes,pods,events,pvc -A -o json | node-medic plan --from -',
   )
     .requiredOption('--from <file>', "kubectl's output, JSON or YAML; - is stdin")
     .option('--at <time>', 'plan for this time instead of now')

@@ -21,6 +21,7 @@ import type { Ledger } from '../../shared/state/ledger.js';
 import type { Lockable } from '../../shared/state/lock.js';
 import { type Installed, isWebhook, readInstalled, wantedObjects } from '../cluster/drift.js';
 import { type Inspection, inspectControls, inspectLedger, inspectPoolsLedger } from '../cluster/ledgers.js';
+import { readUnwatched, type UnwatchedNode } from '../cluster/unwatched.js';
 
 interface NodeClaim {
   metadata: { labels?: Record<string, string> };
@@ -55,6 +56,7 @@ export interface Facts {
   ledger: Promise<Inspection<Ledger>>;
   poolsLedger: Promise<Inspection<Lockable>>;
   controls: Promise<Inspection<object>>;
+  unwatched: Promise<UnwatchedNode[]>;
 }
 
 async function admittedGroups(client: EKSClient, clusterName: string): Promise<string[]> {
@@ -86,6 +88,7 @@ export function gatherFacts(
   const nodes = listNodes(kube).then(({ items }) => items);
   const ours = (group: Group): boolean => group.tags[clusterTag(config.cluster)] === 'owned';
   const wanted = wantedObjects(config);
+  const controls = inspectControls(kube);
   const reads = {
     cluster: describeCluster(eks, config.cluster),
     admittedGroups: admittedGroups(eks, config.cluster),
@@ -107,7 +110,10 @@ export function gatherFacts(
     nodeClaims: config.removal.karpenter ? listNodeClaims(kube) : Promise.resolve([]),
     ledger: inspectLedger(kube, clock.now()),
     poolsLedger: inspectPoolsLedger(kube, clock.now()),
-    controls: inspectControls(kube),
+    controls,
+    unwatched: Promise.all([nodes, controls]).then(([items, { value }]) =>
+      readUnwatched({ kube, config, now: clock.now() }, items, value),
+    ),
   };
   // A failure is reported by the checks that await it, and there may be none.
   void Promise.allSettled(Object.values(reads));

@@ -1,4 +1,4 @@
-import type { Event, Node, Pod } from 'kubernetes-types/core/v1.js';
+import type { Event, Node, PersistentVolumeClaim, Pod } from 'kubernetes-types/core/v1.js';
 import * as z from 'zod/mini';
 import { InputError } from '../../shared/basics/errors.js';
 import { readDocuments } from '../../shared/input/document.js';
@@ -7,7 +7,7 @@ import { type Locate, parseOrRefuse, refuse } from '../../shared/input/problems.
 import { displayName } from '../../shared/input/text.js';
 import { type NodeView, viewNode } from '../../shared/kube/node.js';
 import { type PodView, viewPod, WORKLOAD_KINDS } from '../../shared/kube/pod.js';
-import { viewPodEvent, withStartFailures } from '../../shared/kube/start-failures.js';
+import { type PodEvent, storageClassOf, viewPodEvent, withStartFailures } from '../../shared/kube/start-failures.js';
 import type { WorkloadObject } from '../../shared/kube/workload.js';
 import { type ListedWorkload, listedWorkload } from '../cluster/workloads.js';
 
@@ -49,15 +49,25 @@ const nodeSchema = z.object({
   status: z.nullish(z.object({ conditions, volumesInUse: z.nullish(z.array(z.string())) })),
 });
 
+const containerRun = z.nullish(z.object({ startedAt: time }));
+
 const containerStatuses = listOf({
   restartCount: amount,
   started: z.nullish(z.boolean()),
-  state: z.nullish(z.object({ waiting: z.nullish(z.object({ reason: text })) })),
+  state: z.nullish(
+    z.object({ waiting: z.nullish(z.object({ reason: text })), running: containerRun, terminated: containerRun }),
+  ),
 });
 
 const boundPodSchema = z.object({
   metadata: named,
-  spec: z.object({ nodeName: text, terminationGracePeriodSeconds: amount, tolerations, volumes: listOf({}) }),
+  spec: z.object({
+    nodeName: text,
+    terminationGracePeriodSeconds: amount,
+    tolerations,
+    hostNetwork: z.nullish(z.boolean()),
+    volumes: listOf({ persistentVolumeClaim: z.nullish(z.object({ claimName: text })) }),
+  }),
   status: z.nullish(
     z.object({
       phase: text,
@@ -73,10 +83,14 @@ const boundPodSchema = z.object({
 const eventSchema = z.object({
   involvedObject: z.object({ uid: text }),
   reason: text,
+  message: text,
+  firstTimestamp: time,
   lastTimestamp: time,
   eventTime: time,
   series: z.nullish(z.object({ lastObservedTime: time })),
 });
+
+const claimSchema = z.object({ metadata: named, spec: z.nullish(z.object({ storageClassName: text })) });
 
 const share = z.optional(z.union([z.number(), z.string()]));
 
@@ -103,12 +117,14 @@ export const newPodSchema = z.object({
   }),
 });
 
-interface Dump {
+export interface Dump {
   nodes: NodeView[];
   pods: PodView[];
   /** Undefined unless they were asked for. */
   workloads?: ListedWorkload[];
-  events: Event[];
+  events: PodEvent[];
+  /** By claim, as `namespace/name`. */
+  storageClasses: Map<string, string>;
 }
 
 const EXPECTED = 'expected the output of kubectl get nodes,pods -A -o json';
@@ -145,7 +161,10 @@ function collect(dump: Dump, locate: Locate, value: unknown, path: PropertyKey[]
     parseOrRefuse(boundPodSchema, value, locate, path);
     dump.pods.push(viewPod(value as Pod));
   } else if (kind === 'Event' && 'involvedObject' in (value as object)) {
-    dump.events.push(parseOrRefuse(eventSchema, value, locate, path) as Event);
+    dump.events.push(viewPodEvent(parseOrRefuse(eventSchema, value, locate, path) as Event));
+  } else if (kind === 'PersistentVolumeClaim') {
+    const storageClass = storageClassOf(parseOrRefuse(claimSchema, value, locate, path) as PersistentVolumeClaim);
+    if (storageClass) dump.storageClasses.set(...storageClass);
   } else if (workloadKind && dump.workloads && isBuiltIn(value)) {
     parseOrRefuse(workloadSchema, value, locate, path);
     dump.workloads.push(listedWorkload(workloadKind, value as WorkloadObject));
@@ -156,15 +175,17 @@ function collect(dump: Dump, locate: Locate, value: unknown, path: PropertyKey[]
   for (const [index, item] of (items ?? []).entries()) collect(dump, locate, item, [...path, 'items', index], itemKind);
 }
 
-/** The nodes and pods in kubectl's output, with what its Events say about pods that cannot start. Other kinds are passed over. */
-export async function readDump(file: string, withWorkloads = false): Promise<Omit<Dump, 'events'>> {
+/** What a plan needs of kubectl's output, with what its Events say about pods that cannot start. Other kinds are passed over. */
+export async function readDump(file: string, withWorkloads = false): Promise<Dump> {
   const documents = await readDocuments(file, { maxBytes: MAX_BYTES.jsonDump, dialect: 'kubernetes' });
   if (documents.length === 0) throw new InputError(`${displayName(file)}: is empty; ${EXPECTED}`);
-  const dump: Dump = { nodes: [], pods: [], workloads: withWorkloads ? [] : undefined, events: [] };
-  for (const { value, locate } of documents) collect(dump, locate, value, []);
-  return {
-    nodes: dump.nodes,
-    workloads: dump.workloads,
-    pods: withStartFailures(dump.pods, dump.events.map(viewPodEvent)),
+  const dump: Dump = {
+    nodes: [],
+    pods: [],
+    workloads: withWorkloads ? [] : undefined,
+    events: [],
+    storageClasses: new Map(),
   };
+  for (const { value, locate } of documents) collect(dump, locate, value, []);
+  return { ...dump, pods: withStartFailures(dump.pods, dump.events) };
 }

@@ -6,9 +6,11 @@ import { paint, type Style, wrap } from '../terminal/output.js';
 import { adviseMedic } from '../terminal/suggestions.js';
 import { claimLines } from './claims.js';
 import { controlLines } from './controls.js';
+import { missingNodeLines } from './missing-nodes.js';
 import { age, nodeTable } from './node-table.js';
 import { describeRoll } from './roll.js';
 import type { GroupStatus, SlotStatus, StatusReport, SweepStatus } from './shape.js';
+import { unwatchedLines } from './unwatched.js';
 
 const MOST_SLOTS_SHOWN = 5;
 
@@ -97,5 +99,6 @@ export function statusLines(report: StatusReport, { aim, clock, where }: Session
     lines.push('', ...groupLines(group, context), ...(nodes.length > 0 ? nodeTable(nodes, context.now) : []));
   }
   if (report.nodes.length === 0) lines.push('', 'No node is marked or reported.');
+  lines.push(...missingNodeLines(report.missingNodes), ...unwatchedLines(report.unwatched));
   return [...lines, ...poolLines(report, context), ...claimLines(report.claims)];
 }

@@ -12,7 +12,9 @@ import type { Session } from '../session/session.js';
 import { readClaims } from './claims.js';
 import { controlStatus } from './controls.js';
 import { groupStatuses } from './groups.js';
+import { missingNodeStatuses } from './missing-nodes.js';
 import { type NodeStatus, type StatusReport, type SweepStatus, shownTime } from './shape.js';
+import { unwatchedStatus } from './unwatched.js';
 
 const sweepStatus = (ledger: Lockable, now: number): SweepStatus => ({
   ...ledger.lastSweep,
@@ -53,7 +55,7 @@ function nodeStatus(plan: NodePlan, pods: readonly PodView[], { aim, clock }: Se
 const withPlainText = (report: StatusReport): StatusReport =>
   JSON.parse(JSON.stringify(report), (_, value) => (typeof value === 'string' ? plain(value, 2000) : value));
 
-/** Reads nodes, the pods on marked ones, and our ConfigMaps. */
+/** Reads nodes, the pods on marked ones, pending pods, and our ConfigMaps. */
 export async function readStatus(session: Session): Promise<StatusReport> {
   const { kube, clock } = session;
   const { items } = await listNodes(kube);
@@ -78,6 +80,8 @@ export async function readStatus(session: Session): Promise<StatusReport> {
     lastSweep: sweepStatus(ledger.value, now),
     lastPoolSweep: sweepStatus(pools.value, now),
     ...controlStatus(items, ledger.value, controls.value, session),
+    unwatched: await unwatchedStatus(items, controls.value, session),
+    missingNodes: missingNodeStatuses(items, ledger.value),
     groups: groupStatuses(rows, items, ledger.value, history, now),
     nodes: rows.map(({ status }) => status),
     pools: pools.value.standing,

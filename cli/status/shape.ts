@@ -1,10 +1,11 @@
 // What `status -o json` prints. Times are in ISO 8601, and are left out where a stored one is no real time.
 import { timestamp } from '../../shared/basics/time.js';
 import type { ClaimState } from '../../shared/claims/claim.js';
-import type { Suggestion } from '../../shared/names/commands.js';
+import type { Advice, Suggestion } from '../../shared/names/commands.js';
 import type { Decision, NodeAction } from '../../shared/names/events.js';
 import type { PoolsLedger } from '../../shared/state/pools.js';
 import { storedTime } from '../../shared/state/stored.js';
+import type { UnwatchedNode } from '../cluster/unwatched.js';
 
 export interface NodeStatus extends Decision<NodeAction> {
   /** The gate that holds the node. */
@@ -87,6 +88,15 @@ export interface UncountedReport {
   until?: string;
 }
 
+/** An instance that has had no Node throughout `joinTimeout`. */
+export interface MissingNodeStatus extends Advice {
+  instanceId: string;
+  group: string;
+  since?: string;
+  /** Why the reaper does not end it. */
+  heldBy?: string;
+}
+
 export interface SweepStatus {
   at?: string;
   dryRun?: boolean;
@@ -115,6 +125,8 @@ export interface StatusReport {
   mutes: MuteStatus[];
   outages: OutageStatus[];
   uncounted: UncountedReport[];
+  unwatched: UnwatchedNode[];
+  missingNodes: MissingNodeStatus[];
   groups: GroupStatus[];
   nodes: NodeStatus[];
   pools: PoolsLedger['standing'];

@@ -6,14 +6,29 @@ import { story } from './story.js';
 console.log('node-medic, on a stand-in cluster and a stand-in AWS. Times are simulated.');
 
 await story(
-  '1. A checker reports a node whose job is still running',
-  { group: { name: 'web', size: 3 }, shown: ['Reported', 'PodsRunning', 'Terminated'] },
+  '1. Storage fails on one node: its old job runs on, but new pods hang',
+  {
+    config: { health: { stuckPods: true } },
+    group: { name: 'web', size: 3 },
+    shown: ['Reported', 'Terminated'],
+  },
   async ({ world, medic, say }) => {
-    await world.addPod({ name: 'training', node: 'web-1' });
-    await medic.deliver(world.report('web-1'));
+    const startJob = async (name: string, node: string): Promise<void> => {
+      await world.addVolume(name, { storageClass: 'ebs' });
+      await world.addPod({ name, node, volume: name, ownerName: name });
+    };
+    await startJob('training', 'web-1');
+    await medic.sweepFor(1);
+    world.breakPods({ failsWith: 'FailedMount', node: 'web-1' });
+    for (const name of ['a', 'b', 'c']) await startJob(name, 'web-1');
+    await startJob('d', 'web-2');
+    say('new pods: three on web-1, and one on web-2');
+    const evicted = () => world.wire.callsTo('create pods/eviction').map(({ name }) => name);
+    await medic.sweepUntil('the stuck pods are evicted', () => evicted().length > 0);
+    say(`${evicted().join(', ')} are evicted, so that they can run elsewhere; the old job runs on`);
     await medic.sweepFor(10);
     await world.finishPod('training');
-    say('the job ends');
+    say('the old job ends');
     await medic.sweepUntil('the replacement is Ready', async () => (await world.readyNodes()).includes('web-4'));
   },
 );

@@ -1,4 +1,8 @@
 # What `npm run sandbox` runs with, unless it is given --config.
+health:
+  stuckPods: true
+  missingNodes: true
+  conditions: [{ type: Ready, status: ["False", Unknown], for: 10m, mode: drain }]
 removal:
   watch: true
   karpenter: true

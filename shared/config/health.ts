@@ -44,9 +44,11 @@ const stuckPodsRule = z.strictObject({
 
 export type StuckPodsRule = z.output<typeof stuckPodsRule>;
 
+export const USUAL_STUCK_PODS_RULE: StuckPodsRule = stuckPodsRule.parse({});
+
 const stuckPods = z
   .union(
-    [z.boolean().transform((isOn) => isOn && stuckPodsRule.parse({})), stuckPodsRule],
+    [z.boolean().transform((isOn) => isOn && USUAL_STUCK_PODS_RULE), stuckPodsRule],
     'must be true, false or a rule with pods, for, mode and remedy',
   )
   .default(false)
