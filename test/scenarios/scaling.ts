@@ -348,6 +348,32 @@ describe('a pool of several groups', () => {
   });
 });
 
+describe('an on-demand node with only a pod of evictLast', () => {
+  const removal = { evictLast: [{ matchLabels: { app: 'agent' } }] };
+  const idling = setting({ ...onDemand({ idleTimeout: '1m' }), removal }, { size: 1 });
+  const agent = { name: 'agent', owner: 'ReplicaSet', labels: { app: 'agent' } };
+
+  scenario('idles away', idling, async ({ world, medic, group, disrupted }) => {
+    await world.addPod({ ...agent, node: 'gpu-a-1' });
+    await medic.sweepUntil('the pool is at zero', () => group.desired === 0, 5);
+    expect([disrupted(), published(world).filter((reason) => reason === 'NodeIdle')]).toEqual([
+      ['agent'],
+      ['NodeIdle'],
+    ]);
+  });
+
+  const keepers = {
+    'is protected': { node: 'gpu-a-1', annotations: { 'karpenter.sh/do-not-disrupt': 'true' } },
+    'asks for the pool, and so would only launch another node': { pool: 'gpu' },
+  };
+  for (const [what, more] of Object.entries(keepers))
+    scenario(`stays if the pod ${what}`, idling, async ({ world, medic }) => {
+      await world.addPod({ ...agent, ...more });
+      await medic.sweepFor(4);
+      expect([await nodeOf(world, 'agent'), published(world).includes('NodeIdle')]).toEqual(['gpu-a-1', false]);
+    });
+});
+
 describe('an on-demand group', () => {
   scenario(
     "learns nothing from a zonal shift's taint",

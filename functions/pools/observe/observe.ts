@@ -3,7 +3,7 @@ import { groupBy, lookUp } from '../../../shared/basics/collections.js';
 import { messageOf } from '../../../shared/basics/errors.js';
 import { byText } from '../../../shared/basics/text.js';
 import { listClaims } from '../../../shared/claims/claim.js';
-import { poolOf, rulesOf } from '../../../shared/config/policy.js';
+import { policyOf, poolOf, rulesOf } from '../../../shared/config/policy.js';
 import { servesQueue } from '../../../shared/config/pool-shape.js';
 import { listDaemonSets, listNodes, podsOn } from '../../../shared/kube/api.js';
 import { type NodeView, otherManager } from '../../../shared/kube/node.js';
@@ -61,7 +61,8 @@ async function readGroup(
     group = { ...group, ...described, pool: poolOf(config, described) };
     const isShort = group.pool?.onDemand && [...bare.machines.values()].filter(isMember).length < bare.desired;
     const launchFailure = isShort && !bare.weighted ? await autoScaling.launchFailure(bare) : undefined;
-    return { ...group, pods: await readPods(runtime, group), launchFailure };
+    const { evictLast } = policyOf(config, group.pool);
+    return { ...group, pods: await readPods(runtime, group), launchFailure, evictLast };
   } catch (error) {
     errors.push(error);
     return { ...group, readError: messageOf(error) };

@@ -6,6 +6,7 @@ import { holdsSlot, isInOurStandby, quarantinedAt } from '../../../shared/lifecy
 import { withMoves } from '../../../shared/lifecycle/notes.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { atMost, type Mode, mayMoveServices, waitsForPods } from '../../../shared/names/modes.js';
+import { leavesWhenIdle } from '../../../shared/pods/idle.js';
 import type { PlanContext } from '../model/context.js';
 import { quietUntil } from '../model/context.js';
 import type { Candidate, Marked, NodePlan } from '../model/node-plan.js';
@@ -66,10 +67,11 @@ export function blockingPods({ state, next }: NodePlan, pods: readonly PodView[]
 }
 
 /** Why an idle node stays after all. */
-function stillNeeded({ pool, node }: OwnNode, isEmpty: boolean): string | undefined {
+function stillNeeded({ pool, node, policy }: OwnNode, running: readonly PodView[], now: number): string | undefined {
   if (!pool?.onDemand) return 'Its group is not an on-demand pool, so it stays.';
   const annotation = keptFromIdling(node);
   if (annotation) return `The annotation ${annotation} keeps it, so it stays.`;
+  const isEmpty = running.every((pod) => leavesWhenIdle(pod, policy.evictLast, now));
   return isEmpty ? undefined : 'A pod runs on it again, so it stays.';
 }
 
@@ -93,7 +95,7 @@ export function assess(marked: Marked, { pods }: Snapshot, context: PlanContext)
   const nodePods = sortPods(observed, rules, now);
   const empty = nodePods.running.length === 0;
   const { planned, idle: isOnlyIdle = false } = marked.next;
-  const cause = isOnlyIdle && stillNeeded(state, empty);
+  const cause = isOnlyIdle && stillNeeded(state, nodePods.running, now);
   if (cause) return releaseIdle(state, context, cause);
   const mustShrink = isOnlyIdle || (planned !== undefined && shrink && !isInOurStandby(state));
   // A second call could not decrement, and would get the node replaced. So wait until the first has surely failed.
