@@ -6,9 +6,10 @@ import { drain } from './drain.js';
 import { latency } from './latency.js';
 import { poolLoad, poolReaction } from './pools.js';
 import { scale } from './scale.js';
+import { services } from './services.js';
 import { admission, coldStart } from './start-up.js';
 
-const usual = { coldStart, admission, latency, poolReaction, badDays, drain, scale };
+const usual = { coldStart, admission, latency, poolReaction, badDays, drain, services, scale };
 // It writes and patches 50,000 pods, so it runs only when it is named.
 const benchmarks = { ...usual, poolLoad };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(usual);

@@ -2,22 +2,14 @@ import { describe, expect } from 'vitest';
 import { failure } from '../../sandbox/cluster/routes.js';
 import { cli } from '../support/cli.js';
 import { mark, removal } from '../support/marks.js';
+import { onNode } from '../support/services.js';
 import { scenario } from './scenario.js';
 
 const moving = removal({ moveServices: true });
 const ALWAYS = Number.POSITIVE_INFINITY;
 
-/** Gives the workloads that `add` makes all their pods on web-1. */
-async function onFirstNode(world, add) {
-  const cordon = (unschedulable) =>
-    Promise.all(['web-2', 'web-3'].map((name) => world.patchNode(name, { spec: { unschedulable } })));
-  await cordon(true);
-  await add();
-  await cordon(null);
-}
-
 const addEveryKind = (world) =>
-  onFirstNode(world, async () => {
+  onNode(world, 'web-1', async () => {
     await world.addDeployment({ name: 'blog', replicas: 1 });
     await world.addDeployment({ name: 'shop', replicas: 4 });
     await world.addDeployment({ name: 'wiki', replicas: 1, controller: { strategy: { type: 'Recreate' } } });
@@ -63,7 +55,7 @@ describe('with moveServices', () => {
   });
 
   scenario('mark works without the right to read workloads', moving, async ({ world, command }) => {
-    await onFirstNode(world, () => world.addDeployment({ name: 'blog', replicas: 1 }));
+    await onNode(world, 'web-1', () => world.addDeployment({ name: 'blog', replicas: 1 }));
     world.wire.intercept(
       ({ action }) => /(deployments|sets)$/.test(action),
       () => failure(403, 'forbidden'),
@@ -83,7 +75,7 @@ describe('with moveServices', () => {
   });
 
   scenario('status names the workload that a slot waits for', moving, async ({ world, medic, command, terminated }) => {
-    await onFirstNode(world, () => world.addStatefulSet({ name: 'db', replicas: 1 }));
+    await onNode(world, 'web-1', () => world.addStatefulSet({ name: 'db', replicas: 1 }));
     world.breakPods({ failsWith: 'NeverReady' });
     await world.taint('web-1', mark('surge'));
     await medic.sweepUntil('the node goes', () => terminated().length > 0);
@@ -95,7 +87,7 @@ describe('with moveServices', () => {
   });
 
   scenario('history counts a restarted pod once', moving, async ({ world, medic, command, terminated }) => {
-    await onFirstNode(world, async () => {
+    await onNode(world, 'web-1', async () => {
       await world.addDeployment({ name: 'blog', replicas: 1 });
       await world.addDeployment({ name: 'shop', replicas: 2 });
     });
@@ -109,7 +101,7 @@ describe('with moveServices', () => {
     'uninstall leaves our annotation, since taking it off would restart the pods again',
     moving,
     async ({ world, medic, command }) => {
-      await onFirstNode(world, () => world.addDeployment({ name: 'blog', replicas: 1 }));
+      await onNode(world, 'web-1', () => world.addDeployment({ name: 'blog', replicas: 1 }));
       world.breakPods({ failsWith: 'NeverReady' });
       await world.taint('web-1');
       await medic.sweepFor(2);
@@ -138,7 +130,7 @@ describe('with moveServices', () => {
   );
 
   scenario('plan decides from the workloads in a dump, and says when they are missing', moving, async ({ world }) => {
-    await onFirstNode(world, () => world.addDeployment({ name: 'shop', replicas: 4 }));
+    await onNode(world, 'web-1', () => world.addDeployment({ name: 'shop', replicas: 4 }));
     await world.taint('web-1');
     const everything = ['Node', 'Pod', 'Deployment', 'ReplicaSet', 'StatefulSet'];
     const says = (text) => ({ nodes: [{ message: expect.stringContaining(text) }] });
