@@ -43,6 +43,9 @@ export class Weather {
   private async carry(call, perform) {
     const { random, world, referee, note } = this.stage;
     const isAws = call.action.includes(':');
+    // A write takes effect at the end of its latency, and a read at the start.
+    const takes = this.stage.medic.latency[isAws ? 'aws' : 'kube'];
+    referee.sentAt.set(call, world.clock.now() - takes);
     const isChange = isWrite(call) && !isBookkeeping(call);
     // The dangerous moments are few, so they get more than their share of bad luck.
     const share = isChange ? 0.06 : 0.004;
@@ -64,11 +67,10 @@ export class Weather {
     if (random.chance(risk / 3)) {
       const stall = random.between(1, 9) * SECOND;
       this.delay(call, `stalls for ${stall / SECOND}s`, world.clock.now() + stall);
-      referee.noteStall(call);
       await world.clock.sleep(stall);
     }
 
-    const reply = await referee.watch(call, perform);
+    const reply = await referee.watch(call, perform, isWrite(call) ? 0 : takes);
     if (isChange) note(() => [describeCall(call), ...outcomeOf(call, reply)].join(' '));
     if (!random.chance(isAws ? risk * 2 : risk / 2)) return reply;
     this.spoil(call, 'loses its reply');

@@ -62,7 +62,7 @@ export class Referee extends View {
   }
 
   /** Lets one call of the product take effect, under the eyes of the checks. */
-  async watch(call, perform) {
+  async watch(call, perform, replyTakes) {
     const { action, name } = call;
     const pod = (action === 'create pods/eviction' || action === 'delete pods') && this.pod(call);
     const node = action === 'patch nodes' && this.node(name);
@@ -73,7 +73,8 @@ export class Referee extends View {
     this.tell('calling', call);
     const reply = await perform();
     if (pod) this.tell('disrupted', pod, { call, isAccepted: reply.status < 300 });
-    if (reply.status === 200 && (node || action === 'get nodes')) this.noteLook(call, reply.body);
+    if (reply.status === 200 && (node || action === 'get nodes'))
+      this.noteLook(call, reply.body, this.now() + replyTakes);
     if (reply.status === 200 && node) this.tell('patched', node, { call, after: reply.body });
     if (claimed && reply.status === 200) this.tell('terminated', claimed, call);
     this.tell('called', call, reply);

@@ -33,10 +33,10 @@ export class View {
   lostAt = { ledger: NEVER, pools: NEVER, history: NEVER, controls: NEVER };
   /** Describe calls show the past until then. */
   staleUntil = NEVER;
-  /** By Lambda instance, then by node. */
+  /** By Lambda instance. */
   private readonly looks = new Map();
-  /** By call that has stalled, then by node. */
-  private readonly looksAtSending = new Map();
+  /** By call. */
+  readonly sentAt = new WeakMap();
 
   constructor(readonly world) {}
 
@@ -65,19 +65,15 @@ export class View {
     return stored ? JSON.parse(Object.values<string>(stored.data)[0]).entries : [];
   }
 
-  noteLook({ sender }, node) {
-    if (!this.looks.has(sender)) this.looks.set(sender, new Map());
-    this.looks.get(sender).set(node.metadata.name, { node, at: this.now() });
+  noteLook({ sender }, node, arrivesAt) {
+    if (!this.looks.has(sender)) this.looks.set(sender, []);
+    this.looks.get(sender).push({ node, at: this.now(), arrivesAt });
   }
 
-  /** Nothing that its sender sees from now on can call it back. */
-  noteStall(call) {
-    this.looksAtSending.set(call, new Map(this.looks.get(call.sender)));
-  }
-
-  /** Window: the node can change between a run's last look at it and its next call. */
+  /** Window: the node can change between a run's last look at it and its next call. A later reply cannot call that back. */
   authorises(call, name, test) {
-    const look = (this.looksAtSending.get(call) ?? this.looks.get(call.sender))?.get(name);
+    const isKnown = ({ node, arrivesAt }) => node.metadata.name === name && arrivesAt <= this.sentAt.get(call);
+    const look = this.looks.get(call.sender)?.findLast(isKnown);
     return [this.node(name), this.now() - look?.at < OLDEST_LOOK && look.node].some((node) => node && test(node));
   }
 }
