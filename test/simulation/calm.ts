@@ -1,24 +1,25 @@
-import { pathOf } from '../../sandbox/cluster/routes.js';
 import { sqsBatch } from '../../sandbox/deployment.js';
 import { MINUTE } from '../../shared/basics/time.js';
-import { applyClaim, CLAIMS } from './actions/workloads.js';
-import { BAD, modeOf, needsPool } from './referee/view.js';
+import { BAD, marksOn, putMark } from './features/marks.js';
+import { SOURCES } from './features/reports.js';
+import { historyOf } from './referee/history.js';
+import { needsPool } from './referee/pools.js';
 
 const MOST_ROUNDS = 30;
 
 /** What is left after the first rounds waits for a long timer, such as the outage guard's hour. */
-const lengthOf = (round) => (round < 6 ? 3 : 12) * MINUTE;
+const lengthOf = (round) => (round < 4 ? 3 : 12) * MINUTE;
 
 const OURS = /do-not-(disrupt|repair)$|scale-down-disabled$|load-balancers$|^node-medic\/(status|removal)$/;
 
 const statusOf = ({ metadata }) => metadata.annotations?.['node-medic/status'] ?? '';
 
 /** What is still amiss. */
-async function leftovers({ world, medic, referee, userCordons }) {
+async function leftovers({ world, medic, userCordons }) {
   const { groups } = await medic.ledger();
   const nodes = world.cluster.list('nodes');
   return [
-    ...nodes.filter(modeOf).map((node) => `${node.metadata.name} is still marked: ${statusOf(node)}`),
+    ...nodes.flatMap((node) => marksOn(world, node).map(() => `${node.metadata.name} is marked: ${statusOf(node)}`)),
     ...nodes
       .filter(({ spec, metadata }) => spec.unschedulable && !userCordons.has(metadata.name))
       .map(({ metadata }) => `${metadata.name} is cordoned`),
@@ -35,16 +36,17 @@ async function leftovers({ world, medic, referee, userCordons }) {
       .list('pods')
       .filter(needsPool)
       .map(({ metadata }) => `${metadata.name} has not run`),
-    ...referee.history().flatMap(({ id, unconfirmed }) => (unconfirmed ? `the record ${id} is unconfirmed` : [])),
+    ...historyOf(world).flatMap(({ id, unconfirmed }) => (unconfirmed ? `the record ${id} is unconfirmed` : [])),
     ...Object.values<any>(groups).flatMap(({ slots }) => slots.map(({ instanceId }) => `${instanceId} has a slot`)),
   ];
 }
 
 /** People do what the alarms and the nodes' statuses ask. */
-async function answerAlarms({ world, medic, referee, run }, round) {
+async function answerAlarms(stage, round) {
+  const { world, medic, referee, run } = stage;
   const held = world.cluster.list('nodes').filter((node) => statusOf(node).startsWith('Outage'));
   const withdrawals = held.flatMap(({ metadata }) =>
-    ['a', 'b'].map((source) => world.report(metadata.name, {}, 'Node Healthy', source)),
+    SOURCES.map((source) => world.report(metadata.name, {}, 'Node Healthy', source)),
   );
   if (withdrawals.length > 0) await run('intake', sqsBatch(withdrawals));
   for (const name of world.kubelet.dead)
@@ -54,36 +56,25 @@ async function answerAlarms({ world, medic, referee, run }, round) {
     const machine = world.instanceOf(node.metadata.name);
     if (statusOf(node).startsWith('GroupAtMaximum')) machine.group.max += machine.weight ?? 1;
     // The guard rightly holds for as long as most of a group is dead, and tells people to mark the nodes that really are bad.
-    const isLongDead = round >= 12 && world.kubelet.dead.has(node.metadata.name);
+    const isLongDead = round >= 10 && world.kubelet.dead.has(node.metadata.name);
     const isTrueOutage = isLongDead && statusOf(node).startsWith('Outage');
     // A dead node never idles away, so whoever has called off its removal has to think again.
-    const wasSpared = isLongDead && machine.group.name === 'pool' && !modeOf(node);
+    const wasSpared = isLongDead && machine.group.name === 'pool' && marksOn(world, node).length === 0;
     const asksForMark = /^RemedyNotAllowed|^RebootTimeout|^ZoneBalance.*mark the node again/.test(statusOf(node));
-    if (!isTrueOutage && !wasSpared && !asksForMark) continue;
-    await world.untaint(machine.nodeName);
-    await world.taint(machine.nodeName, `${BAD}=drain:NoSchedule`);
-    referee.tell('markChanged', machine);
+    if (isTrueOutage || wasSpared || asksForMark) await putMark(stage, machine, BAD, 'drain', 'NoSchedule');
   }
-  if (world.cluster.list('nodes').some((node) => statusOf(node).startsWith('ReplacementsFailing')))
-    await medic.resume();
+  if (!world.cluster.list('nodes').some((node) => statusOf(node).startsWith('ReplacementsFailing'))) return;
+  referee.tell('resumed');
+  await medic.resume();
 }
 
-/** Faults stop and the services are taken down. From then on, everything has to come to an end. */
+/** Faults stop. From then on, everything has to come to an end. */
 export async function calmDown(stage) {
-  const { world, referee, run, has } = stage;
-  await world.call('DELETE', pathOf('poddisruptionbudgets', 'default', 'app'));
-  for (const { metadata } of world.cluster.list('replicasets')) {
-    await world.call('DELETE', pathOf('replicasets', 'default', metadata.name));
-    for (const pod of await world.podsOf(metadata.name)) await world.kubelet.removePod(pod);
-  }
-  if (has('claims'))
-    for (const claim of CLAIMS) await applyClaim(world, claim, { count: 1, max: 2, start: 'OnDemand' });
+  const { world, referee, schedule } = stage;
   let amiss = [];
   for (let round = 0; round < MOST_ROUNDS && !referee.violation; round++) {
     await answerAlarms(stage, round);
-    const errors = [];
-    for (const name of has('pool') ? ['pools', 'reaper'] : ['reaper'])
-      await run(name, {}).catch((error) => errors.push(error.stack));
+    const errors = await schedule.sweep();
     referee.tell('sweptCalmly');
     await world.advance(lengthOf(round));
     amiss = [...(await leftovers(stage)), ...errors];

@@ -79,12 +79,11 @@ export class Weather {
 
   private spoil(call, how, until?) {
     this.delay(call, how, until);
-    this.stage.referee.tell('failed', call);
+    if (isWrite(call) && !isBookkeeping(call)) this.stage.referee.tell('interrupted');
   }
 
   private delay(call, how, until = this.stage.world.clock.now()) {
     this.stage.note(() => `${describeCall(call)} ${how}`);
-    this.stage.referee.tell('delayed', call);
     if (!/^(autoscaling|ec2|eks):/.test(call.action)) this.stage.referee.tell('troubled', until);
   }
 }

@@ -1,6 +1,11 @@
 import { MINUTE } from '../../../shared/basics/time.js';
 import type { View } from './view.js';
 
+export function historyOf({ cluster }) {
+  const stored = cluster.get('configmaps', 'history', 'node-medic');
+  return stored ? JSON.parse(Object.values<string>(stored.data)[0]).entries : [];
+}
+
 /** Every machine that we have terminated has exactly one record of that in the history, and no other machine has one. */
 export class HistoryCheck {
   private readonly terminatedAt = new Map<string, number>();
@@ -16,20 +21,24 @@ export class HistoryCheck {
     this.endedOtherwise.add(id);
   }
 
+  consolidated({ id }) {
+    this.endedOtherwise.add(id);
+  }
+
   over() {
     const { view } = this;
-    const recorded = view
-      .history()
+    const recorded = historyOf(view.world)
       .filter(({ outcome }) => outcome === 'terminated')
       .map(({ instanceId }) => instanceId);
     for (const [id, at] of this.terminatedAt) {
       const count = recorded.filter((each) => each === id).length;
-      // Window: a record is written up to a lease before its call, and goes with the ConfigMap.
-      const wasDeleted = view.lostAt.history > at - MINUTE;
-      view.require(count === 1 || (count === 0 && wasDeleted), `the termination of ${id} has ${count} history records`);
+      // A record is written up to a lease before its call, and goes with the ConfigMap.
+      const ConfigMapDeleted = count === 0 && view.lostAt.history > at - MINUTE;
+      view.require(count === 1, `the termination of ${id} has ${count} history records`, { ConfigMapDeleted });
     }
-    // Window: if AWS ends a machine while our own call for it has no answer, nobody can tell who did it.
-    const unfounded = recorded.find((id) => !this.terminatedAt.has(id) && !this.endedOtherwise.has(id));
-    view.require(!unfounded, `the history says that ${unfounded} was terminated, and it was not`);
+    for (const id of recorded) {
+      const what = `the history says that we terminated ${id}, and we did not`;
+      view.require(this.terminatedAt.has(id), what, { EndedByBoth: this.endedOtherwise.has(id) });
+    }
   }
 }

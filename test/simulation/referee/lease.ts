@@ -25,8 +25,8 @@ export class LeaseCheck {
     if (!/^(autoscaling|ec2|eks):/.test(action) || !isWrite(call)) return;
     const lock = lockIn(view.world.cluster.get('configmaps', LEDGERS[who], 'node-medic'));
     const holdsLease = this.owners.get(lock?.holder) === sender && view.now() < lock?.until;
-    // Window: a lease goes with its ledger, and its holder learns of that only at its next look.
-    const wasDeleted = view.now() - view.lostAt[LEDGERS[who]] < MINUTE;
-    view.require(holdsLease || wasDeleted, `${who}'s ${action} outlived its lease`);
+    // A lease goes with its ledger, and its holder learns of that only at its next look.
+    const ConfigMapDeleted = view.now() - view.lostAt[LEDGERS[who]] < MINUTE;
+    view.require(holdsLease, `${who}'s ${action} outlived its lease`, { ConfigMapDeleted });
   }
 }

@@ -1,31 +1,40 @@
 import { CORDON, isReady, tolerates } from '../../../sandbox/cluster/matching.js';
 import { scriptOf } from '../../../sandbox/cluster/script.js';
 import { MINUTE } from '../../../shared/basics/time.js';
-import { evicts, modeOf, type View } from './view.js';
+import { evicts } from './requests.js';
+import { isProtected, type View } from './view.js';
+
+/** A pod that has failed to start for this long does not keep its node. */
+const START_PATIENCE = 5 * MINUTE;
 
 /** No machine is ended under a running pod, and a pod that comes back is not evicted over and over. */
 export class PodsCheck {
-  /** By node, then by controller: how often its pod was evicted in this removal. */
-  private readonly evictions = new Map<string, Map<string, number>>();
-  /** The controllers whose pod has ever been evicted and could come back. */
+  /** By machine, then by workload: how often its pod was evicted in this removal. */
+  private readonly evictions = new Map<object, Map<string, number>>();
+  /** The workloads whose pod has been evicted and could come back. */
   private readonly returning = new Set<string>();
   private readonly takenDownAt = new Map();
 
   constructor(private readonly view: View) {}
 
-  disrupted(pod, { isAccepted }) {
+  evicted(pod, _call, isAccepted) {
     const { app } = pod.metadata.labels ?? {};
-    const { nodeName } = pod.spec;
-    if (!isAccepted || pod.metadata.deletionTimestamp || !tolerates(pod, CORDON)) return;
+    if (!app || !isAccepted || pod.metadata.deletionTimestamp || !tolerates(pod, CORDON)) return;
     this.returning.add(app);
-    const counts = this.evictions.get(nodeName) ?? new Map();
-    this.evictions.set(nodeName, counts.set(app, (counts.get(app) ?? 0) + 1));
-    this.view.require(counts.get(app) <= 2, `the pod of ${app} was evicted ${counts.get(app)} times from ${nodeName}`);
+    const machine = this.view.world.instanceOf(pod.spec.nodeName);
+    const counts = this.evictions.get(machine) ?? new Map();
+    this.evictions.set(machine, counts.set(app, (counts.get(app) ?? 0) + 1));
+    const what = `the pod of ${app} was evicted ${counts.get(app)} times from ${pod.spec.nodeName}`;
+    this.view.require(counts.get(app) <= 2, what);
   }
 
-  /** A new mark may start a new removal, or go on with the old one. */
-  markChanged(machine) {
-    this.evictions.delete(machine?.nodeName);
+  /** A new request may start a new removal. */
+  requestChanged(machine) {
+    this.evictions.delete(machine);
+  }
+
+  uncordoned(machine) {
+    this.evictions.delete(machine);
   }
 
   terminated(machine, call) {
@@ -41,24 +50,42 @@ export class PodsCheck {
     this.view.require(!(this.view.now() - this.takenDownAt.get(machine) < MINUTE), what);
   }
 
-  private takenDown(machine, call) {
-    const { nodeName } = machine;
-    const [pod] = this.view.runningOn(nodeName).filter((each) => !this.mayBeLeft(each, call));
-    this.view.require(!pod, `${nodeName} was taken down under the running pod ${pod?.metadata.name}`);
-    this.takenDownAt.set(machine, this.view.now());
+  /** Our cordon makes a node look unneeded, so we have to keep autoscalers off the jobs that we wait for. */
+  consolidated(machine, autoscaler) {
+    const { view } = this;
+    const pods = view.cordoned.has(machine) && !evicts(view.wishFor(machine)) ? view.runningOn(machine.nodeName) : [];
+    const what = `${autoscaler} took ${machine.nodeName}, which we hold, from under the running pod ${pods[0]?.metadata.name}`;
+    view.countHarm(view.require(pods.length === 0, what), machine, pods);
   }
 
-  private mayBeLeft(pod, call) {
-    const { deletionTimestamp, creationTimestamp } = pod.metadata;
-    const { nodeName } = pod.spec;
-    const age = this.view.now() - Date.parse(creationTimestamp);
-    if (deletionTimestamp && !isReady(this.view.node(nodeName))) return true;
-    if (scriptOf(pod).failsWith) return age >= 5 * MINUTE;
-    if (!tolerates(pod, CORDON)) return false;
-    const isWarned = this.view.spotWarned.has(this.view.world.instanceOf(nodeName));
-    const mayEvict =
-      pod.metadata.labels.last || isWarned || this.view.authorises(call, nodeName, (node) => evicts(modeOf(node)));
-    // One that keeps coming back is left.
-    return this.view.hasJustPassedCordon(pod) || (mayEvict && this.returning.has(pod.metadata.labels.app));
+  private takenDown(machine, call) {
+    const { view } = this;
+    const { nodeName } = machine;
+    this.takenDownAt.set(machine, view.now());
+    const listed = view.lastLook(call, 'pods', nodeName);
+    for (const pod of view.runningOn(nodeName).filter((each) => !this.isGivenUp(each))) {
+      const { name, uid, labels } = pod.metadata;
+      const what = `${nodeName} was taken down under the running pod ${name}`;
+      const mayEnd = (wish) => (labels?.last || evicts(wish)) && (!isProtected(pod) || wish.isForced || wish.isUrgent);
+      const seen = listed?.find(({ metadata }) => metadata.uid === uid);
+      const LatePod = listed && (seen ? this.isGivenUp(seen) : tolerates(pod, CORDON));
+      // A pod that keeps coming back goes down with the machine.
+      const keepsComingBack = tolerates(pod, CORDON) && this.returning.has(labels?.app);
+      if (keepsComingBack && !LatePod) {
+        view.countHarm(view.requireWish(call, machine, mayEnd, what), machine, [pod]);
+      } else {
+        const cause = view.require(false, what, { LatePod });
+        if (!LatePod || !mayEnd(view.wishFor(machine))) view.countHarm(cause, machine, [pod]);
+      }
+    }
+  }
+
+  /** It never started, or no kubelet is left to finish its deletion. */
+  private isGivenUp(pod) {
+    const { metadata, spec, status } = pod;
+    if (metadata.deletionTimestamp && !isReady(this.view.node(spec.nodeName))) return true;
+    if (status.phase !== 'Pending' || isProtected(pod)) return false;
+    const patience = scriptOf(pod).failsWith ? START_PATIENCE : this.view.world.config.removal.startTimeout;
+    return this.view.now() - Date.parse(status.startTime ?? metadata.creationTimestamp) >= patience;
   }
 }

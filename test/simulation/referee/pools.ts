@@ -1,13 +1,21 @@
-import { isReady, taintOf } from '../../../sandbox/cluster/matching.js';
+import { isFinished, isReady, taintOf } from '../../../sandbox/cluster/matching.js';
 import { SECOND } from '../../../shared/basics/time.js';
-import { IDLE, isEnding, modeOf, needsPool, type View, WORKLOAD } from './view.js';
+import { isAsked } from './requests.js';
+import { isEnding, type View } from './view.js';
+
+/** The taint by which the scheduler knows whose node this is. */
+export const WORKLOAD = 'node-medic/workload';
 
 /** Two to judge the pod, one to see the idle timeout pass, and one for a claim's node to be freed. */
 const SWEEPS_TO_IDLE = 4;
 
+export const needsPool = (pod) => pod.metadata.labels?.team && !pod.metadata.labels.hopeless && !isFinished(pod);
+
 /** Two exclusive workloads never share a node, no cap is passed, and a node idles away neither early nor never. */
 export class PoolsCheck {
+  /** By node: when a pod last ran there; and when one did that was not bound late. */
   private readonly busyAt = new Map();
+  private readonly visiblyBusyAt = new Map();
   private readonly sweepsEmpty = new Map();
 
   constructor(private readonly view: View) {}
@@ -17,20 +25,17 @@ export class PoolsCheck {
     const owners = [];
     for (const machine of this.machines()) {
       const { nodeName } = machine;
-      const teams = new Set(view.runningOn(nodeName).flatMap(({ metadata }) => metadata.labels?.team ?? []));
-      const node = view.node(nodeName);
-      // Window: a pod that is bound late to an idle node can end before anyone has seen it.
-      if (teams.size > 0 && !taintOf(node, IDLE)) this.busyAt.set(nodeName, view.now());
+      const labels = view.runningOn(nodeName).map(({ metadata }) => metadata.labels ?? {});
+      const teams = new Set(labels.flatMap(({ team }) => team ?? []));
+      if (teams.size > 0) this.busyAt.set(nodeName, view.now());
+      if (labels.some(({ team, late }) => team && !late)) this.visiblyBusyAt.set(nodeName, view.now());
       view.require(teams.size <= 1, `two exclusive workloads share ${nodeName}`);
       // A node that is on its way out no longer counts, or its claim would get no replacement.
-      if (!isEnding(machine) && !modeOf(node)) owners.push(taintOf(node, WORKLOAD)?.value);
+      if (!this.isLeaving(machine)) owners.push(taintOf(view.node(nodeName), WORKLOAD)?.value);
     }
     const caps = view.world.config.pools[0]?.claims;
-    if (caps)
-      this.checkCaps(
-        owners.filter((owner) => owner?.includes('.')),
-        caps,
-      );
+    const claimants = owners.filter((owner) => owner?.includes('.'));
+    if (caps) this.checkCaps(claimants, caps);
   }
 
   calling({ action, input }) {
@@ -39,12 +44,14 @@ export class PoolsCheck {
     this.view.require(input.DesiredCapacity <= max, `the pool passed its cap: it grows to ${input.DesiredCapacity}`);
   }
 
-  terminated({ nodeName, decrements }, call) {
+  terminated(machine, call) {
     const { view } = this;
-    if (view.authorises(call, nodeName, modeOf)) return;
-    const idleFor = view.now() - (this.busyAt.get(nodeName) ?? 0);
-    const hasIdled = idleFor >= view.world.config.pools[0]?.onDemand.idleTimeout - SECOND;
-    view.require(hasIdled, `${nodeName} was terminated with no mark, before its idle timeout`);
+    const { nodeName, decrements, group } = machine;
+    if (group.name !== 'pool' || isAsked(view.lastLook(call, 'node', nodeName) ?? view.wishFor(machine))) return;
+    const { idleTimeout } = view.world.config.pools[0].onDemand;
+    const hasIdled = (times) => view.now() - (times.get(nodeName) ?? 0) >= idleTimeout - SECOND;
+    const what = `${nodeName} was terminated with no mark, before its idle timeout`;
+    view.require(hasIdled(this.busyAt), what, { UnseenChange: hasIdled(this.visiblyBusyAt) });
     view.require(decrements === 1, `the idle node ${nodeName} was replaced`);
   }
 
@@ -52,17 +59,20 @@ export class PoolsCheck {
   sweptCalmly() {
     const { view } = this;
     const isNeeded = view.world.cluster.list('pods').some(needsPool);
-    for (const { nodeName } of this.machines()) {
+    for (const machine of this.machines()) {
+      const { nodeName } = machine;
       const node = view.node(nodeName);
-      // Only a node that takes pods idles. One whose reboot was called off stays cordoned for up to reboot.timeout.
-      const takesPods = node && isReady(node) && !node.spec.unschedulable;
-      const isKept = takesPods && !isNeeded && !modeOf(node) && !taintOf(node, IDLE);
+      const isKept = node && isReady(node) && !isNeeded && !this.isLeaving(machine);
       this.sweepsEmpty.set(nodeName, isKept ? (this.sweepsEmpty.get(nodeName) ?? 0) + 1 : 0);
       view.require(
         this.sweepsEmpty.get(nodeName) <= SWEEPS_TO_IDLE,
         `the empty node ${nodeName} outlived its idle timeout`,
       );
     }
+  }
+
+  private isLeaving(machine) {
+    return isEnding(machine) || this.view.cordoned.has(machine) || this.view.requests.standing(machine).length > 0;
   }
 
   private checkCaps(owners, { maxPerClaim, maxPerNamespace }) {

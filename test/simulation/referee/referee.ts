@@ -1,33 +1,31 @@
 import { CapacityCheck } from './capacity.js';
 import { HistoryCheck } from './history.js';
-import { KarpenterCheck } from './karpenter.js';
 import { LeaseCheck } from './lease.js';
-import { MarksCheck } from './marks.js';
+import { ModesCheck } from './modes.js';
+import { PaceCheck } from './pace.js';
 import { PodsCheck } from './pods.js';
 import { PoolsCheck } from './pools.js';
 import { RemediesCheck } from './remedies.js';
-import { SlotsCheck } from './slots.js';
 import { SpotCheck } from './spot.js';
 import { View } from './view.js';
 import { WindowsCheck } from './windows.js';
 
 const CHECKS = [
-  MarksCheck,
+  ModesCheck,
+  RemediesCheck,
+  WindowsCheck,
   PodsCheck,
   CapacityCheck,
-  SlotsCheck,
-  PoolsCheck,
-  SpotCheck,
   LeaseCheck,
-  WindowsCheck,
+  PaceCheck,
+  SpotCheck,
+  PoolsCheck,
   HistoryCheck,
-  RemediesCheck,
-  KarpenterCheck,
 ];
 
 /**
- * The guarantees, checked from the world's side: by calls, objects and machines, not by what the product has recorded.
- * Each window that docs/guarantees.md admits to is an explicit exception in one of the checks.
+ * Checks the guarantees from the outside. It knows what people and sources asked for, and what happened to pods and
+ * machines. It never reads the product's annotations or taints to learn what was allowed.
  *
  * A check has a method for each kind of happening that it cares about.
  */
@@ -42,9 +40,10 @@ export class Referee extends View {
       cause === 'call'
         ? this.tell('terminated', machine, this.callInProgress)
         : this.tell('endedByAws', machine, cause);
-    world.karpenter.onTerminate = (machine, cause) => cause === 'call' || this.tell('endedByKarpenter', machine, cause);
+    world.karpenter.onTerminate = (machine, cause) =>
+      cause === 'consolidation' && this.tell('consolidated', machine, 'Karpenter');
+    world.clusterAutoscaler.onScaleDown = (machine) => this.tell('consolidated', machine, 'Cluster Autoscaler');
     world.ec2.onReboot = (machine) => this.tell('rebooted', machine, this.callInProgress);
-    world.kubelet.onJoin = (name) => this.tell('joined', world.instanceOf(name));
     world.onTick = () => this.tell('ticked');
   }
 
@@ -53,31 +52,54 @@ export class Referee extends View {
     this.listeners.clear();
   }
 
-  tell(happening, first?, second?) {
+  tell(happening, first?, second?, third?) {
     if (!this.listeners.has(happening)) {
       const listeners = this.checks.filter((check) => happening in check);
       this.listeners.set(happening, listeners);
     }
-    for (const check of this.listeners.get(happening)) check[happening](first, second);
+    for (const check of this.listeners.get(happening)) check[happening](first, second, third);
   }
 
   /** Lets one call of the product take effect, under the eyes of the checks. */
   async watch(call, perform, replyTakes) {
-    const { action, name } = call;
-    const pod = (action === 'create pods/eviction' || action === 'delete pods') && this.pod(call);
+    const { action, name, namespace, input } = call;
+    const { cluster, karpenter } = this.world;
+    const pod = (action === 'create pods/eviction' || action === 'delete pods') && cluster.get('pods', name, namespace);
     const node = action === 'patch nodes' && this.node(name);
     const isClaimed = (machine) =>
-      machine.claimName === name && !this.world.cluster.get('nodeclaims', name)?.metadata.deletionTimestamp;
-    const claimed = action === 'delete nodeclaims' && this.world.karpenter.machines().find(isClaimed);
+      machine.claimName === name && !cluster.get('nodeclaims', name)?.metadata.deletionTimestamp;
+    const claimed = action === 'delete nodeclaims' && karpenter.machines().find(isClaimed);
+    const standby = action === 'autoscaling:EnterStandby' && this.machine(input.InstanceIds[0]);
     this.callInProgress = call;
     this.tell('calling', call);
+    if (standby?.state === 'InService') this.tell('enteredStandby', standby, call);
     const reply = await perform();
-    if (pod) this.tell('disrupted', pod, { call, isAccepted: reply.status < 300 });
-    if (reply.status === 200 && (node || action === 'get nodes'))
-      this.noteLook(call, reply.body, this.now() + replyTakes);
-    if (reply.status === 200 && node) this.tell('patched', node, { call, after: reply.body });
-    if (claimed && reply.status === 200) this.tell('terminated', claimed, call);
+    // A StatefulSet's next pod has the same name, so the call may be for a pod that has gone.
+    const meant = pod && ((input.deleteOptions ?? input).preconditions?.uid ?? pod.metadata.uid);
+    if (pod && meant === pod.metadata.uid) this.tell('evicted', pod, call, reply.status < 300);
+    if (reply.status === 200) {
+      this.noteReply(call, reply.body, this.now() + replyTakes);
+      if (node) this.notePatch(node, reply.body, call);
+      if (claimed) this.tell('terminated', claimed, call);
+    }
     this.tell('called', call, reply);
     return reply;
+  }
+
+  private noteReply(call, body, arrivesAt) {
+    if (call.action === 'get nodes' || call.action === 'patch nodes') this.noteNodeLook(call, call.name, arrivesAt);
+    const name = call.action === 'list pods' && /nodeName=([^,]+)/.exec(call.query.get('fieldSelector'))?.[1];
+    if (!name) return;
+    this.noteLook(call, { kind: 'pods', name, seen: body.items, arrivesAt });
+    this.tell('podsListed', name);
+  }
+
+  private notePatch(before, after, call) {
+    const machine = this.world.instanceOf(after.metadata.name);
+    if (!machine) return;
+    this.tell('patched', machine, { before, after }, call);
+    if (Boolean(before.spec.unschedulable) === Boolean(after.spec.unschedulable)) return;
+    this.cordoned[after.spec.unschedulable ? 'add' : 'delete'](machine);
+    this.tell(after.spec.unschedulable ? 'cordoned' : 'uncordoned', machine, call);
   }
 }

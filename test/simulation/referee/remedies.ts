@@ -1,39 +1,80 @@
-import { taintOf } from '../../../sandbox/cluster/matching.js';
-import { asksFor, BAD, type View } from './view.js';
+import { isAsked, type Wish } from './requests.js';
+import type { View } from './view.js';
+
+const asksFor = (name) => (request) => request.remedy === name && !request.isBegun;
 
 /** A machine is rebooted once for each request, and one that is to be rebooted or kept is not terminated early. */
 export class RemediesCheck {
-  /** By machine. */
-  private readonly rebootRequests = new Map();
-  private readonly quarantineAskedAt = new Map();
-
   constructor(private readonly view: View) {}
 
-  asked(machine, what) {
-    if (what.includes('reboot')) this.rebootRequests.set(machine, (this.rebootRequests.get(machine) ?? 0) + 1);
-    if (what.includes('quarantine') && !this.quarantineAskedAt.has(machine))
-      this.quarantineAskedAt.set(machine, this.view.now());
+  rebooted(machine, call) {
+    const { view } = this;
+    const { nodeName, reboots } = machine;
+    const allows = ({ remedies }) => remedies.includes('reboot');
+    view.requireWish(call, machine, allows, `${nodeName} was rebooted though nobody asked for that`);
+    const requests = view.requests.of(machine).filter(asksFor('reboot'));
+    view.require(reboots.length < requests.length, `${nodeName} was rebooted twice for one request`);
+    this.begin(machine, 'reboot');
   }
 
-  rebooted(machine, call) {
-    const { nodeName, reboots } = machine;
-    const isAskedFor = this.view.authorises(call, nodeName, (node) => asksFor(node, 'reboot'));
-    this.view.require(isAskedFor, `${nodeName} was rebooted with no mark that asks for it`);
-    const isRepeat = reboots.length >= (this.rebootRequests.get(machine) ?? 0);
-    this.view.require(!isRepeat, `${nodeName} was rebooted twice for one request`);
+  enteredStandby(machine) {
+    this.begin(machine, 'quarantine');
+  }
+
+  /** A machine that is in Standby already enters quarantine with no call. */
+  patched(machine) {
+    if (machine.state?.endsWith('Standby') && this.isEmpty(machine)) this.begin(machine, 'quarantine');
+  }
+
+  /** A remedy is recorded before its call, so it may have begun though the call never came. */
+  interrupted() {
+    for (const machine of this.view.requests.machines().filter((each) => this.isEmpty(each)))
+      for (const remedy of ['reboot', 'quarantine']) this.begin(machine, remedy, 'RemedyInDoubt');
+  }
+
+  /** The remedy is over, and a reboot has served the reports that asked for it. */
+  uncordoned(machine) {
+    const lastReboot = machine.reboots.at(-1);
+    const isServed = ({ remedy, isHeard, from }) => remedy === 'reboot' && isHeard && from <= lastReboot;
+    this.view.requests.end(machine, (request) => request.isBegun || request.excuse || isServed(request));
   }
 
   terminated(machine, call) {
     const { view } = this;
-    const isKeptEnough = view.now() - this.quarantineAskedAt.get(machine) >= view.world.config.removal.quarantine.for;
-    // Past quarantine.max, a report that asks for replace is heeded.
-    const mayLackRoom = this.quarantineAskedAt.size > 1 && view.reported.has(machine) && machine.state === 'InService';
-    const mayEnd = (node) => {
-      if (asksFor(node, 'quarantine')) return isKeptEnough || mayLackRoom;
-      // A mark that node-medic made for a report says when it was added, and a report's reboot may become a replacement.
-      return !asksFor(node, 'reboot') || taintOf(node, BAD).timeAdded;
-    };
-    const what = `${machine.nodeName} was terminated though its mark asks to reboot or keep it`;
-    view.require(view.authorises(call, machine.nodeName, mayEnd), what);
+    const { nodeName, group } = machine;
+    const wish = view.lastLook(call, 'node', nodeName);
+    // PoolsCheck judges an idle node.
+    if (group.name === 'pool' && !isAsked(wish ?? view.wishFor(machine))) return;
+    const what = isAsked(view.wishFor(machine)) ? 'is to be rebooted or kept' : 'has no mark';
+    view.requireWish(
+      call,
+      machine,
+      (each) => this.mayEnd(machine, each),
+      `${nodeName} was terminated though it ${what}`,
+    );
+  }
+
+  private mayEnd(machine, { remedies, isByPerson }: Wish) {
+    const { quarantine, reboot, onTimeout } = this.view.world.config.removal;
+    const ageOf = (remedy) => this.view.requests.ageOfFirst(machine, asksFor(remedy));
+    const hasFailed = ageOf('reboot') > reboot.timeout && (!isByPerson || onTimeout === 'escalate');
+    const isUsedUp = !isByPerson && machine.reboots.length >= reboot.maxPerDay;
+    const ends = { replace: true, reboot: hasFailed || isUsedUp, quarantine: ageOf('quarantine') >= quarantine.for };
+    return remedies.some((remedy) => ends[remedy]);
+  }
+
+  private isEmpty({ nodeName }) {
+    const isKept = ({ status, spec }) => status.phase === 'Running' && !spec.tolerations.some(({ key }) => !key);
+    return this.view.node(nodeName)?.spec.unschedulable && !this.view.runningOn(nodeName).some(isKept);
+  }
+
+  /** From here on the remedy goes on, even if its report is withdrawn or muted. */
+  private begin(machine, remedy, excuse?) {
+    const { requests } = this.view;
+    const standing = requests.standing(machine).filter((request) => request.remedy === remedy);
+    if (standing.some((request) => request.isBegun && (excuse || !request.excuse))) return;
+    const asking = standing[0] ?? requests.of(machine).findLast(asksFor(remedy));
+    if (asking?.by !== 'source' || (standing.length === 0 && (excuse || machine.state !== 'InService'))) return;
+    requests.add(machine, { by: 'source', name: asking.name, mode: asking.mode, remedy, isBegun: true, excuse });
   }
 }

@@ -7,9 +7,9 @@ const IN_TIME = 10 * SECOND;
 /** From the end of a fault that hit the warning's way: the queue's next delivery, or the next sweep. */
 const AFTER_A_FAULT = 70 * SECOND;
 
-/** While the API server answers, the pods of a node with a Spot warning are asked to leave in time. */
+/** Unless someone has paused the reaper, the pods of a node with a Spot warning are asked to leave in time. */
 export class SpotCheck {
-  private readonly warnings = new Set<{ nodeName: string; pods: Set<string>; dueAt: number }>();
+  private readonly warnings = new Set<{ nodeName: string; at: number; pods: Set<string>; dueAt: number }>();
   private troubledUntil = 0;
 
   constructor(private readonly view: View) {}
@@ -20,6 +20,7 @@ export class SpotCheck {
     const isTroubled = this.view.now() <= this.troubledUntil;
     const warning = {
       nodeName,
+      at: this.view.now(),
       pods,
       dueAt: isTroubled ? this.troubledUntil + AFTER_A_FAULT : this.view.now() + IN_TIME,
     };
@@ -27,7 +28,7 @@ export class SpotCheck {
     this.judgeWhenDue(warning);
   }
 
-  disrupted({ metadata: { uid } }) {
+  evicted({ metadata: { uid } }) {
     for (const { pods } of this.warnings) pods.delete(uid);
   }
 
@@ -46,7 +47,7 @@ export class SpotCheck {
       .runningOn(warning.nodeName)
       .find(({ metadata }) => warning.pods.has(metadata.uid) && !metadata.deletionTimestamp);
     view.require(
-      !late,
+      !late || view.pause.until > warning.at,
       `${late?.metadata.name} was not evicted in time after the Spot warning for ${warning.nodeName}`,
     );
   }

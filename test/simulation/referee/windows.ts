@@ -1,39 +1,59 @@
 import { isReady } from '../../../sandbox/cluster/matching.js';
-import { CLOSED } from '../setting.js';
-import { isEnding, modeOf, type View } from './view.js';
+import { CLOSED } from '../features/windows.js';
+import { isAsked } from './requests.js';
+import { OLDEST_LOOK, type View } from './view.js';
 
-/** No removal starts outside a window: a node that is first marked after one has closed is left alone until the next. */
+const isOutOfBalancers = ({ metadata }) => 'node.kubernetes.io/exclude-from-external-load-balancers' in metadata.labels;
+
+/** No removal starts outside a window. It starts when its node leaves the load balancers, or at any step before that. */
 export class WindowsCheck {
-  private readonly markedBefore = new Set();
-  private readonly exempt = new Set();
+  private readonly begun = new Set();
+  private readonly unreadyAt = new Map();
 
   constructor(private readonly view: View) {}
 
-  markChanged(machine) {
-    const node = this.view.node(machine?.nodeName);
-    if (this.view.now() <= CLOSED.from) this.markedBefore.add(machine);
-    if (modeOf(node) === 'force' || (node && !isReady(node))) this.exempt.add(machine);
+  ticked() {
+    if (!this.isClosed()) return;
+    for (const node of this.view.world.cluster.list('nodes'))
+      if (!isReady(node)) this.unreadyAt.set(node.metadata.name, this.view.now());
   }
 
-  calling({ action, input }) {
-    if (/EnterStandby|RebootInstances/.test(action)) this.judge(this.view.machine(input.InstanceIds[0]));
+  patched(machine, { before, after }, call) {
+    if (isOutOfBalancers(after)) this.start(machine, call);
+    else if (isOutOfBalancers(before) && !machine.state?.endsWith('Standby')) this.begun.delete(machine);
   }
 
-  disrupted({ spec }) {
-    this.judge(this.view.world.instanceOf(spec.nodeName));
+  evicted({ spec }, call) {
+    this.start(this.view.world.instanceOf(spec.nodeName), call);
   }
 
-  terminated(machine) {
-    this.judge(machine);
+  enteredStandby(machine, call) {
+    this.start(machine, call);
   }
 
-  private judge(machine) {
+  terminated(machine, call) {
+    this.start(machine, call);
+  }
+
+  rebooted(machine, call) {
+    this.start(machine, call);
+  }
+
+  private isClosed() {
+    const { world, now } = this.view;
+    return world.config.removal.windows.length > 0 && now() > CLOSED.from && now() < CLOSED.until;
+  }
+
+  private start(machine, call) {
     const { view } = this;
-    const isClosed =
-      view.world.config.removal.windows.length > 0 && view.now() > CLOSED.from && view.now() < CLOSED.until;
-    const node = isClosed && machine && view.node(machine.nodeName);
-    if (!node || this.markedBefore.has(machine) || this.exempt.has(machine)) return;
-    const isExempt = !modeOf(node) || !isReady(node) || view.spotWarned.has(machine) || isEnding(machine);
-    view.require(isExempt, `the removal of ${machine.nodeName} started outside a window`);
+    if (!machine || this.begun.has(machine)) return;
+    this.begun.add(machine);
+    const { nodeName, group } = machine;
+    if (!this.isClosed() || !isReady(view.node(nodeName))) return;
+    const what = `the removal of ${nodeName} started outside a window`;
+    const isExempt = (wish) => wish.isForced || wish.isUrgent || (group.name === 'pool' && !isAsked(wish));
+    const LateChange = [CLOSED.from, this.unreadyAt.get(nodeName)].some((at) => view.now() - at < OLDEST_LOOK);
+    if (LateChange) view.require(isExempt(view.wishFor(machine)), what, { LateChange });
+    else view.requireWish(call, machine, isExempt, what);
   }
 }

@@ -1,0 +1,40 @@
+// The changes of phase in the product's writes to nodes. This is apart from the referee, which reads no record.
+import { after, phaseOf } from '../../shared/lifecycle/lifecycle.js';
+
+/** The order in which a removal goes forward. */
+const FORWARD = [
+  'unmarked',
+  'marked',
+  'emptying',
+  'awaitingReplacement',
+  'emptied',
+  'rebooting',
+  'quarantined',
+  'outcomeUnknown',
+  'leaving',
+];
+
+/** The table's transitions, each as its two phases. */
+export const EDGES = Object.values(after).flatMap(({ from, to }) => from.map((phase) => [phase, to]));
+
+export function phaseOn({ metadata }, now) {
+  const record = JSON.parse(metadata.annotations?.['node-medic/removal'] ?? '{}');
+  const state = record.hookCompletedAt ? 'awaitingDrain' : 'serving';
+  return phaseOf(record, { id: '', state, stateName: '' }, true, now);
+}
+
+/** Whether these transitions explain a write. One write may take any transition, and then go forward by several more. */
+function explains(edges, write) {
+  const [from, to] = write.split(' --> ');
+  // Any plan looks at the pods afresh, and may find that there are some.
+  const goesForward = (start, end) => FORWARD.indexOf(end) > FORWARD.indexOf(start) || end === 'emptying';
+  const reached = new Set(edges.filter(([start]) => start === from).map(([, end]) => end));
+  // A release ends the write.
+  for (const phase of reached)
+    for (const [start, end] of edges)
+      if (start === phase && !['unmarked', 'releasing'].includes(phase) && goesForward(start, end)) reached.add(end);
+  return reached.has(to);
+}
+
+/** Those of the writes, each as `from --> to`, that the transitions do not explain. */
+export const unexplained = (writes: string[], edges = EDGES) => writes.filter((write) => !explains(edges, write));
