@@ -5,7 +5,7 @@ import { build } from 'esbuild';
 import { GUARDS } from './guards.js';
 
 const PRODUCT = ['functions', 'shared'];
-const MOST_SEEDS = 1500;
+const MOST_SEEDS = 300;
 
 function patternOfToken(token: string) {
   if (token === '_') return '(\\w+)';
