@@ -49,8 +49,8 @@ export const GUARDS: Record<string, Guard> = {
     breaks: /under the running pod/,
   },
   'the record of a decrement': {
-    edit: ['wasAskedToTerminate(_) && !_.idle', 'false'],
-    needs: ['shrink', 'staleDescribes'],
+    edit: ['after.askTermination(plan._, shrink, runtime.clock.now())', 'plan.$1'],
+    needs: ['shrink', 'staleDescribes', 'manyMarks'],
     breaks: /capacity dropped 2 times/,
   },
   'the balance of zones': {
@@ -75,7 +75,7 @@ export const GUARDS: Record<string, Guard> = {
   },
   "the respect for another run's lease": {
     edit: ['!isLocked(current, now)', 'true'],
-    needs: ['slowNetwork'],
+    needs: ['slowNetwork', 'manyMarks', 'twoGroups', 'shrink'],
     breaks: /outlived its lease/,
   },
   'the quiet period between two claims': {
@@ -115,6 +115,7 @@ export const GUARDS: Record<string, Guard> = {
   },
   'the windows': {
     edit: ['closureFor(_.policy, now)', 'undefined'],
+    near: 'function outsideWindow',
     needs: ['windows'],
     breaks: /outside a window/,
   },

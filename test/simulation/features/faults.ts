@@ -11,7 +11,15 @@ function stale({ world, random, referee }) {
 
 export const staleDescribes: Feature = {
   share: 0.8,
-  actions: { stale: [3, stale] },
+  actions: { stale: [2, stale] },
+  on: {
+    /** The worst moment is just before a call of ours, which the Describe then hides. */
+    calling(stage, { action }) {
+      const { weather, random, referee, note } = stage;
+      const isDue = weather.isBad && /Terminate|Standby/.test(action) && referee.now() >= referee.staleUntil;
+      if (isDue && random.chance(0.25)) note(`stale ${stale(stage)}`);
+    },
+  },
   shows: ['we terminate behind a stale Describe', 'terminated', ({ referee }) => referee.now() < referee.staleUntil],
 };
 
