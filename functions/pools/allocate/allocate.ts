@@ -21,7 +21,7 @@ export interface Grant {
   placed: Placement[];
   refused: (PodSubset & { finding: Finding })[];
   /** Why the requester gets fewer nodes than it wants. */
-  shortfall?: Finding;
+  whyShort?: Finding;
   /** Only some of the nodes that the requester must start with could be had. */
   wasPartial?: boolean;
 }
@@ -93,10 +93,10 @@ function serve({ requester, needed, ...onOwnNodes }: OwnPlacement, allocator: Al
   // A claim gets its `count` and its `min` only once one of its pods is known to fit.
   const like = placed.find((placement) => !isTrial(placement, context))?.demand;
   const isInUse = requester.isRunning || like !== undefined;
-  const wasPartial = (isInUse || requester.startsNow) && !allocator.growTo(requester.start, like);
+  const wasPartial = (isInUse || requester.startsNow) && !allocator.growTo(requester.toStartWith, like);
   const lacksMin = !wasPartial && isInUse && !allocator.growTo(requester.min, like);
-  const shortfall = wasPartial || lacksMin ? allocator.refusal : refused[0]?.finding;
-  return { requester, needed, taken: allocator.bins.map(({ node }) => node), placed, refused, shortfall, wasPartial };
+  const whyShort = wasPartial || lacksMin ? allocator.refusal : refused[0]?.finding;
+  return { requester, needed, taken: allocator.bins.map(({ node }) => node), placed, refused, whyShort, wasPartial };
 }
 
 /** The grant without its new nodes. The pods that were placed on those are refused with `finding`. */
@@ -108,7 +108,7 @@ function withheld(grant: Grant, finding: Finding): Grant {
     taken: [],
     placed: grant.placed.filter(isOwn),
     refused: [...unplaced, ...grant.refused],
-    shortfall: finding,
+    whyShort: finding,
   };
 }
 
@@ -121,16 +121,16 @@ function wholeOrNothing(grant: Grant, source: NodeSource): Grant {
   const { requester, taken, refused, wasPartial } = grant;
   const isGang = requester.id !== undefined && !requester.claim && !requester.isRunning;
   const finding = wasPartial
-    ? grant.shortfall
+    ? grant.whyShort
     : refused.find((subset) => isGang && traitsOf(subset.finding).isFull)?.finding;
   if (!finding || taken.length === 0) return { ...grant, wasPartial: false };
   const most = source.mostNodesFor(requester);
-  const canWait = wasPartial
-    ? requester.held + most >= requester.start
+  const couldGetAllLater = wasPartial
+    ? requester.held + most >= requester.toStartWith
     : wouldFit(grant, source.context, most - taken.length);
   const mayReserve = source.context.now - waitingSince(requester) < LONGEST_RESERVATION;
-  if (canWait && mayReserve && traitsOf(finding).isFull) source.reserveFor(requester);
-  if (!canWait && !wasPartial) return grant;
+  if (couldGetAllLater && mayReserve && traitsOf(finding).isFull) source.reserveFor(requester);
+  if (!couldGetAllLater && !wasPartial) return grant;
   source.giveBack(taken);
   return withheld(grant, finding);
 }

@@ -52,7 +52,7 @@ export class NodeSource {
     for (const { group } of this.contestedBy(requester)) this.reserved.add(group.id);
   }
 
-  /** How many more nodes the requester could have if all other requesters gave up theirs. */
+  /** How many nodes the requester could add to its own: those handed out in this pass, plus those that others hold. */
   mostNodesFor(requester: Requester): number {
     const isOthers = (node: ExistingNode): boolean =>
       !requester.ownNodes.includes(node) && (this.taken.has(node) || !this.free.includes(node));

@@ -47,7 +47,7 @@ export const isWithinTimeout = ({ live }: ExistingNode, requester: Requester | u
   requester?.idleTimeout !== undefined && now - (live.target.record.emptySince ?? now) < requester.idleTimeout;
 
 export function placeOnOwnNodes(requester: Requester, now: number): OwnPlacement {
-  const { ownNodes, demands, isRunning, awaitsFirstPod, startsNow, start, min } = requester;
+  const { ownNodes, demands, isRunning, awaitsFirstPod, startsNow, toStartWith, min } = requester;
   const bins = ownNodes.map((node) => new Bin(node));
   const packed = demands.map((demand) => pack({ demand, pods: demand.pods }, bins));
   const placed = packed.flatMap((each) => each.placed);
@@ -57,7 +57,7 @@ export function placeOnOwnNodes(requester: Requester, now: number): OwnPlacement
   ]);
   const empty = ownNodes.filter((node) => !filled.has(node));
 
-  const least = Math.max(startsNow ? start : 0, filled.size > 0 ? min : 0);
+  const least = Math.max(startsNow ? toStartWith : 0, filled.size > 0 ? min : 0);
   const pinned = empty.slice(0, Math.max(0, least - filled.size));
   // A claim whose pods have all ended keeps its nodes only until another needs them.
   const isActive = isRunning || awaitsFirstPod || startsNow || demands.length > 0;

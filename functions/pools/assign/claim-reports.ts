@@ -48,24 +48,24 @@ export function withoutTheirType(
 /** A claim's status says what was seen, never what this plan is about to do. */
 export function claimReport(
   claim: Claim,
-  { requester, taken, shortfall }: Grant,
+  { requester, taken, whyShort }: Grant,
   whyUnscheduled: Finding | undefined,
 ): ClaimReport {
-  const { held, start, startsNow, ownNodes, unavailable } = requester;
+  const { held, toStartWith, startsNow, ownNodes, unavailable } = requester;
   const ready = ownNodes.flatMap(({ live: { target } }) => (target.node.ready ? target.node.name : [])).sort();
   const message = `These of its nodes take no new pods, as they are marked, cordoned or not Ready: ${nameSome(unavailable, 10)}.`;
   const lacking: Finding | undefined =
     unavailable.length > 0 && taken.length === 0 ? { reason: 'NodesUnavailable', message } : undefined;
-  const trouble = shortfall ?? whyUnscheduled ?? lacking;
+  const trouble = whyShort ?? whyUnscheduled ?? lacking;
   const report = (state: ClaimState, finding: Finding): ClaimReport => ({
     claim,
     state,
     nodes: held,
     finding,
-    hasStarted: startsNow && held >= start,
+    hasStarted: startsNow && held >= toStartWith,
   });
 
-  if (ready.length > 0 && held >= start)
+  if (ready.length > 0 && held >= toStartWith)
     return report('Ready', trouble ?? { reason: 'ClaimReady', message: `Its nodes: ${nameSome(ready, 10)}.` });
   if (trouble) return report('Pending', trouble);
   if (taken.length === 0 && held === 0)

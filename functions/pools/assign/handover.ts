@@ -40,7 +40,7 @@ function claimableNow({ requester, taken, placed }: Grant, quietUntil: QuietUnti
     placed.filter(({ demand, node }) => !requester.claim && isUnsized(demand, node)).map(({ node }) => node),
   );
   const ready = taken.filter((node) => isFree(node) && node.live?.target.node.ready && !unsized.has(node));
-  return requester.held + ready.length >= requester.start ? ready : [];
+  return requester.held + ready.length >= requester.toStartWith ? ready : [];
 }
 
 /** Gives a function that says whether a group may lose one more node, and counts it if so. */
@@ -79,12 +79,12 @@ export function planHandover(context: PoolContext, grants: readonly Grant[], qui
   // With no running pod, a claim keeps its whole count or nothing: the scheduler would start half a job on a part.
   const incomplete = new Set(
     grants.flatMap(({ requester, taken }) => {
-      const { ownNodes, isRunning, start, claim } = requester;
+      const { ownNodes, isRunning, toStartWith, claim } = requester;
       const kept = [
         ...ownNodes.filter((node) => staysWith(requester, node)),
         ...taken.filter((node) => handed.has(node)),
       ];
-      return !isRunning && kept.length < (start || (claim?.spec?.count ?? 0)) ? requester : [];
+      return !isRunning && kept.length < (toStartWith || (claim?.spec?.count ?? 0)) ? requester : [];
     }),
   );
 
@@ -135,7 +135,8 @@ export function planHandover(context: PoolContext, grants: readonly Grant[], qui
     .flatMap(({ unusable }) => unusable.filter((target) => pool.claims && ownerOf(target)))
     .map((target) => withTags(freed(target, now), {}, tagKeys));
   const begun = grants.filter(
-    ({ requester: { held, start }, taken }) => held < start && (held > 0 || taken.some((node) => handed.has(node))),
+    ({ requester: { held, toStartWith }, taken }) =>
+      held < toStartWith && (held > 0 || taken.some((node) => handed.has(node))),
   );
   return {
     targets: new Map([...steps.map(({ target }) => target), ...dropped].map((target) => [target.node.name, target])),

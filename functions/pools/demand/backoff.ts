@@ -120,17 +120,17 @@ export function review(context: PoolContext, requesters: Requester[], known: Bac
     return demand ? [demand] : [];
   };
   const reviewed = (requester: Requester): Requester => {
-    const { claim, startsNow, start } = requester;
+    const { claim, startsNow, toStartWith } = requester;
     const demands = requester.demands.flatMap((demand) => stillAsked(demand, requester));
     // A trial needs one node, whatever the claim's `count` and `min` say.
     const isOnTrial =
       !startsNow &&
-      start > 0 &&
+      toStartWith > 0 &&
       demands.length > 0 &&
       demands.every(({ schedulingHash }) => podMessages.has(schedulingHash));
     return {
       ...requester,
-      ...(isOnTrial && { start: 1, min: 0 }),
+      ...(isOnTrial && { toStartWith: 1, min: 0 }),
       demands,
       isBackingOff: claim && isBackingOff(lookUp(known, claim.id), now),
     };

@@ -31,8 +31,8 @@ export interface Requester {
   tags: StringMap;
   instanceTypes: string[];
   /** How many nodes it must get at once, or else none: a claim's `count`. Zero once it has started. */
-  start: number;
-  /** It wants its `start` nodes even with no pod. */
+  toStartWith: number;
+  /** It wants the nodes to start with even with no pod. */
   startsNow: boolean;
   /** `start: Now` launched its nodes, and no pod has used them yet. */
   awaitsFirstPod: boolean;
@@ -79,7 +79,7 @@ function requesterMaker(context: PoolContext) {
     labels,
     tags: {},
     instanceTypes: [],
-    start: 0,
+    toStartWith: 0,
     startsNow: false,
     awaitsFirstPod: false,
     min: 0,
@@ -96,7 +96,7 @@ function withClaimSpec(requester: Requester, claim: Claim, spec: ClaimSpec, wasS
     claim,
     tags: spec.tags,
     instanceTypes: spec.instanceTypes,
-    start: isStarting ? spec.count : 0,
+    toStartWith: isStarting ? spec.count : 0,
     startsNow,
     awaitsFirstPod: spec.start === 'Now' && !ownNodes.some(({ live }) => live.target.record.used),
     min: spec.min,

@@ -47,10 +47,10 @@ function podMessagesOf({ name }: Pool, grants: readonly Grant[], { podMessages }
 
 /** A claim that could launch only a part of its count lets that part idle away before it tries again. */
 function claimBackoffs({ pool, now }: PoolContext, grants: readonly Grant[], known: Backoffs): Backoffs {
-  const entries = grants.flatMap(({ requester: { claim, held, start }, wasPartial, shortfall }) => {
-    if (!claim || held >= start) return [];
+  const entries = grants.flatMap(({ requester: { claim, held, toStartWith }, wasPartial, whyShort }) => {
+    if (!claim || held >= toStartWith) return [];
     const past = lookUp(known, claim.id);
-    const hasFailed = wasPartial && shortfall && traitsOf(shortfall).cannotLaunch && !isBackingOff(past, now);
+    const hasFailed = wasPartial && whyShort && traitsOf(whyShort).cannotLaunch && !isBackingOff(past, now);
     const backoff = hasFailed ? afterFailure(past, (past?.times ?? 0) + 1, pool, now) : past;
     return backoff ? [[claim.id, backoff] as const] : [];
   });
@@ -69,8 +69,8 @@ function groupMemory(capacity: GroupCapacity, { resize }: Sizing, requesters: Re
   };
 }
 
-const awaitsLaunch = ({ shortfall, refused }: Grant): boolean =>
-  [shortfall, ...refused.map(({ finding }) => finding)].some((finding) => finding && traitsOf(finding).cannotLaunch);
+const awaitsLaunch = ({ whyShort, refused }: Grant): boolean =>
+  [whyShort, ...refused.map(({ finding }) => finding)].some((finding) => finding && traitsOf(finding).cannotLaunch);
 
 function claimReports(grants: readonly Grant[], queue: readonly Batch[], { podMessages }: Reviewed): ClaimReport[] {
   const findingOf = ({ schedulingHash }: Batch): Finding | undefined => podMessages.get(schedulingHash)?.finding;
