@@ -5,6 +5,9 @@ const asksFor = (name) => (request) => request.remedy === name && !request.isBeg
 
 /** A machine is rebooted once for each request, and one that is to be rebooted or kept is not terminated early. */
 export class RemediesCheck {
+  /** The machines whose gate after the reboot was answered with `failed`. */
+  private readonly failedChecks = new Set();
+
   constructor(private readonly view: View) {}
 
   rebooted(machine, call) {
@@ -15,6 +18,10 @@ export class RemediesCheck {
     const requests = view.requests.of(machine).filter(asksFor('reboot'));
     view.require(reboots.length < requests.length, `${nodeName} was rebooted twice for one request`);
     this.begin(machine, 'reboot');
+  }
+
+  failedItsCheck(machine) {
+    this.failedChecks.add(machine);
   }
 
   enteredStandby(machine) {
@@ -57,7 +64,8 @@ export class RemediesCheck {
   private mayEnd(machine, { remedies, isByPerson }: Wish) {
     const { quarantine, reboot, onTimeout } = this.view.world.config.removal;
     const ageOf = (remedy) => this.view.requests.ageOfFirst(machine, asksFor(remedy));
-    const hasFailed = ageOf('reboot') > reboot.timeout && (!isByPerson || onTimeout === 'escalate');
+    const isOver = ageOf('reboot') > reboot.timeout || this.failedChecks.has(machine);
+    const hasFailed = isOver && (!isByPerson || onTimeout === 'escalate');
     const isUsedUp = !isByPerson && machine.reboots.length >= reboot.maxPerDay;
     const ends = { replace: true, reboot: hasFailed || isUsedUp, quarantine: ageOf('quarantine') >= quarantine.for };
     return remedies.some((remedy) => ends[remedy]);
