@@ -98,6 +98,37 @@ export const GUARDS: Record<string, Guard> = {
     needs: ['reboot'],
     breaks: /rebooted twice/,
   },
+  'the gate before the emptying': {
+    edit: ["checkGates(facts, closed, 'beforeEmptying')", '{ record: closed }'],
+    needs: ['gates'],
+    breaks: /evicted past the closed gate/,
+  },
+  'the gate before the remedy': {
+    edit: ["checkGates(facts, known, 'beforeRemedy')", '{ record: known }'],
+    needs: ['gates'],
+    breaks: /taken down past the closed gate logs/,
+  },
+  'the gate after a reboot': {
+    edit: ["checkGates(facts, record, 'afterReboot')", '{ record }'],
+    needs: ['gates'],
+    breaks: /left its reboot past the closed gate/,
+  },
+  'the doubt about an answer that is older than its question': {
+    edit: ['time < wholeSecond(askedAt)', 'false'],
+    needs: ['gates'],
+    breaks: /past the closed gate/,
+  },
+  'the look for faults after a reboot': {
+    edit: ['faults.length === 0', 'true'],
+    near: 'function awaitCure',
+    needs: ['rebootFaults'],
+    breaks: /left its reboot though \w+ is bad/,
+  },
+  "the respect for a checker's report after a reboot": {
+    edit: ['time < readyAt', 'true'],
+    needs: ['rebootFaults'],
+    breaks: /left its reboot though \w+ has reported/,
+  },
   'the time of a quarantine': {
     edit: ['now >= keptUntil(_, now)', 'true'],
     needs: ['quarantine'],

@@ -3,6 +3,7 @@ import * as conditions from './conditions.js';
 import * as controls from './controls.js';
 import * as faults from './faults.js';
 import type { Feature } from './feature.js';
+import * as gates from './gates.js';
 import * as groups from './groups.js';
 import { comebacks, evictLast, failingStarts, jobs } from './jobs.js';
 import { marks, otherKeys } from './marks.js';
@@ -20,6 +21,7 @@ const ALL = {
   ...conditions,
   ...controls,
   ...faults,
+  ...gates,
   ...groups,
   ...remedies,
   ...services,

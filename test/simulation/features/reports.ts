@@ -23,6 +23,7 @@ function arrive({ referee, heard }, machine, event) {
 export function send(stage, machine, type, detail, source = stage.random.pick(SOURCES)) {
   const { world, random, deployment } = stage;
   const event = world.report(machine.nodeName, detail, type, source);
+  stage.referee.tell('reportSent', event);
   const delays = Array.from(
     { length: random.pick([0, 1, 1, 1, 1, 2]) },
     () => random.pick([0, 0, 5, 40, 150]) * SECOND,

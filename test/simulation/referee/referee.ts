@@ -1,10 +1,12 @@
 import { CapacityCheck } from './capacity.js';
+import { GatesCheck } from './gates.js';
 import { HistoryCheck } from './history.js';
 import { LeaseCheck } from './lease.js';
 import { ModesCheck } from './modes.js';
 import { PaceCheck } from './pace.js';
 import { PodsCheck } from './pods.js';
 import { PoolsCheck } from './pools.js';
+import { RebootsCheck } from './reboots.js';
 import { RemediesCheck } from './remedies.js';
 import { SpotCheck } from './spot.js';
 import { View } from './view.js';
@@ -13,6 +15,8 @@ import { WindowsCheck } from './windows.js';
 const CHECKS = [
   ModesCheck,
   RemediesCheck,
+  RebootsCheck,
+  GatesCheck,
   WindowsCheck,
   PodsCheck,
   CapacityCheck,
