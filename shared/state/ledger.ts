@@ -77,6 +77,8 @@ const groupEntry = z.object({
   missingNodes: z.optional(z.array(missingNode)),
   /** Ready nodes that the group lacks for other causes than its slots. No slot waits for them. */
   shortfall: z.number(),
+  /** How many of those we removed, and gave up waiting for. */
+  unreplaced: z.optional(z.number()),
   /** When removals started in the last hour, if `maxPerHour` is set. */
   starts: z.array(z.number()),
   /** Nodes that join in this span are replacements. `blamed` have been counted as failed. */
@@ -147,7 +149,7 @@ export function describeFailures({ failures }: Pick<GroupEntry, 'failures'>): st
 export function resumed(current: Ledger, group: string | undefined): Ledger {
   const groups = Object.entries(current.groups).map(([id, entry]) => {
     const isMeant = group === undefined || group === id || group === entry.name;
-    return [id, isMeant ? { ...entry, failures: undefined } : entry];
+    return [id, isMeant ? { ...entry, failures: undefined, unreplaced: undefined } : entry];
   });
   const pauses = current.pauses.filter((each) => group !== undefined && each.group !== group);
   return { ...current, pauses, groups: Object.fromEntries(groups) };

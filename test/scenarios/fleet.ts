@@ -315,4 +315,21 @@ describe('fleet safety', () => {
       });
       expect(medic.metric('UnattendedPauses')).toBe(1);
     });
+
+  scenario(
+    'retries do not empty a group that cannot launch',
+    { groups: [{ name: 'web', size: 6 }] },
+    async ({ world, medic, group, terminated }) => {
+      group.launchError = 'no capacity';
+      for (const name of await world.nodeNames()) await world.taint(name);
+      for (let round = 0; round < 40; round++) {
+        await medic.sweepFor(1);
+        await world.advance(60 * MINUTE);
+      }
+      expect([terminated(), medic.metric('UnattendedPauses')]).toEqual([['web-1', 'web-2'], 1]);
+      expect(await world.statusOf('web-3')).toMatch(/^ReplacementsFailing: .*still lacks 2 nodes/);
+      group.launchError = undefined;
+      await medic.sweepUntil('the rest go', () => terminated().length === 6, 40);
+    },
+  );
 });

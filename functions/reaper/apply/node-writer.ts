@@ -6,11 +6,12 @@ import type { NodeEdit, NodeView } from '../../../shared/kube/node.js';
 import { removalEdit } from '../../../shared/lifecycle/edit.js';
 import { waitingWritesOf } from '../../../shared/lifecycle/life.js';
 import { withSendingTime } from '../../../shared/lifecycle/notes.js';
-import { NO_RECORD, type RemovalRecord } from '../../../shared/lifecycle/record.js';
+import { NO_RECORD, type RemovalRecord, removalAnnotation } from '../../../shared/lifecycle/record.js';
 import { ROLL_ANNOTATION } from '../../../shared/names/keys.js';
 import type { ReadBacks } from '../../../shared/run/read-backs.js';
 import { noteReadBack } from '../../../shared/run/read-backs.js';
 import { dismissAll, reportsAnnotation } from '../../../shared/state/reports.js';
+import { peek } from '../../../shared/state/stored.js';
 import type { NodePlan } from '../model/node-plan.js';
 import type { Decision } from '../model/reasons.js';
 import { traitsOf } from '../model/reasons.js';
@@ -66,7 +67,9 @@ export class NodeWriter {
       if (!(error instanceof NodeChangedError)) throw error;
       const node = await getNode(this.kube, this.node.name);
       if (node?.uid !== this.node.uid) return;
+      // An earlier try may have landed, and a later write must start from what the node really carries.
       this.node = node;
+      this.record = peek(removalAnnotation, node);
       await this.write(next, decision);
     }
   }

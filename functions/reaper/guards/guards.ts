@@ -10,6 +10,7 @@ import {
   maxPerHour,
   replacementsFailing,
   retryingOneNode,
+  tooManyUnreplaced,
 } from './limits.js';
 import { outage, tooManyMarks } from './outage.js';
 import {
@@ -60,6 +61,7 @@ const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
   { reason: 'ReadFailed', stops: 'starting', exemptsUrgent: true, check: groupUnread },
   { reason: 'GroupBusy', stops: 'starting', exemptsUrgent: true, check: groupBusy },
   { reason: 'ReplacementsFailing', stops: 'starting', exemptsUrgent: true, check: retryingOneNode },
+  { reason: 'ReplacementsFailing', stops: 'starting', exemptsUrgent: true, check: tooManyUnreplaced },
   { reason: 'Soaking', stops: 'starting', exemptsUrgent: true, check: soaking },
   { reason: 'MaxInFlight', stops: 'starting', exemptsUrgent: true, check: maxInFlight },
   { reason: 'MaxInFlightTotal', stops: 'starting', exemptsUrgent: true, check: maxInFlightTotal },

@@ -2,6 +2,7 @@ import { count } from '../../../shared/basics/text.js';
 import { HOUR, timestamp } from '../../../shared/basics/time.js';
 import type { Advice } from '../../../shared/names/commands.js';
 import { advise, suggestMedic } from '../../../shared/names/commands.js';
+import { replacesFirst } from '../../../shared/names/modes.js';
 import { describeFailures, isFailing } from '../../../shared/state/ledger.js';
 import type { TurnFacts } from './guard.js';
 
@@ -37,6 +38,22 @@ export function retryingOneNode({
   if (!isFailing(entry) || candidate.next.idle || groupHasRoom(1)) return undefined;
   const message = `Group ${group.name} retries one node at a time after failed replacements.`;
   return advise(message, suggestMedic(config, 'To lift that', 'resume', group.name));
+}
+
+/** Retries must not empty a group that cannot launch. A node that is not Ready, or is replaced first, costs it nothing more. */
+export function tooManyUnreplaced({
+  state: { group, node },
+  candidate,
+  entry,
+  slot,
+  config,
+}: TurnFacts): Advice | undefined {
+  const { unreplaced = 0, slots, limit } = entry;
+  const lowersCapacity = node.ready && !candidate.shrink && !replacesFirst(candidate.mode);
+  if (unreplaced === 0 || !lowersCapacity || unreplaced + slots.filter((each) => each !== slot).length <= limit)
+    return undefined;
+  const message = `Group ${group.name} still lacks ${count(unreplaced, 'node')} that we removed. No further Ready node goes until a replacement has joined; see the group's scaling activities.`;
+  return advise(message, suggestMedic(config, 'To go on without them', 'resume', group.name));
 }
 
 export function maxInFlight({ state: { group }, entry: { limit }, groupHasRoom }: TurnFacts): string | undefined {

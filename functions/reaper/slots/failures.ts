@@ -87,7 +87,10 @@ export function updateFailures(
   now: number,
 ): GroupEntry {
   let { failures, replacing } = entry;
-  if (failures && (now - failures.lastAt > MEMORY || goodNodeJoined(members, failures.lastAt, now - PROBATION)))
+  if (
+    failures &&
+    ((now - failures.lastAt > MEMORY && !entry.unreplaced) || goodNodeJoined(members, failures.lastAt, now - PROBATION))
+  )
     failures = undefined;
 
   const counted = entry.slots.filter((slot) => !slot.uncounted && (slot.waitingSince ?? slot.replacedAt) !== undefined);

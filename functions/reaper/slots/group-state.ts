@@ -89,8 +89,11 @@ export const isWorthKeeping = ({
   standby,
   exits,
   missingNodes,
+  unreplaced,
   starts,
   replacing,
   failures,
 }: GroupEntry): boolean =>
-  slots.length > 0 || starts.length > 0 || (standby ?? exits ?? missingNodes ?? replacing ?? failures) !== undefined;
+  slots.length > 0 ||
+  starts.length > 0 ||
+  (standby ?? exits ?? missingNodes ?? unreplaced ?? replacing ?? failures) !== undefined;

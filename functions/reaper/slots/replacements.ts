@@ -88,8 +88,16 @@ function afterJoinTimeout(groupState: GroupState, slot: Slot, now: number): Grou
   // The replacement may only be late. So the slot is kept until the group is paused, or a second node would go down.
   const isPaused = now < (failures?.retryAt ?? 0);
   const keepsWaiting = failure ? !isPaused : awaitsRoom(groupState, slot);
-  if (!keepsWaiting && hasLeft(groupState, slot))
-    return { ...entry, failures, slots: entry.slots.filter((each) => each !== slot), shortfall: shortfall + 1 };
+  if (!keepsWaiting && hasLeft(groupState, slot)) {
+    const unreplaced = (entry.unreplaced ?? 0) + Number(failure !== undefined);
+    return {
+      ...entry,
+      failures,
+      slots: entry.slots.filter((each) => each !== slot),
+      shortfall: shortfall + 1,
+      unreplaced,
+    };
+  }
 
   // A node in Standby still runs its pods, so it goes on waiting for its replacement, but not for old nodes to recover.
   if (lacksOnlyOldNodes(groupState, slot)) shortfall = Math.max(shortfall, lacking(groupState));
@@ -120,15 +128,17 @@ export function updatedEntry(groupState: GroupState, now: number): GroupEntry {
   const moved = withWorkloadsUpdated({ ...groupState, entry: matched }, now);
   const updated = expireSlots({ ...groupState, entry: moved }, now);
   const noneVacant = !updated.slots.some((slot) => hasLostItsMachine(groupState, slot));
+  // While slots wait, what the group newly lacks is their doing. So the shortfall may then fall, but not rise.
+  const shortfall = Math.min(
+    lacking({ ...groupState, entry: updated }),
+    noneVacant ? Number.POSITIVE_INFINITY : updated.shortfall,
+  );
   return {
     ...updated,
     name: group.name,
     limit: slotLimit(policy, group.desired),
-    // While slots are vacant, what the group newly lacks is their doing. So the shortfall may then fall, but not rise.
-    shortfall: Math.min(
-      lacking({ ...groupState, entry: updated }),
-      noneVacant ? Number.POSITIVE_INFINITY : updated.shortfall,
-    ),
+    shortfall,
+    unreplaced: Math.min(updated.unreplaced ?? 0, shortfall) || undefined,
     starts: updated.starts.filter((at) => now - at < HOUR),
   };
 }
