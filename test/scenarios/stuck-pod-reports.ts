@@ -187,6 +187,23 @@ describe('on a marked node, a stuck pod', () => {
     expect(await evictedSoon(stage)).toEqual(['stuck']);
   });
 
+  scenario('is tried once a sweep while a policy refuses, and the status says so', finding(), async (stage) => {
+    const { world, medic, writesDuring } = stage;
+    const allow = await world.denyEvictions('keep-pods', { pods: 'stuck', message: 'ask the platform team' });
+    await markWithStuckPod(stage);
+    await medic.sweepFor(3);
+    expect(await writesDuring(() => medic.sweep())).toEqual(['create pods/eviction']);
+    expect(await world.statusOf('web-1')).toMatch(
+      /^PodsRunning: .*Cannot evict the stuck default\/stuck .*ask the platform team/,
+    );
+    await allow();
+    await medic.sweepFor(2);
+    expect([await world.pod('stuck'), await world.statusOf('web-1')]).toEqual([
+      undefined,
+      expect.not.stringContaining('Cannot evict'),
+    ]);
+  });
+
   scenario('stays during a pause', finding(), async (stage) => {
     await markWithStuckPod(stage);
     await stage.medic.pause();

@@ -1,13 +1,15 @@
+import { nameSome } from '../../../shared/basics/text.js';
 import type { PodView } from '../../../shared/kube/pod.js';
 import { isProtected } from '../../../shared/kube/pod.js';
 import { hasNotStartedFor } from '../../../shared/kube/start-failures.js';
 import { holdsSlot } from '../../../shared/lifecycle/life.js';
+import { withRefusals } from '../../../shared/lifecycle/notes.js';
 import { closureFor } from '../guards/windows.js';
 import type { PlanContext } from '../model/context.js';
 import { quietUntil } from '../model/context.js';
 import type { NodePlan } from '../model/node-plan.js';
 import { isOwn } from '../model/node-state.js';
-import { traitsOf } from '../model/reasons.js';
+import { traitsOf, withSentence } from '../model/reasons.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { isStuck } from '../signals/like-pods.js';
 
@@ -41,5 +43,13 @@ export function withStuckPodsEvicted(plan: NodePlan, { pods }: Snapshot, context
   if (stuck.length === 0 || (!holdsSlot(next) && closureFor(state.policy, now))) return plan;
   const quietAt = quietUntil({ ...context, state }, next);
   if (now < quietAt) return { ...plan, dueAt: Math.min(quietAt, plan.dueAt ?? quietAt) };
-  return { ...plan, step: { kind: 'evict', pods: stuck, restarts: [] } };
+  // The plan of a node that waits has dropped all refusals. Writing them again would start pass after pass.
+  const refusals = (state.stored.refusals ?? []).filter(({ uid }) => stuck.some((pod) => pod.uid === uid));
+  const refused = nameSome(refusals.map(({ pod, cause }) => `${pod} (${cause})`));
+  return {
+    ...plan,
+    next: withRefusals(next, refusals),
+    decision: refused ? withSentence(decision, `Cannot evict the stuck ${refused}; each sweep tries again.`) : decision,
+    step: { kind: 'evict', pods: stuck, restarts: [] },
+  };
 }
