@@ -40,6 +40,8 @@ const tokenReviewer = (): Server =>
 
 export interface ControlPlane {
   server: string;
+  /** The URL of its etcd. */
+  etcd: string;
   /** The path of an admin's kubeconfig. */
   kubeconfig: string;
   admin: Transport;
@@ -137,5 +139,5 @@ export async function startControlPlane({ controllers = true } = {}): Promise<Co
     closeServer(reviewer);
     rmSync(folder, { recursive: true, force: true });
   }
-  return { server, kubeconfig, admin, transportFor, stop };
+  return { server, etcd, kubeconfig, admin, transportFor, stop };
 }
