@@ -1,5 +1,5 @@
 // Nodes that look bad, but that no rule of the configuration would act on.
-import { attentionTest, readLatePods, suspectsAmong } from '../../functions/reaper/api.js';
+import { attentionTest, readLatePods, suspectsAmong, UNLABELLED_GROUP } from '../../functions/reaper/api.js';
 import { groupBy } from '../../shared/basics/collections.js';
 import { byText, nameSome } from '../../shared/basics/text.js';
 import { MINUTE, timeOf } from '../../shared/basics/time.js';
@@ -9,6 +9,7 @@ import type { Config } from '../../shared/config/schema.js';
 import { type KubeClient, unlessStatus } from '../../shared/kube/client.js';
 import { hasTaint, type NodeView } from '../../shared/kube/node.js';
 import type { Controls } from '../../shared/state/controls.js';
+import { groupNameOf } from './group-names.js';
 
 const NOT_READY_TIME = 10 * MINUTE;
 /** Its instance is stopped, as in a warm pool. */
@@ -29,6 +30,7 @@ const REASONS = {
 
 export interface UnwatchedNode {
   node: string;
+  group: string;
   reason: keyof typeof REASONS;
 }
 
@@ -56,10 +58,11 @@ export async function readUnwatched(
   const others = nodes.filter((node) => !isMarkedOrReported(node) && !foreignManager(config, node));
   const unready = others.filter((node) => isUnreadyWithNoRule(node, config, now));
   const stuck = config.health.stuckPods ? [] : await nodesWithStuckPods(kube, others, now);
-  return [
-    ...unready.map(({ name }): UnwatchedNode => ({ node: name, reason: 'NotReady' })),
-    ...stuck.map(({ name }): UnwatchedNode => ({ node: name, reason: 'PodsCannotStart' })),
-  ].sort((a, b) => byText(a.node, b.node));
+  const unwatchedFor =
+    (reason: UnwatchedNode['reason']) =>
+    (node: NodeView): UnwatchedNode => ({ node: node.name, group: groupNameOf(node) ?? UNLABELLED_GROUP, reason });
+  const all = [...unready.map(unwatchedFor('NotReady')), ...stuck.map(unwatchedFor('PodsCannotStart'))];
+  return all.sort((a, b) => byText(a.node, b.node));
 }
 
 interface Description {

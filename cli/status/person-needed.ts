@@ -3,7 +3,9 @@ import type { NodePlan } from '../../functions/reaper/api.js';
 import { count } from '../../shared/basics/text.js';
 import type { Advice } from '../../shared/names/commands.js';
 import { STALE_SWEEP } from '../../shared/names/metrics.js';
+import { WAITS_FOR_SLOT } from '../../shared/state/ledger.js';
 import { describeScope, withResume } from '../cluster/group-names.js';
+import type { UnwatchedNode } from '../cluster/unwatched.js';
 import { adviseMedic } from '../terminal/suggestions.js';
 import type { NodeStatus, StatusReport } from './shape.js';
 
@@ -56,6 +58,20 @@ function ofSweeps({ lastSweep, nodes }: StatusReport, now: number): Need[] {
   return isIdle ? [{ reason: 'DryRun', message: 'The deployment is a dry run, so no node is removed.' }] : [];
 }
 
+const ofUnwatched = ({ node, group }: UnwatchedNode): Need => ({
+  reason: 'Unwatched',
+  node,
+  group,
+  ...adviseMedic(
+    `Node ${node} is not Ready, and no rule acts on that.`,
+    'To replace it',
+    'mark',
+    node,
+    '--mode',
+    'drain',
+  ),
+});
+
 /** What only a person can move on. */
 export function personNeededFor(report: StatusReport, now: number): Need[] {
   const { problems, pauses, groups, nodes } = report;
@@ -83,6 +99,10 @@ export function personNeededFor(report: StatusReport, now: number): Need[] {
           ...adviseMedic(text, 'Once you have fixed the group', 'resume', name),
         };
       }),
+    ...report.unwatched.filter(({ reason }) => reason === 'NotReady').map(ofUnwatched),
+    ...report.missingNodes
+      .filter(({ heldBy }) => heldBy && heldBy !== WAITS_FOR_SLOT)
+      .map(({ group, message, suggestions }) => ({ reason: 'NodeMissing', group, message, suggestions })),
     ...nodes
       .filter(needsPerson)
       .map(({ name, group, reason, message, suggestions }) => ({ reason, node: name, group, message, suggestions })),

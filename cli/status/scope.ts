@@ -13,6 +13,8 @@ export function narrowedTo(report: StatusReport, groups: readonly string[]): Sta
       ({ group, recorded }) => groups.includes(group) || (group === UNLABELLED_GROUP && !recorded),
     ),
     groups: report.groups.filter(({ name }) => groups.includes(name)),
+    unwatched: report.unwatched.filter(({ group }) => groups.includes(group)),
+    missingNodes: report.missingNodes.filter(({ group }) => groups.includes(group)),
     pauses: report.pauses.filter(({ group }) => group === undefined || groups.includes(group)),
   };
 }
@@ -28,6 +30,7 @@ export function narrowedToNodes(report: StatusReport, chosen: readonly NodeView[
   return {
     ...narrowed,
     nodes: report.nodes.filter(({ name }) => names.has(name)),
+    unwatched: report.unwatched.filter(({ node }) => names.has(node)),
     uncounted: report.uncounted.filter(({ node }) => names.has(node)),
   };
 }

@@ -57,6 +57,9 @@ const standby = z.object({ instanceId: z.string(), askedAt: z.number(), keptUnti
 /** Leaving Standby has made the group `count` larger than anyone asked. That holds only while its size is `size`. */
 const surplus = z.object({ count: z.number(), size: z.number(), at: z.number() });
 
+/** The one `heldBy` of a missing node that is part of a normal removal. */
+export const WAITS_FOR_SLOT = 'it waits for a slot';
+
 const missingNode = z.object({
   instanceId: z.string(),
   since: z.number(),

@@ -165,7 +165,8 @@ describe('a replacement that never joins', () => {
       [],
       [{ instanceId: id, group: 'web', heldBy: 'health.missingNodes is off' }],
     ]);
-    const { stdout } = await kubeCommand('status');
+    const { code, stdout } = await kubeCommand('status --check');
+    expect(code).toBe(1);
     expect(stdout).toContain(`aws ec2 get-console-output --instance-id ${id} --latest --output text\n`);
     expect(stdout).toContain(
       `aws autoscaling terminate-instance-in-auto-scaling-group --instance-id ${id} --no-should-decrement-desired-capacity\n`,

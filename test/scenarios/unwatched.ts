@@ -18,7 +18,7 @@ describe('with no rule', () => {
       await provoke(stage);
       await world.advance(11 * MINUTE);
       await medic.sweep();
-      const unwatched = [{ node: 'web-1', reason }];
+      const unwatched = [{ node: 'web-1', group: 'web', reason }];
       expect((await kubeCommand('status -o json')).json.unwatched).toEqual(unwatched);
       const setting = (await kubeCommand('status')).stdout.trim().split('\n').at(-1).trim();
       expect(await command('doctor -o json')).toMatchObject({
@@ -45,10 +45,21 @@ describe('with no rule', () => {
     expect((await kubeCommand('status -o json')).json.unwatched).toEqual([]);
   });
 
+  scenario('status --check counts an unready node, unless it is asked about another', {}, async (stage) => {
+    const { world, medic, kubeCommand } = stage;
+    await world.killKubelet('web-1');
+    await world.advance(11 * MINUTE);
+    await medic.sweep();
+    expect(await kubeCommand('status --check')).toMatchObject({ code: 1, stdout: expect.stringContaining('web-1') });
+    expect(await kubeCommand('status web-2 --check -o json')).toMatchObject({ code: 0, json: { unwatched: [] } });
+  });
+
   scenario('status names an unready node for someone who may not list pods', {}, async ({ world, kubeCommand }) => {
     await world.killKubelet('web-1');
     await world.advance(11 * MINUTE);
     world.wire.intercept('list pods', () => failure(403, 'Forbidden'));
-    expect((await kubeCommand('status -o json')).json.unwatched).toEqual([{ node: 'web-1', reason: 'NotReady' }]);
+    expect((await kubeCommand('status -o json')).json.unwatched).toEqual([
+      { node: 'web-1', group: 'web', reason: 'NotReady' },
+    ]);
   });
 });

@@ -8,7 +8,7 @@ import { MISSING_NODES_SOURCE } from '../../../shared/names/keys.js';
 import type { Outage } from '../../../shared/state/controls.js';
 import { activeMutes, activeOutages, fitsSource } from '../../../shared/state/controls.js';
 import type { MissingNode } from '../../../shared/state/ledger.js';
-import { isFailing, pauseOf } from '../../../shared/state/ledger.js';
+import { isFailing, pauseOf, WAITS_FOR_SLOT } from '../../../shared/state/ledger.js';
 import type { PlanContext } from '../model/context.js';
 import type { GroupState } from '../slots/group-state.js';
 import type { SlotTable } from '../slots/slot-table.js';
@@ -101,7 +101,7 @@ export function planMissingNodes(
     if (now - note.since < policy.joinTimeout) return note;
     const heldBy = joined ? whyHeld(groupState, machine, missing.length, context) : 'some Node has no instance id yet';
     if (heldBy) return { ...note, heldBy };
-    if (!note.ending && !takeSlot(groupState, note, slots, now)) return { ...note, heldBy: 'it waits for a slot' };
+    if (!note.ending && !takeSlot(groupState, note, slots, now)) return { ...note, heldBy: WAITS_FOR_SLOT };
     steps.push({ kind: 'terminateNodeless', group, machine, cause: 'NodeMissing' });
     return { ...note, ending: true };
   });
