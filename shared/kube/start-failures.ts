@@ -55,17 +55,27 @@ export function viewPodEvent(event: Event): PodEvent {
   };
 }
 
-/**
- * `failures` has the latest first. One that is not the node's is enough to doubt them all: a missing Secret also makes
- * the mount time out.
- */
-function nodeFaultOf({ startFailure, boundAt = 0 }: PodView, failures: readonly PodEvent[]): NodeFault | undefined {
-  if (startFailure)
-    return startFailure === RUNTIME_WAIT ? { kind: 'runtime', reason: startFailure, since: boundAt } : undefined;
-  const [{ reason = '', lastSeen = 0 } = {}] = failures;
+/** `events` has the latest first. With none, the fault counts from the pod's binding. */
+function faultFrom(
+  kind: NodeFault['kind'],
+  reason: string,
+  { boundAt = 0 }: PodView,
+  events: readonly PodEvent[],
+): NodeFault {
+  const firstSeen = events.length > 0 ? Math.min(...events.map((event) => event.firstSeen)) : boundAt;
+  return { kind, reason, since: Math.max(boundAt, firstSeen), lastSeen: events[0]?.lastSeen };
+}
+
+function nodeFaultOf(pod: PodView, own: readonly PodEvent[], failures: readonly PodEvent[]): NodeFault | undefined {
+  if (pod.startFailure === RUNTIME_WAIT) {
+    const tries = own.filter(({ reason, mayBeTheNodes }) => reason === 'Failed' && mayBeTheNodes);
+    return faultFrom('runtime', RUNTIME_WAIT, pod, tries);
+  }
+  const reason = failures[0]?.reason ?? '';
   const kind = lookUp(FAILURES, reason);
-  if (!kind || !failures.every(({ mayBeTheNodes }) => mayBeTheNodes)) return undefined;
-  return { kind, reason, lastSeen, since: Math.max(boundAt, Math.min(...failures.map(({ firstSeen }) => firstSeen))) };
+  // One failure that is not the node's is enough to doubt them all: a missing Secret also makes the mount time out.
+  const areAllTheNodes = !pod.startFailure && failures.every(({ mayBeTheNodes }) => mayBeTheNodes);
+  return kind && areAllTheNodes ? faultFrom(kind, reason, pod, failures) : undefined;
 }
 
 /** The pods, each with the failure that its Events show. */
@@ -79,7 +89,11 @@ export function withStartFailures(pods: readonly PodView[], events: readonly Pod
     const own = byPod.get(pod.uid) ?? [];
     const progressAt = own.find(({ reason }) => PROGRESS.includes(reason))?.lastSeen ?? Number.NEGATIVE_INFINITY;
     const failures = own.filter(({ reason, lastSeen }) => Object.hasOwn(FAILURES, reason) && lastSeen > progressAt);
-    return { ...pod, startFailure: pod.startFailure ?? failures[0]?.reason, nodeFault: nodeFaultOf(pod, failures) };
+    return {
+      ...pod,
+      startFailure: pod.startFailure ?? failures[0]?.reason,
+      nodeFault: nodeFaultOf(pod, own, failures),
+    };
   });
 }
 

@@ -99,6 +99,19 @@ describe('no node is reported', () => {
     await expectNothing(stage);
   });
 
+  scenario(
+    'when the runtime fails everywhere, after three pods have pulled a large image',
+    finding(),
+    async (stage) => {
+      const { world, medic } = stage;
+      for (const name of STUCK) await startPod(world, name, 'web-1', { startsAfter: 3 * MINUTE });
+      await startPod(world, 'fine', 'web-2');
+      await medic.sweepFor(2);
+      world.breakPods({ failsWith: 'CreateContainerError' });
+      await expectNothing(stage);
+    },
+  );
+
   scenario('when a pod that had its volume before an outage starts during it', finding(), async (stage) => {
     const { world, medic } = stage;
     await startPod(world, 'slow', 'web-2', { startsAfter: 3 * MINUTE });

@@ -47,7 +47,7 @@ export async function readLatePods(
   const hasSuspect = [...groupBy(mayBeStuck, ({ nodeName }) => nodeName).values()].some(
     (pods) => pods.length >= rule.pods,
   );
-  return withStartFailures(late, hasSuspect || known.length > 0 ? await readPodEvents(kube, unexplained) : []);
+  return withStartFailures(late, hasSuspect || known.length > 0 ? await readPodEvents(kube, mayBeStuck) : []);
 }
 
 /** The reports whose workloads are stuck on another node too. They may have to be withdrawn. */
