@@ -136,8 +136,10 @@ async function measure(plane, title, empty, { isBad = false, keys = {} } = {}) {
   const world = new World({ removal }, { plane, realTime: true });
   const { awsUrl, close } = await serve(world, plane.server);
   await world.cluster.clear();
-  const instant = { size: NODES, max: NODES, managed: false, bootTime: 0, shutdownTime: 0 };
-  await world.start({ name: 'old', ...instant });
+  const instant = { size: NODES, max: NODES, bootTime: 0, shutdownTime: 0 };
+  const [old] = await world.start({ name: 'old', ...instant });
+  // EKS's own hook would only add its delay to each termination.
+  old.hooks = [];
   const nodes = await world.nodeNames();
   const [tally, stop, stopTicking] = [new Tally(), new AbortController(), world.keepTicking(100)];
   tally.follow(plane, stop.signal).catch((error) => stop.signal.aborted || console.error(error));
