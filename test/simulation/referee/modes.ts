@@ -41,7 +41,10 @@ export class ModesCheck {
     const machine = view.world.instanceOf(pod.spec.nodeName);
     if (!machine) return;
     const rules = [
-      [labels?.last ? isAsked : evicts, `${name} was evicted from a node that is unmarked or waits`],
+      [
+        labels?.last || view.mayMove(pod) ? isAsked : evicts,
+        `${name} was evicted from a node that is unmarked or waits`,
+      ],
       isProtected(pod) && [(wish) => wish.isForced || wish.isUrgent, `the protected pod ${name} was evicted`],
       call.action === 'delete pods' && [(wish) => wish.modes.includes('force'), `${name} was deleted without force`],
     ];

@@ -66,7 +66,8 @@ export class PodsCheck {
     for (const pod of view.runningOn(nodeName).filter((each) => !this.isGivenUp(each))) {
       const { name, uid, labels } = pod.metadata;
       const what = `${nodeName} was taken down under the running pod ${name}`;
-      const mayEnd = (wish) => (labels?.last || evicts(wish)) && (!isProtected(pod) || wish.isForced || wish.isUrgent);
+      const mayEnd = (wish) =>
+        (labels?.last || view.mayMove(pod) || evicts(wish)) && (!isProtected(pod) || wish.isForced || wish.isUrgent);
       const seen = listed?.find(({ metadata }) => metadata.uid === uid);
       const LatePod = listed && (seen ? this.isGivenUp(seen) : tolerates(pod, CORDON));
       // A pod that keeps coming back goes down with the machine.

@@ -41,6 +41,10 @@ export abstract class View {
   now = () => this.world.clock.now();
   node = (name) => this.world.cluster.get('nodes', name);
   machine = (id) => this.world.machines().find((each) => each.id === id);
+  /** With `moveServices`, a service pod may leave a node in any mode. */
+  mayMove = ({ metadata }) =>
+    this.world.config.removal.moveServices &&
+    ['ReplicaSet', 'StatefulSet'].includes(metadata.ownerReferences?.[0]?.kind);
   wishFor = (machine) => this.requests.wishFor(machine);
 
   /** If it does not hold, gives the first of the excuses that applies, or else BROKEN. */
