@@ -35,6 +35,18 @@ export const GUARDS: Record<string, Guard> = {
     needs: ['shortTimeouts'],
     breaks: /unmarked or waits|without force/,
   },
+  "the count of a workload's Ready pods": {
+    edit: ['mayLack(workload)', 'Infinity'],
+    near: 'function moveOf',
+    needs: ['moveServices'],
+    breaks: /its workload lacks/,
+  },
+  'the record of a restart': {
+    edit: ['earlier !== undefined', 'false'],
+    near: 'function mayHaveRestarted',
+    needs: ['moveServices'],
+    breaks: /restarted twice/,
+  },
   'the quiet period': {
     edit: ['Math.max(quietUntil(_, _), deregisteredAt)', '0'],
     breaks: /could still be bound|under the running pod/,

@@ -7,6 +7,7 @@ import * as gates from './gates.js';
 import * as groups from './groups.js';
 import { comebacks, evictLast, failingStarts, jobs } from './jobs.js';
 import { marks, otherKeys } from './marks.js';
+import { moveServices } from './move-services.js';
 import { claims, exclusiveBy } from './pools.js';
 import * as remedies from './remedies.js';
 import { reports } from './reports.js';
@@ -17,6 +18,7 @@ import { windows } from './windows.js';
 
 const ALL = {
   ...{ marks, otherKeys, reports, jobs, comebacks, evictLast, failingStarts, claims, exclusiveBy, windows },
+  moveServices,
   ...autoscalers,
   ...conditions,
   ...controls,

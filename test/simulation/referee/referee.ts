@@ -11,6 +11,7 @@ import { RemediesCheck } from './remedies.js';
 import { SpotCheck } from './spot.js';
 import { View } from './view.js';
 import { WindowsCheck } from './windows.js';
+import { WorkloadsCheck } from './workloads.js';
 
 const CHECKS = [
   ModesCheck,
@@ -19,6 +20,7 @@ const CHECKS = [
   GatesCheck,
   WindowsCheck,
   PodsCheck,
+  WorkloadsCheck,
   CapacityCheck,
   LeaseCheck,
   PaceCheck,
