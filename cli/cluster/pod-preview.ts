@@ -7,6 +7,7 @@ import { type PodView, podName } from '../../shared/kube/pod.js';
 import { type WorkloadView, whyNoSecondCopy, workloadName } from '../../shared/kube/workload.js';
 import { mayMoveServices } from '../../shared/names/modes.js';
 import type { Session } from '../session/session.js';
+import { covers, readSpentBudgets, type SpentBudget } from './budgets.js';
 import { listWorkloads, viewWorkloads } from './workloads.js';
 
 const MOST_NAMED = 10;
@@ -16,6 +17,7 @@ const HEADINGS = {
   evicted: 'Will be evicted',
   awaited: 'Will be waited for',
   down: 'Will be down for a moment',
+  blocked: 'Will block, because a disruption budget allows no eviction now',
   unknown: 'Will move, and may be down for a moment (you may not list their workloads)',
 };
 
@@ -29,6 +31,7 @@ function prospectOf(
   { state, next }: NodePlan,
   pod: PodView,
   workload: WorkloadView | undefined,
+  budgets: readonly SpentBudget[],
   now: number,
 ): Prospect[] {
   const [{ policy }, mode] = [state, next?.mode];
@@ -46,6 +49,9 @@ function prospectOf(
   // Alone, the pod has its turn at once.
   const { awaited, removable } = sortPods([pod], rules, now);
   if (removable.length === 0) return awaited.map(() => ({ kind: 'awaited', name: podName(pod) }));
+  const isRestarted = movesServices && workload?.replicas === 1 && !whyNoSecondCopy(workload, pod);
+  const budget = isRestarted || mode === 'force' ? undefined : budgets.find((each) => covers(each, pod));
+  if (budget) return [{ kind: 'blocked', name: `${podName(pod)} (budget ${budget.name})` }];
   if (!workload) return [{ kind: movesServices && pod.service ? 'unknown' : 'evicted', name: podName(pod) }];
 
   const name = workloadName(workload);
@@ -68,8 +74,9 @@ export async function previewPods(
   const needsWorkloads = running.some(({ plan, pod }) => pod.service && plan.state.policy?.moveServices);
   const listed = needsWorkloads ? await unlessStatus(listWorkloads(kube), 403) : undefined;
   const workloads = viewWorkloads(listed ?? [], pods);
+  const budgets = running.length > 0 ? await readSpentBudgets(kube) : [];
   const prospects = running.flatMap(({ plan, pod }) =>
-    prospectOf(plan, pod, pod.service && workloads.get(workloadName(pod.service)), now),
+    prospectOf(plan, pod, pod.service && workloads.get(workloadName(pod.service)), budgets, now),
   );
   return Object.entries(HEADINGS).flatMap(([kind, heading]) => {
     const names = [...new Set(prospects.filter((each) => each.kind === kind).map(({ name }) => name))].sort(byText);

@@ -60,7 +60,10 @@ async function resolve(ec2: EC2Client, specification: LaunchTemplateSpecificatio
 }
 
 async function inAutoScaling(session: Session, nodes: readonly NodeView[]): Promise<Verdicts> {
-  const { autoScaling, config } = session.runtime(session.config);
+  const { autoScaling, config } = session.runtime(
+    session.config,
+    session.local.config.cluster ?? session.deployed?.cluster,
+  );
   const ec2 = new EC2Client(clientConfig(session.aws));
   const byInstance = new Map(nodes.map((node) => [node.instanceId, node]));
   const judgeGroup = async (group: AutoScalingGroup): Promise<Verdicts> => {

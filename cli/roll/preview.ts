@@ -10,6 +10,7 @@ import { removalEdit } from '../../shared/lifecycle/edit.js';
 import type { Pause } from '../../shared/state/ledger.js';
 import { type Roll, rollAnnotation } from '../../shared/state/roll.js';
 import { forecast } from '../cluster/forecast.js';
+import { previewPods } from '../cluster/pod-preview.js';
 import type { Session } from '../session/session.js';
 import { namesOf } from './choose.js';
 
@@ -53,7 +54,7 @@ function holdLines(plans: readonly NodePlan[]): string[] {
     ({ decision }) => ['hold', 'skip'].includes(decision.action) && !USUAL_HOLDS.includes(decision.reason),
   );
   return [...groupBy(held, ({ decision }) => decision.reason)].map(
-    ([reason, members]) => `Blocked by ${reason}: ${nodeNames(members)}. ${members[0]?.decision.message}`,
+    ([reason, members]) => `Will be held by ${reason}: ${nodeNames(members)}. ${members[0]?.decision.message}`,
   );
 }
 
@@ -76,7 +77,7 @@ export async function previewRoll(
     throw new InputError(
       `nothing was changed, because the roll would wait without end for ${count(endless.length, 'service pod')}: ${nameSome(endless.map(podName))}. Deploy with "removal.moveServices: true" to move them with care, or pass --mode surge to evict every pod once its node's replacement is Ready`,
     );
-  return holdLines(plans);
+  return [...(await previewPods(session, plans, pods)), ...holdLines(plans)];
 }
 
 /** Why the deployed stack would not carry a roll out. */

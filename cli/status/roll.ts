@@ -6,6 +6,7 @@ import { timeOf } from '../../shared/basics/time.js';
 import { type NodeView, readySince } from '../../shared/kube/node.js';
 import { holdsSlot, isGoing, quarantinedAt } from '../../shared/lifecycle/life.js';
 import { isOwnTaint } from '../../shared/lifecycle/record.js';
+import { MAX_AGE_SOURCE } from '../../shared/names/keys.js';
 import type { HistoryEntry } from '../../shared/state/history.js';
 import { isPlanned } from '../../shared/state/reports.js';
 import { rollAnnotation } from '../../shared/state/roll.js';
@@ -47,7 +48,10 @@ export function rollOf({ rows, others, history, isReplacing, now }: GroupFacts):
 
   const remaining = rolled.filter(({ plan }) => !isGoing(plan.state));
   const underWay = remaining.filter(({ plan }) => holdsSlot(plan.state.stored)).length;
-  const isOfRoll = ({ thread, markedAt }: HistoryEntry): boolean => thread === rollThread(since) || markedAt >= since;
+  // A repair in the same group is no part of a roll.
+  const isOfRoll = ({ thread, markedAt, causes }: HistoryEntry): boolean =>
+    thread === rollThread(since) ||
+    (markedAt >= since && (!isByRoll || causes.some(({ source }) => source === MAX_AGE_SOURCE)));
   const ended = history.filter((entry) => entry.outcome === 'terminated' && !entry.unconfirmed && isOfRoll(entry));
   const going = rolled.filter(({ plan }) => isGoing(plan.state)).map(({ plan }) => plan.state.node.instanceId);
   const done = new Set([...ended.map(({ instanceId }) => instanceId), ...going]).size;

@@ -26,7 +26,7 @@ export function progressOf(report: StatusReport): Progress {
     const ids = nameSome(left.map(({ instanceId }) => instanceId));
     return [
       ...(roll ? [`Group ${name}: ${describeRoll(roll)}`] : []),
-      ...(ids ? [`Group ${name}: waiting for the replacement of ${ids} to be Ready and to settle.`] : []),
+      ...(ids ? [`Group ${name}: ${ids} left, and the replacement or the moved pods have yet to settle.`] : []),
     ];
   });
   const ofNodes = [...groupBy(nodes, (node) => `${node.reason}. ${proseOf(node)}`)].map(

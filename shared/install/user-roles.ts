@@ -20,6 +20,7 @@ const viewer: PolicyRule[] = [
 const operator: PolicyRule[] = [
   ...viewer,
   { apiGroups: [''], resources: ['nodes'], verbs: ['patch'] },
+  { apiGroups: ['policy'], resources: ['poddisruptionbudgets'], verbs: ['list'] },
   { apiGroups: [''], resources: ['configmaps'], resourceNames: CHANGED_BY_COMMANDS, verbs: ['update'] },
   // Kubernetes cannot limit create by name.
   { apiGroups: [''], resources: ['configmaps'], verbs: ['create'] },

@@ -6,11 +6,12 @@ import { drain } from './drain.js';
 import { finding } from './finding.js';
 import { latency } from './latency.js';
 import { poolLoad, poolReaction } from './pools.js';
+import { roll } from './roll.js';
 import { scale } from './scale.js';
 import { services } from './services.js';
 import { admission, coldStart } from './start-up.js';
 
-const usual = { coldStart, admission, latency, poolReaction, badDays, drain, services, scale, finding };
+const usual = { coldStart, admission, latency, poolReaction, badDays, drain, roll, services, scale, finding };
 // It writes and patches 50,000 pods, so it runs only when it is named.
 const benchmarks = { ...usual, poolLoad };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(usual);

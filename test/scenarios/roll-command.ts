@@ -51,7 +51,6 @@ describe('the command roll', () => {
         ['roll web --mode force', 'never overrides budgets'],
         ['roll web -l a=b', 'either groups or --selector'],
         ['roll', 'say which nodes'],
-        ['roll web --outdated', 'needs the name of the EKS cluster'],
         ['roll --cancel --outdated', '--cancel takes only'],
       ])
         expect(await kubeCommand(`${text} --yes`), text).toMatchObject({
@@ -132,6 +131,25 @@ describe('the command roll', () => {
     },
   );
 
+  scenario(
+    'says what will move, be waited for, be down and block',
+    removal({ moveServices: true }),
+    async ({ world, kubeCommand }) => {
+      await world.addDeployment({ name: 'blog', replicas: 1, minAvailable: 1 });
+      await world.addStatefulSet({ name: 'cache', replicas: 1 });
+      await world.addStatefulSet({ name: 'db', replicas: 1, minAvailable: 1 });
+      // The embedded cluster gives budgets no status.
+      for (const name of ['blog', 'db'])
+        await world.patch(`${pathOf('poddisruptionbudgets', 'default', name)}/status`, {
+          status: { disruptionsAllowed: 0 },
+        });
+      await addJobs(world, 'web-1');
+      expect((await kubeCommand('roll web --dry-run')).stderr).toMatch(
+        /Will move: Deployment default\/blog.\nWill be waited for: default\/on-web-1.\nWill be down .*default\/cache .*\nWill block.*: default\/db-0 \(budget db\).\n/,
+      );
+    },
+  );
+
   scenario('refuses to wait for services without end', {}, async ({ world, kubeCommand }) => {
     await world.addDeployment({ name: 'shop', replicas: 2 });
     for (const mode of ['rotate', 'wait'])
@@ -157,8 +175,8 @@ describe('the command roll', () => {
       await world.patchNode('web-2', { metadata: { annotations: { 'node-medic/protect': 'true' } } });
       const { stderr } = await kubeCommand('roll --older-than 1ms --dry-run');
       expect(stderr).toMatch(/Left out, because Karpenter manages the machine: kp-1/);
-      expect(stderr).toMatch(/Blocked by NodeProtected: web-2/);
-      expect(stderr).toMatch(/Blocked by OutsideWindow: web-1, web-3/);
+      expect(stderr).toMatch(/Will be held by NodeProtected: web-2/);
+      expect(stderr).toMatch(/Will be held by OutsideWindow: web-1, web-3/);
     },
   );
 
@@ -228,6 +246,12 @@ describe('roll --outdated', () => {
   scenario("ignores a managed group's new version with the same image", {}, async ({ world, group, command }) => {
     world.autoScaling.newTemplateVersion(group, { image: group.image });
     expect((await outdated(command)).json.nodes).toEqual([]);
+  });
+
+  scenario("takes the cluster's name from the deployment", {}, async ({ world, group, kubeCommand, awsUrl }) => {
+    world.autoScaling.newTemplateVersion(group, { image: 'ami-new' });
+    const { json } = await kubeCommand('roll --outdated --dry-run -o json', { env: { AWS_ENDPOINT_URL: awsUrl } });
+    expect(json.nodes).toHaveLength(3);
   });
 
   scenario('says where it cannot tell', web({}, 2, { imageParameter: '/images/web' }), async ({ command }) => {
@@ -313,6 +337,16 @@ describe('a node in a roll', () => {
 });
 
 describe("a roll's progress", () => {
+  scenario('does not count a repair in the same group', {}, async ({ world, medic, kubeCommand, terminated }) => {
+    await addJobs(world, 'web-1');
+    await kubeCommand('roll web --yes');
+    await medic.sweepFor(5);
+    await world.taint('web-4');
+    await medic.sweepFor(5);
+    const { roll } = (await kubeCommand('status -o json')).json.groups[0];
+    expect([terminated(), roll]).toMatchObject([['web-4'], { total: 3, done: 0 }]);
+  });
+
   scenario(
     'adds up from start to end, and says when the soak ends',
     removal({ soak: '5m' }),

@@ -62,7 +62,8 @@ export function rollInOutage(facts: TurnFacts): string | undefined {
 export function soaking(facts: TurnFacts): string | undefined {
   const { state, candidate, entry, workloads, now } = facts;
   if (!candidate.next.planned || candidate.shrink || state.policy.soak === 0) return undefined;
-  const markedAt = Math.max(candidate.markedAt, rollTimeOf(state) ?? 0);
+  // A report that came and went has moved the node's own mark, and must not make the node a second one to go first.
+  const markedAt = rollTimeOf(state) ?? candidate.markedAt;
   const ahead = entry.slots.filter((slot) => slot.planned && slot.startedAt >= markedAt && slot !== facts.slot);
   const first = firstNewNode(facts, markedAt);
   const soak = `removal.soak (${formatDuration(state.policy.soak)})`;
