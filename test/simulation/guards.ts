@@ -156,6 +156,22 @@ export const GUARDS: Record<string, Guard> = {
     needs: ['karpenter'],
     breaks: /do-not-disrupt is left/,
   },
+  'the rule that a roll makes no node suspect': {
+    edit: ['isPlanned(each.report)', 'false'],
+    near: 'function isSuspect',
+    needs: ['rolls'],
+    breaks: /tripped the outage guard/,
+  },
+  "a repair's right to overtake a roll": {
+    edit: ['this.slots.groupsWithPlannedSlots()', '[]'],
+    needs: ['rolls'],
+    breaks: /waits for a roll/,
+  },
+  'the open queue of a roll': {
+    edit: ['next.planned && !holdsSlot(next) && !isGoing(state)', 'false'],
+    needs: ['rolls'],
+    breaks: /more nodes than it has slots/,
+  },
   'the windows': {
     edit: ['closureFor(_.policy, now)', 'undefined'],
     near: 'function outsideWindow',

@@ -11,6 +11,7 @@ import { moveServices } from './move-services.js';
 import { claims, exclusiveBy } from './pools.js';
 import * as remedies from './remedies.js';
 import { reports } from './reports.js';
+import * as rolls from './rolls.js';
 import * as services from './services.js';
 import * as spot from './spot.js';
 import * as timeouts from './timeouts.js';
@@ -26,6 +27,7 @@ const ALL = {
   ...gates,
   ...groups,
   ...remedies,
+  ...rolls,
   ...services,
   ...spot,
   ...timeouts,

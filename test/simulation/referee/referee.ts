@@ -8,6 +8,7 @@ import { PodsCheck } from './pods.js';
 import { PoolsCheck } from './pools.js';
 import { RebootsCheck } from './reboots.js';
 import { RemediesCheck } from './remedies.js';
+import { RollsCheck } from './rolls.js';
 import { SpotCheck } from './spot.js';
 import { View } from './view.js';
 import { WindowsCheck } from './windows.js';
@@ -24,6 +25,7 @@ const CHECKS = [
   CapacityCheck,
   LeaseCheck,
   PaceCheck,
+  RollsCheck,
   SpotCheck,
   PoolsCheck,
   HistoryCheck,
