@@ -1,6 +1,6 @@
 import type { DaemonSet, Deployment } from 'kubernetes-types/apps/v1.js';
 import { lookUp } from '../../shared/basics/collections.js';
-import { poolOf } from '../../shared/config/policy.js';
+import { policyOf, poolOf } from '../../shared/config/policy.js';
 import type { Group } from '../../shared/machines/group.js';
 import { BAD_TAINT, IDLE_TAINT } from '../../shared/names/keys.js';
 import { type Check, error, warning } from './check.js';
@@ -74,6 +74,27 @@ export const NEIGHBOUR_CHECKS: Check[] = [
             error(`Cluster Autoscaler (${autoscaler.name}) also sizes the on-demand group ${name}.`, fix),
           ),
       );
+    },
+  },
+  {
+    name: 'ShrinkBesideOthers',
+    async run(facts) {
+      const autoscalers = await running(facts, AUTOSCALER);
+      const shrinking = (await facts.groups).filter(
+        (group) => policyOf(facts.config, poolOf(facts.config, group)).shrink,
+      );
+      return shrinking.flatMap((group) => {
+        const others = [
+          ...autoscalers
+            .filter((autoscaler) => sizes(autoscaler, group))
+            .map(({ name }) => `Cluster Autoscaler (${name})`),
+          ...(group.rebalancesZones && group.zones.length > 1 ? ['AZRebalance'] : []),
+        ];
+        const message = `Group ${group.name} has shrink: true beside ${others.join(' and ')}. If someone resizes the group just as we shrink it, AWS can end a busy node that nobody marked.`;
+        return others.length > 0
+          ? warning(message, 'Set shrink: false for the group, or let nothing else resize or rebalance it.')
+          : [];
+      });
     },
   },
   {

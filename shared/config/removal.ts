@@ -47,7 +47,11 @@ const groupPolicy = z.strictObject({
   reboot,
   quarantine,
   maxMode: mode.describe('The harshest mode that a mark or a timeout can reach.'),
-  shrink: z.boolean().describe('Lower the desired capacity instead of replacing the node.'),
+  shrink: z
+    .boolean()
+    .describe(
+      'Lower the desired capacity instead of replacing the node. Beside an autoscaler or AZRebalance this can cost a busy node.',
+    ),
   maxInFlight: z
     .union([z.int().min(1, IN_FLIGHT_HINT), z.string().regex(/^([1-9]\d?|100)%$/, IN_FLIGHT_HINT)], IN_FLIGHT_HINT)
     .describe('Removals at a time in one group: a count or a percentage.'),

@@ -122,7 +122,7 @@ export const after = {
     drainingSince: undefined,
   })),
   releaseInStandby: transition(
-    ['awaitingReplacement', 'emptying', 'emptied', 'rebooting', 'quarantined'],
+    ['marked', 'awaitingReplacement', 'emptying', 'emptied', 'rebooting', 'quarantined'],
     'releasing',
     ({ group, standbyAskedAt }) => ({ group, standbyAskedAt }),
   ),

@@ -68,6 +68,7 @@ const FAULTS = {
   StrayStandby: [(world) => Object.assign(world.instanceOf('web-1'), { state: 'Standby' }), 'exit-standby'],
   DaemonSetsKeptOff: [(world) => addDaemonSet(world, {}), 'toleration'],
   AutoscalerStatusTaints: [(world) => deploy(world, 'cluster-autoscaler'), '--status-taint=node-medic/idle'],
+  ShrinkBesideOthers: [(world) => reconfigure(world, { shrink: true }), 'Set shrink: false'],
   AutoscalerSizesPool: [
     (world) => deploy(world, 'cluster-autoscaler', [...STATUS_TAINTS, '--node-group-auto-discovery=asg:tag=scaled']),
     'drop onDemand',

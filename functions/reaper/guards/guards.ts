@@ -25,7 +25,7 @@ import {
 import { rollInOutage, servicesWouldStay, soaking } from './planned.js';
 import { groupAtMinimum, groupUnsettled, weightedGroup, zonalShift, zoneBalance } from './sizing.js';
 import { markedFalse, nodeProtected, notInService, paused, removalDisabled } from './switches.js';
-import { outsideWindow } from './windows.js';
+import { outsideWindow, standbyOutsideWindow } from './windows.js';
 
 /** Every guard, in the order in which they are asked. The first that holds a node gives the reason, so lasting causes come first. */
 const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
@@ -48,6 +48,7 @@ const GUARDS: readonly { [Stops in Stop]: Guard<Stops> }[Stop][] = [
 
   { reason: 'RemedyNotAllowed', stops: 'emptying', exemptsUrgent: true, check: remedyNotAllowed },
 
+  { reason: 'OutsideWindow', stops: 'progress', exemptsUrgent: true, check: standbyOutsideWindow },
   { reason: 'WeightedGroup', stops: 'progress', exemptsUrgent: true, check: weightedGroup },
   { reason: 'GroupAtMinimum', stops: 'progress', exemptsUrgent: true, check: groupAtMinimum },
   { reason: 'ZoneBalance', stops: 'progress', exemptsUrgent: true, check: zoneBalance },

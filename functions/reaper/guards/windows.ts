@@ -1,5 +1,6 @@
 import { DAY, HOUR, timestamp } from '../../../shared/basics/time.js';
 import type { GroupPolicy } from '../../../shared/config/schema.js';
+import { isStandby } from '../../../shared/machines/machine.js';
 import { isForcedByPerson } from '../signals/asked.js';
 import { type Closure, closureAt } from './calendar.js';
 import type { TurnFacts } from './guard.js';
@@ -29,4 +30,11 @@ export function outsideWindow(facts: TurnFacts): string | undefined {
   const cause = freeze ? `is held by a freeze${freeze.reason ? ` (${freeze.reason})` : ''}` : 'is outside its windows';
   const localTime = opensAt.toFormat('ccc HH:mm z', { locale: 'en-US' });
   return `Group ${state.group.name} ${cause}. Removals start again at ${timestamp(opensAt.toMillis())} (${localTime}).`;
+}
+
+/** A run can die between recording its call to enter Standby and making it. The window may have closed since. */
+export function standbyOutsideWindow(facts: TurnFacts): string | undefined {
+  return facts.state.phase === 'awaitingReplacement' && !isStandby(facts.state.machine)
+    ? outsideWindow(facts)
+    : undefined;
 }
