@@ -73,7 +73,7 @@ export const after = {
   takeSlot: transition(['marked'], 'emptying', (record, now: number) =>
     record.startedAt === undefined ? { ...record, startedAt: now, drainingSince: undefined } : record,
   ),
-  giveSlotBack: transition(['emptying', 'emptied'], 'marked', (record) => ({
+  giveSlotBack: transition(['awaitingReplacement', 'emptying', 'emptied'], 'marked', (record) => ({
     ...withoutGates(record),
     startedAt: undefined,
     excluded: undefined,

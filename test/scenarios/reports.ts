@@ -82,4 +82,20 @@ describe('reports', () => {
       expect(terminated()).toEqual(['web-1']);
     },
   );
+
+  scenario(
+    'a cordon stays ours when its report is withdrawn just as a soft mark gets its turn',
+    {},
+    async ({ world, medic }) => {
+      await world.addPod({ name: 'job', node: 'web-1' });
+      await medic.deliver(world.report('web-1'));
+      await medic.sweepFor(1);
+      await world.taint('web-1', 'node-medic/bad=surge:PreferNoSchedule');
+      await medic.deliver(world.report('web-1', {}, 'Node Healthy'));
+      await medic.reap();
+      await world.untaint('web-1');
+      await medic.reap();
+      expect((await world.node('web-1')).spec.unschedulable).toBeUndefined();
+    },
+  );
 });

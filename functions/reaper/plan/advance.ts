@@ -69,7 +69,7 @@ function awaitReplacement(
   const { node, group, machine } = state;
   const message = `In Standby until group ${group.name} has a Ready replacement; its pods run on. If none comes, see the group's scaling activities.`;
   // A rotation takes new jobs until its replacement can.
-  const record = mode === 'rotate' ? known : withCordon(known, cordonOf(node, known.cordon, now));
+  const record = mode === 'rotate' ? known : withCordon(known, cordonOf(node, state.stored.cordon, now));
   return {
     state,
     next: withDrainClock(record, undefined),
@@ -86,7 +86,7 @@ export function advance(candidate: Candidate, turn: Turn, context: PlanContext):
   if (replacesFirst(mode) && !(isInOurStandby(state) && turn.slot?.replacedAt !== undefined))
     return awaitReplacement(candidate, started, turn, now);
 
-  const closed = withCordon(started, cordonOf(node, started.cordon, now));
+  const closed = withCordon(started, cordonOf(node, state.stored.cordon, now));
   const facts = { ...context, state };
   const first = checkGates(facts, closed, 'beforeEmptying');
   if (first.hold) return first.hold;
