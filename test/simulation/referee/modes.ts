@@ -40,9 +40,11 @@ export class ModesCheck {
     const { name, labels, deletionTimestamp } = pod.metadata;
     const machine = view.world.instanceOf(pod.spec.nodeName);
     if (!machine) return;
+    const { stuckPods } = view.world.config.health;
+    const isStuck = stuckPods && view.hasFailedFor(pod, stuckPods.for);
     const rules = [
       [
-        labels?.last || view.mayMove(pod) ? isAsked : evicts,
+        labels?.last || isStuck || view.mayMove(pod) ? isAsked : evicts,
         `${name} was evicted from a node that is unmarked or waits`,
       ],
       isProtected(pod) && [(wish) => wish.isForced || wish.isUrgent, `the protected pod ${name} was evicted`],

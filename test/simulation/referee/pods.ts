@@ -86,6 +86,7 @@ export class PodsCheck {
     const { metadata, spec, status } = pod;
     if (metadata.deletionTimestamp && !isReady(this.view.node(spec.nodeName))) return true;
     if (status.phase !== 'Pending' || isProtected(pod)) return false;
+    if (this.view.hasFailedFor(pod, START_PATIENCE)) return true;
     const patience = scriptOf(pod).failsWith ? START_PATIENCE : this.view.world.config.removal.startTimeout;
     return this.view.now() - Date.parse(status.startTime ?? metadata.creationTimestamp) >= patience;
   }

@@ -82,6 +82,19 @@ export abstract class View {
     return this.world.cluster.podsOn(name).filter((pod) => !isFinished(pod) && !isDaemon(pod) && !isOver(pod));
   }
 
+  /** Whether the pod has started nothing for this long, and its kubelet's last word about it is a failure. */
+  hasFailedFor({ metadata, status }, time: number) {
+    if (status.phase !== 'Pending' || this.now() - Date.parse(status.startTime ?? metadata.creationTimestamp) < time)
+      return false;
+    return (
+      this.world.cluster
+        .list('events')
+        .findLast(
+          ({ involvedObject, source }) => involvedObject.uid === metadata.uid && source?.component !== 'node-medic',
+        )?.type === 'Warning'
+    );
+  }
+
   /** A run reads a node. Mutes are stored elsewhere, so it may not know of a new one. */
   noteNodeLook(call, name, arrivesAt) {
     const machine = this.world.instanceOf(name);
