@@ -34,11 +34,8 @@ async function windDown(stage) {
   for (const [, feature] of stage.features) await feature.windDown?.(stage);
 }
 
-/** Plays the history of one seed. */
-export async function playHistory(seed, features?) {
-  const stage = await setStage(seed, features);
-  const { world, referee, weather, notes, note } = stage;
-  const act = mischiefOn(stage);
+async function playWithMischief(stage, act) {
+  const { weather, note } = stage;
   weather.interfere = act;
   await playBusyMinutes(stage, act);
   await playSlowRounds(stage, stage.slowRounds);
@@ -48,6 +45,20 @@ export async function playHistory(seed, features?) {
   weather.isBad = false;
   await windDown(stage);
   await calmDown(stage);
+}
+
+/** Only what the features have set up happens, and no call fails. That is quick enough for counting what is found. */
+async function playQuietly(stage) {
+  stage.weather.isBad = false;
+  await windDown(stage);
+}
+
+/** Plays the history of one seed. */
+export async function playHistory(seed, features?, isQuiet = false) {
+  const stage = await setStage(seed, features);
+  const { world, referee, notes } = stage;
+  const act = mischiefOn(stage);
+  await (isQuiet ? playQuietly(stage) : playWithMischief(stage, act));
   referee.tell('over');
   world.timeline.stop();
 
@@ -73,11 +84,11 @@ export async function playHistory(seed, features?) {
 }
 
 /** Plays every one of the seeds, whatever fails. */
-export async function playHistories(from, count, features?) {
+export async function playHistories(from, count, features?, isQuiet = false) {
   const total = blankTally();
   for (let seed = from; seed < from + count; seed++) {
     const crashed = (error) => ({ tally: { histories: 1, failures: [{ seed, violation: `crashed: ${error}` }] } });
-    addTo(total, (await playHistory(seed, features).catch(crashed)).tally);
+    addTo(total, (await playHistory(seed, features, isQuiet).catch(crashed)).tally);
     await yieldToIo();
   }
   return total;

@@ -1,4 +1,4 @@
-// npm run simulate [-- --from N] [--histories N] [--features a,b] [--seed N] [--guards] [--traces]
+// npm run simulate [-- --from N] [--histories N] [--features a,b] [--seed N] [--finding] [--guards] [--traces]
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
@@ -25,7 +25,7 @@ function readFlags() {
   const [text, flag] = [{ type: 'string' }, { type: 'boolean' }] as const;
   try {
     const options = { from: text, histories: text, features: text, workers: text, seed: text };
-    return parseArgs({ options: { ...options, guards: flag, traces: flag } }).values;
+    return parseArgs({ options: { ...options, finding: flag, guards: flag, traces: flag } }).values;
   } catch (error) {
     refuse(error.message);
   }
@@ -39,7 +39,7 @@ function numberOf(name, usual) {
   refuse(`--${name} needs a whole number from 1 to ${LAST_SEED}, not "${flags[name]}"`);
 }
 
-const features = flags.features?.split(',').filter(Boolean);
+const features = flags.finding ? ['stuckPods'] : flags.features?.split(',').filter(Boolean);
 const known = FEATURES.map(([name]) => name);
 for (const name of features ?? [])
   if (!known.includes(name)) refuse(`There is no feature "${name}". These exist: ${known.join(', ')}`);
@@ -56,7 +56,7 @@ async function simulate(from, histories, workers) {
   const work = async () => {
     const worker = new Worker(source, { eval: true, execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: 192 } });
     while (given < histories) {
-      worker.postMessage([from + given, Math.min(BATCH, histories - given), features]);
+      worker.postMessage([from + given, Math.min(BATCH, histories - given), features, flags.finding]);
       given += BATCH;
       const [tally] = await once(worker, 'message');
       addTo(total, tally);
@@ -68,13 +68,13 @@ async function simulate(from, histories, workers) {
   const { user, system } = process.cpuUsage();
   console.log(`${describeTally(total)}\nThat took ${Math.round((user + system) / 1e6)} s of CPU time.`);
   if (total.failures.length === 0) return;
-  const flag = features ? ` --features '${features}'` : '';
+  const flag = flags.finding ? ' --finding' : features ? ` --features '${features}'` : '';
   console.log(`To replay one: npm run simulate -- --seed ${total.failures[0].seed}${flag}`);
   process.exitCode = 1;
 }
 
 if (flags.seed) {
-  const { violation, story, tally } = await playHistory(numberOf('seed', 1), features);
+  const { violation, story, tally } = await playHistory(numberOf('seed', 1), features, flags.finding);
   const verdicts = `Excuses: ${JSON.stringify(tally.excuses)}. Harm: ${JSON.stringify(tally.harm)}.`;
   console.log([...story(), verdicts, violation ?? 'No guarantee was broken.'].join('\n'));
   process.exitCode = violation ? 1 : 0;

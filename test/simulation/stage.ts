@@ -58,6 +58,7 @@ export async function setStage(seed, features?) {
   const notes: [number, string | (() => string)][] = [[0, setting.summary]];
   const stage: any = {
     ...setting,
+    seed,
     random,
     world,
     referee,

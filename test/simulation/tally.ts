@@ -1,4 +1,5 @@
 // What a run adds up, and how it is printed.
+import { nameSome } from '../../shared/basics/text.js';
 import { FEATURES } from './features/index.js';
 import { EXCUSES } from './referee/excuses.js';
 
@@ -13,6 +14,10 @@ export const blankTally = () => ({
   harmfulHistories: 0,
   /** Those in which a pod ended on an unmarked node. */
   harmfulSeeds: [] as number[],
+  /** Nodes, in the histories that have `stuckPods`. A broken node is missed only if it had stuck pods for long enough. */
+  finding: { broken: 0, found: 0, missed: 0, blamed: 0 },
+  missingSeeds: [] as number[],
+  blamingSeeds: [] as number[],
   excuses: {} as Record<string, number>,
   /** In how many histories each feature really happened, and each change of phase was written. */
   features: {} as Record<string, number>,
@@ -33,6 +38,26 @@ const percent = (part, whole) => `${((100 * part) / (whole || 1)).toFixed(1)}%`;
 
 const row = (figure, words) => `${String(figure).padStart(8)}  ${words}`;
 
+function describeFinding({ finding: { broken, found, missed, blamed }, missingSeeds, blamingSeeds }) {
+  const some = (seeds) =>
+    seeds.length > 0
+      ? `; seeds ${nameSome(
+          seeds.toSorted((a, b) => a - b),
+          10,
+        )}`
+      : '';
+  return [
+    `Of ${broken} nodes that were broken so that new pods hang:`,
+    row(
+      found,
+      `were found: ${percent(found, found + missed)} of those found or missed, and ${percent(found, broken)} of all`,
+    ),
+    row(missed, `were missed, though they were Ready with three stuck pods for 10 minutes${some(missingSeeds)}`),
+    row(broken - found - missed, 'had fewer stuck pods, or were emptied or lost before then'),
+    `Healthy nodes that were blamed for stuck pods: ${blamed}${some(blamingSeeds)}`,
+  ];
+}
+
 export function describeTally(tally: ReturnType<typeof blankTally>) {
   const { histories, calls, terminations, terminationsAmidFaults, failures, harm, excuses, features } = tally;
   const harmRows = Object.entries(harm).map(([cause, { pods, unmarked }]) =>
@@ -42,6 +67,8 @@ export function describeTally(tally: ReturnType<typeof blankTally>) {
   return [
     'Histories in which each feature really happened:',
     ...FEATURES.map(([name, { shows }]) => row(percent(features[name] ?? 0, histories), `${name}: ${shows[0]}`)),
+    '',
+    ...describeFinding(tally),
     '',
     'Excuses used:',
     ...EXCUSES.map((name) => row(excuses[name] ?? 0, name)),

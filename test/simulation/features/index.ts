@@ -3,6 +3,7 @@ import * as conditions from './conditions.js';
 import * as controls from './controls.js';
 import * as faults from './faults.js';
 import type { Feature } from './feature.js';
+import * as finding from './finding.js';
 import * as gates from './gates.js';
 import * as groups from './groups.js';
 import { comebacks, evictLast, failingStarts, jobs } from './jobs.js';
@@ -25,6 +26,7 @@ const ALL = {
   ...controls,
   ...faults,
   ...gates,
+  ...finding,
   ...groups,
   ...remedies,
   ...rolls,
