@@ -204,6 +204,21 @@ describe('on a marked node, a stuck pod', () => {
     ]);
   });
 
+  for (const [app, evicted] of [
+    ['old', []],
+    ['kafka', ['stuck']],
+  ] as const) {
+    const gates = [{ name: 'owner', at: 'beforeEmptying', podSelector: { matchLabels: { app } } }];
+    const title =
+      app === 'old'
+        ? 'stays while a gate stands before the emptying'
+        : 'is not held by a gate that selects no pod of its node';
+    scenario(title, finding({ removal: { gates } }), async (stage) => {
+      await markWithStuckPod(stage);
+      expect(await evictedSoon(stage)).toEqual(evicted);
+    });
+  }
+
   scenario('stays during a pause', finding(), async (stage) => {
     await markWithStuckPod(stage);
     await stage.medic.pause();

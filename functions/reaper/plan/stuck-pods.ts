@@ -4,11 +4,12 @@ import { isProtected } from '../../../shared/kube/pod.js';
 import { hasNotStartedFor } from '../../../shared/kube/start-failures.js';
 import { holdsSlot } from '../../../shared/lifecycle/life.js';
 import { withRefusals } from '../../../shared/lifecycle/notes.js';
+import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import { closureFor } from '../guards/windows.js';
 import type { PlanContext } from '../model/context.js';
 import { quietUntil } from '../model/context.js';
 import type { NodePlan } from '../model/node-plan.js';
-import { isOwn } from '../model/node-state.js';
+import { isOwn, type OwnNode } from '../model/node-state.js';
 import { traitsOf, withSentence } from '../model/reasons.js';
 import type { Snapshot } from '../model/snapshot.js';
 import { isStuck } from '../signals/like-pods.js';
@@ -23,6 +24,13 @@ const mayMove = (pod: PodView, now: number): boolean =>
   !pod.toleratesCordon &&
   !isProtected(pod, now) &&
   !pod.hasRunningSibling;
+
+/** A node that waits for jobs or for a slot has not been asked yet, but its gates stand before any eviction. */
+const hasGateToPass = ({ policy }: OwnNode, next: RemovalRecord): boolean =>
+  policy.gates.some(({ name, at, podSelector }) => {
+    const applies = at === 'beforeEmptying' && (!podSelector || next.selectedGates?.includes(name));
+    return applies && !next.gates?.some((gate) => gate.name === name && gate.passedAt !== undefined);
+  });
 
 /**
  * Adds the eviction of pods that are stuck through a fault of the node, so that they can run elsewhere. They have
@@ -40,7 +48,8 @@ export function withStuckPodsEvicted(plan: NodePlan, { pods }: Snapshot, context
   const stuck = observed.filter(
     (pod) => isStuck(pod) && hasNotStartedFor(pod, stuckPods.for, now) && mayMove(pod, now),
   );
-  if (stuck.length === 0 || (!holdsSlot(next) && closureFor(state.policy, now))) return plan;
+  if (stuck.length === 0 || hasGateToPass(state, next) || (!holdsSlot(next) && closureFor(state.policy, now)))
+    return plan;
   const quietAt = quietUntil({ ...context, state }, next);
   if (now < quietAt) return { ...plan, dueAt: Math.min(quietAt, plan.dueAt ?? quietAt) };
   // The plan of a node that waits has dropped all refusals. Writing them again would start pass after pass.
