@@ -105,7 +105,7 @@ export const stuckPods: Feature = {
   async setUp(stage) {
     const { world, random, schedule } = stage;
     const [reported, overdue] = [new Set(), new Set()];
-    stage.finding = { pods: 0, endsAt: world.clock.now() + PLAY_LASTS, broken: new Map(), reported, overdue };
+    stage.finding = { pods: 0, beganAt: world.clock.now(), broken: new Map(), reported, overdue };
     for (const [app, storageClass] of Object.entries(WORKLOADS))
       if (storageClass) await world.addVolume(app, { storageClass });
     const within = (time) => random.between(1, time / SECOND) * SECOND;
@@ -135,7 +135,11 @@ export const stuckPods: Feature = {
   },
   shows: ['we report a node for its stuck pods', 'foundStuckPods'],
   async windDown({ world, finding }) {
-    await world.advance(Math.max(0, finding.endsAt - world.clock.now()));
+    // Once the last pod has arrived and started, nothing more can be found or missed.
+    const mayGoOn = (age) =>
+      age <= ARRIVALS_LAST || world.cluster.list('pods').some((pod) => isOurs(pod) && pod.status.phase === 'Pending');
+    const age = () => world.clock.now() - finding.beganAt;
+    while (age() < PLAY_LASTS && mayGoOn(age())) await world.advance(MINUTE);
     finding.isOver = true;
     for (const pod of world.cluster.list('pods').filter(isOurs)) await world.kubelet.removePod(pod);
   },
