@@ -14,7 +14,8 @@ export class RollsCheck {
 
   cordoned({ group, nodeName }) {
     const { view } = this;
-    const isOnlyRolled = (machine) => view.requests.of(machine).every(isRoll);
+    // A node that was taken out of the roll is uncordoned in the run that cordons the next, in either order.
+    const isOnlyRolled = (machine) => !this.wasFaulty(machine) && view.requests.standing(machine).length > 0;
     const closed = this.askedIn(group).filter(
       (each) => view.cordoned.has(each) && !isEnding(each) && isOnlyRolled(each),
     );
