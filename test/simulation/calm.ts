@@ -55,6 +55,7 @@ async function answerAlarms(stage, round) {
   for (const node of world.cluster.list('nodes')) {
     const machine = world.instanceOf(node.metadata.name);
     if (statusOf(node).startsWith('GroupAtMaximum')) machine.group.max += machine.weight ?? 1;
+    if (statusOf(node).startsWith('GroupAtMinimum')) machine.group.min = 0;
     // The guard rightly holds for as long as most of a group is dead, and tells people to mark the nodes that really are bad.
     const isLongDead = round >= 10 && world.kubelet.dead.has(node.metadata.name);
     const isTrueOutage = isLongDead && statusOf(node).startsWith('Outage');
