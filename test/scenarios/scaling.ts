@@ -440,3 +440,21 @@ describe('an on-demand group', () => {
     },
   );
 });
+
+describe('an idle node with a report', () => {
+  const pools = [{ name: 'web', match: { name: 'web' }, onDemand: { max: 3, idleTimeout: '1m' } }];
+  const config = { pools, removal: { gates: [{ name: 'approval', at: 'beforeRemedy' }] } };
+  scenario('loses the report when someone takes its mark off', { config }, async ({ world, medic }) => {
+    const taints = async () => (await world.node('web-1')).spec.taints.map(({ key }) => key);
+    await medic.pause('web');
+    await medic.sweepFor(4);
+    await medic.deliver(world.report('web-1'));
+    await medic.resume('web');
+    await medic.sweepFor(1);
+    expect(await taints()).toEqual(expect.arrayContaining(['node-medic/idle', 'node-medic/bad']));
+    await world.api.editTaints('web-1', (all) => all.filter(({ key }) => key !== 'node-medic/bad'));
+    await medic.reap();
+    expect(await world.eventsOn('web-1')).toContainEqual(expect.stringMatching(/^Unmarked/));
+    expect(await taints()).not.toContain('node-medic/bad');
+  });
+});

@@ -70,12 +70,13 @@ export function releaseIdle(state: NodeState, context: PlanContext, cause: strin
 export function releaseIfUnwanted(state: NodeState, context: PlanContext): NodePlan | undefined {
   const { stored, marks, idle, reports, phase } = state;
   const isMarked = marks.length > 0 || idle;
-  const wasMarked = stored.markedAt !== undefined;
+  // The idle taint does not stand in for a mark that was taken off.
+  const lostItsMark = marks.length === 0 && stored.markedAt !== undefined && !stored.idle;
   if (!isMarked && stored.idle) return releaseIdle(state, context, 'The node is no longer idle, so it stays.');
   if (!isMarked && phase === 'releasing' && reports.length === 0)
     return release(state, context, decide('Unmarked', 'The node is back in service.'));
   // A Spot warning may have come after the mark went, and nobody can call it off.
-  if (!isMarked && wasMarked && !reports.some(({ signal }) => signal === 'spot')) {
+  if (lostItsMark && !reports.some(({ signal }) => signal === 'spot')) {
     const message = 'The mark was taken off: the removal is cancelled and the reports so far are dismissed.';
     return release(state, context, decide('Unmarked', message), { dismissReports: true });
   }
