@@ -1,5 +1,5 @@
 // Guards that hold only rolls and `removal.maxAge`.
-import { formatDuration, timestamp } from '../../../shared/basics/time.js';
+import { formatDuration, MINUTE, timestamp } from '../../../shared/basics/time.js';
 import type { GroupPolicy } from '../../../shared/config/removal.js';
 import { readySince } from '../../../shared/kube/node.js';
 import type { PodView } from '../../../shared/kube/pod.js';
@@ -64,7 +64,9 @@ export function soaking(facts: TurnFacts): string | undefined {
   if (!candidate.next.planned || candidate.shrink || state.policy.soak === 0) return undefined;
   // A report that came and went has moved the node's own mark, and must not make the node a second one to go first.
   const markedAt = rollTimeOf(state) ?? candidate.markedAt;
-  const ahead = entry.slots.filter((slot) => slot.planned && slot.startedAt >= markedAt && slot !== facts.slot);
+  // A roll's time is from the clock of whoever asked for it, which may be ahead of ours.
+  const earliest = Math.min(markedAt - MINUTE, candidate.markedAt);
+  const ahead = entry.slots.filter((slot) => slot.planned && slot.startedAt >= earliest && slot !== facts.slot);
   const first = firstNewNode(facts, markedAt);
   const soak = `removal.soak (${formatDuration(state.policy.soak)})`;
   if (!first)
