@@ -21,9 +21,10 @@ function durations({ mode, markedAt, startedAt, endedAt }: HistoryRecord): strin
 
 function details(entry: HistoryRecord): string[] {
   const { instanceId, group, podsEvicted, causes, note, confirmed } = entry;
-  const facts = [instanceId, group && `group ${group}`, durations(entry), `${count(podsEvicted, 'pod')} evicted`];
+  const facts = [instanceId, group && `group ${group}`, `${count(podsEvicted, 'pod')} evicted`];
   return [
     facts.filter(Boolean).join(', '),
+    durations(entry),
     ...causes.map(({ source, reason, message }) => `Cause: ${reason} (${source})${message ? `: ${message}` : ''}`),
     ...(note ? [`Note: ${note}`] : []),
     ...(confirmed ? [] : ['Not confirmed yet. A later sweep confirms this entry or takes it out.']),

@@ -58,7 +58,7 @@ describe('history', () => {
 
       const { stdout } = await kubeCommand('history');
       expect(stdout).toMatch(
-        /20\d\d-\d\d-\d\d \d\d:\d\d +terminated +web-1\n.*group web.*\n.*Marked.*\n +Note: CVE-2027-1/,
+        /20\d\d-\d\d-\d\d \d\d:\d\d +terminated +web-1\n.*group web.*\n.*until its turn.*\n.*Marked.*\n +Note: CVE-2027-1/,
       );
       expect(stdout).toContain('Cause: MountFailing (acme.check): scratch is read-only');
       expect(stdout.split('\n').filter((line) => line.length > 80)).toEqual([]);
