@@ -256,6 +256,18 @@ describe('draining', () => {
     expect((await world.eventsOn('web-1')).at(-1)).toMatch(/^Unmarked: .*one node larger/);
   });
 
+  for (const reason of [undefined, 'Forbidden'])
+    scenario(`an admission policy that denies an eviction as ${reason ?? 'Invalid'} is quoted`, {}, async (stage) => {
+      const { world, medic, terminated } = stage;
+      await world.addPod({ name: 'ledger-0', node: 'web-1' });
+      const allow = await world.denyEvictions('audit', { pods: 'ledger-', message: 'ask finance first', reason });
+      await world.taint('web-1', DRAIN);
+      await medic.sweepFor(2);
+      expect(await world.statusOf('web-1')).toMatch(/^EvictionRefused: .*ask finance first/);
+      await allow();
+      await medic.sweepUntil('the node goes', () => terminated().includes('web-1'));
+    });
+
   scenario(
     "a budget that never allows an eviction gets the Deployment's own restart as its first advice",
     {},

@@ -17,7 +17,8 @@ async function permissions(config) {
     const actions = statementsOf(name)
       .flatMap(({ Action }) => Action)
       .filter((action) => !/^(logs|sqs):/.test(action));
-    return [...actions, ...verbs].sort();
+    // Rules for different ConfigMaps name the same verb.
+    return [...actions, ...new Set(verbs)].sort();
   };
   return Object.fromEntries(['intake', 'reaper', 'pools', 'installer'].map((name) => [name, of(name)]));
 }

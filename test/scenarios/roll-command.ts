@@ -450,7 +450,7 @@ describe('the command wait', () => {
     group.joins = false;
     await kubeCommand('roll web --yes');
     await medic.sweepFor(35);
-    expect(await needs(kubeCommand)).toEqual([1, 'personNeeded', 'ReplacementsFailing']);
+    expect(await needs(kubeCommand)).toEqual([1, 'personNeeded', 'ReplacementsFailing', 'NodeMissing']);
   });
 
   scenario('gives up on a dry run', { config: { dryRun: true } }, async ({ medic, kubeCommand }) => {

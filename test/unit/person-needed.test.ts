@@ -3,7 +3,15 @@ import { personNeededFor } from '../../cli/status/person-needed.js';
 import { NODE_REASONS } from '../../functions/reaper/model/reasons.js';
 
 const isNeededFor = (reason: string): boolean => {
-  const report: any = { problems: [], lastSweep: {}, pauses: [], groups: [], nodes: [{ reason, recorded: true }] };
+  const report: any = {
+    problems: [],
+    unwatched: [],
+    missingNodes: [],
+    lastSweep: {},
+    pauses: [],
+    groups: [],
+    nodes: [{ reason, recorded: true }],
+  };
   return personNeededFor(report, 0).length > 0;
 };
 

@@ -3,6 +3,7 @@ import { AwsError } from '../../../sandbox/aws/error.js';
 import { MINUTE } from '../../../shared/basics/time.js';
 import { setLabel } from '../../support/gates.js';
 import { retirement } from '../../support/maintenance.js';
+import { addShop } from '../../support/services.js';
 import { addGuardedPod, PROTECTED } from '../draining.js';
 
 export interface Case {
@@ -80,6 +81,14 @@ const atAGate = (reason, timeout, label = 'waiting'): Case => ({
   helped: goes(),
 });
 
+/** A service of one pod on web-1, whose new pod cannot run. Its name tells `watchJobs` that it may be ended. */
+async function cannotMove(stage) {
+  await addShop(stage.world, { name: 'db', replicas: 1 });
+  stage.world.breakPods({ failsWith: 'NeverReady' });
+  await mark(stage);
+}
+
+const movesServices = { removal: { moveServices: true } };
 const tenNodes = [{ name: 'web', size: 10 }];
 const evicts = { offer: 'node-medic mark', helped: goes(), endsItsPods: true };
 
@@ -89,6 +98,39 @@ export const CASES: Case[] = [
   { reason: 'PodProtected', provoke: busy('drain', { annotations: PROTECTED }), ...evicts },
   { reason: 'EvictionRefused', provoke: behindABudget, ...evicts },
   { reason: 'DrainTimeout', config: { removal: { drainTimeout: '1m' } }, provoke: behindABudget, ...evicts },
+  {
+    reason: 'EvictionRefused',
+    offer: 'kubectl rollout restart',
+    async provoke(stage) {
+      await addShop(stage.world, { name: 'db', replicas: 1, maxUnavailable: 0 });
+      await mark(stage, 'drain');
+    },
+    helped: goes(),
+    endsItsPods: true,
+  },
+  {
+    reason: 'WorkloadNotReady',
+    config: movesServices,
+    provoke: cannotMove,
+    ...evicts,
+    offer: 'node-medic mark web-1 --mode drain',
+  },
+  {
+    reason: 'WorkloadNotReady',
+    config: movesServices,
+    groups: [{ name: 'web', size: 1 }],
+    async provoke(stage) {
+      await stage.world.addDeployment({ name: 'db', replicas: 1, requests: { cpu: '3' } });
+      await busy('wait')(stage);
+      await stage.medic.sweepFor(5);
+    },
+    offer: 'node-medic mark web-1 --mode rotate',
+    async helped({ world, medic }) {
+      const hasMoved = async () => (await world.readyPodsOf('db')).some(({ spec }) => spec.nodeName !== 'web-1');
+      await medic.sweepUntil('the service runs on the new node', hasMoved);
+    },
+    endsItsPods: true,
+  },
   {
     reason: 'Reported',
     offer: 'node-medic unmark',
