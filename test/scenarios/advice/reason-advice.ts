@@ -19,8 +19,10 @@ describe('the command that a reason offers', () => {
         await Promise.allSettled([medic.sweep()]);
         await world.advance(MINUTE);
       }
-      const command = offersOf(sentence() ?? '').find((each) => each.startsWith(offer));
-      expect(command, sentence()).toBeDefined();
+      // A sentence about workloads is published once, and then kept up to date on the node.
+      const said = [sentence(), await world.statusOf(node)].join('\n');
+      const command = offersOf(said).find((each) => each.startsWith(offer));
+      expect(command, said).toBeDefined();
       await helped(stage, await terminalFor(stage).paste(command));
       await expectUnharmed();
     });
