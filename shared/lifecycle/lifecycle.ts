@@ -105,7 +105,11 @@ export const after = {
   })),
   /** A call that AWS refused comes off the record again. */
   withdrawCall: transition(['outcomeUnknown'], 'emptied', (_asked, before: StoredRecord) => before),
-  terminate: transition(['outcomeUnknown'], 'leaving', (record, now: number) => ({ ...record, terminatedAt: now })),
+  terminate: transition(['outcomeUnknown'], 'leaving', (record, shrank: boolean, now: number) => ({
+    ...record,
+    terminatedAt: now,
+    decrementInDoubt: (record.decrementTried && !shrank) || undefined,
+  })),
   completeHook: transition(['emptying', 'emptied'], 'leaving', (record, now: number) => ({
     ...record,
     hookCompletedAt: now,

@@ -103,6 +103,8 @@ const removalRecord = z.object({
   quarantinedAt: time,
   terminateAskedAt: time,
   decrementTried: flag,
+  /** The call that was answered had no decrement, but an earlier one had. */
+  decrementInDoubt: flag,
   terminatedAt: time,
   hookSeenAt: time,
   hookCompletedAt: time,

@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
 import { ZONES } from '../../sandbox/loopback.js';
-import { loseReply, loseRequest } from '../../sandbox/wire.js';
+import { first, loseReply, loseRequest } from '../../sandbox/wire.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { TERMINATE } from '../support/faults.js';
 import { mark, removal } from '../support/marks.js';
@@ -141,6 +141,26 @@ describe('a group that someone is scaling in', () => {
 });
 
 describe('a terminate call with no answer', () => {
+  scenario(
+    'is not counted as a decrement once it has been repeated without one',
+    removal({ shrink: true, maxInFlight: 2 }, { groups: [{ name: 'web', size: 4, zones: ['a', 'b'] }] }),
+    async ({ world, medic, group, terminated }) => {
+      world.wire.intercept(TERMINATE, loseRequest);
+      await world.taint('web-2');
+      await expect(medic.reap()).rejects.toThrow('node web-2: socket hang up');
+      world.wire.intercept(
+        TERMINATE,
+        first(() => world.autoScaling.freezeDescribe(2 * MINUTE)),
+      );
+      await world.advance(6 * MINUTE);
+      await medic.reap();
+      await world.taint('web-1');
+      await medic.reap();
+      expect([terminated(), group.desired]).toEqual([['web-2'], 4]);
+      expect(await world.statusOf('web-1')).toMatch(/^GroupUnsettled/);
+    },
+  );
+
   scenario(
     'a terminate call that is repeated behind a stale Describe does not shrink the group',
     removal({}, { groups: [{ name: 'web', size: 3, zones: [ZONES[0]] }] }),

@@ -18,7 +18,7 @@ const TAKE = {
   reboot: (record) => after.reboot(record, { askedAt: NOW }),
   quarantine: (record) => after.quarantine(record, NOW),
   askTermination: (record) => after.askTermination(record, false, NOW),
-  terminate: (record) => after.terminate(record, NOW),
+  terminate: (record) => after.terminate(record, false, NOW),
   completeHook: (record) => after.completeHook(record, NOW),
   releaseInStandby: after.releaseInStandby,
   release: after.release,

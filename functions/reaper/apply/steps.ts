@@ -83,20 +83,19 @@ async function terminate(
   const provider = providerOf(runtime, group);
   await assertEmpty(context, rules);
   const asked = after.askTermination(plan.next, shrink, runtime.clock.now());
-  const decision = await recording(context, asked, rules, async () => {
-    if ((await provider.remove(machine, { shrink })) === 'removed') return done;
+  const outcome = await recording(context, asked, rules, async () => {
+    if ((await provider.remove(machine, { shrink })) === 'removed') return { shrank: shrink, decision: done };
     if (mustShrink) return undefined;
     await provider.remove(machine, { shrink: false });
-    return decide(
-      'Terminated',
-      `Terminated ${machine.id}; group ${group.name} is at its minimum size, so it is replaced instead.`,
-    );
+    const message = `Terminated ${machine.id}; group ${group.name} is at its minimum size, so it is replaced instead.`;
+    return { shrank: false, decision: decide('Terminated', message) };
   });
-  if (!decision) {
+  if (!outcome) {
     await writer.writeOutcome(after.withdrawCall(asked, plan.next));
     throw new NodeChangedError('the group is at its minimum');
   }
-  await writer.writeOutcome(after.terminate(asked, runtime.clock.now()), decision);
+  const { shrank, decision } = outcome;
+  await writer.writeOutcome(after.terminate(asked, shrank, runtime.clock.now()), decision);
   return { decision, progressed: true };
 }
 
