@@ -7,9 +7,9 @@ import { advise } from '../../shared/names/commands.js';
 import { CONTROLS, NAMESPACE, POOLS_LEDGER, REAPER_LEDGER } from '../../shared/names/keys.js';
 import { BLANK_CONTROLS, type Controls, controlsStore } from '../../shared/state/controls.js';
 import { BLANK_HISTORY, type History, historyStore } from '../../shared/state/history.js';
-import { BLANK_LEDGER, type Ledger, ledgerStore, type Pause } from '../../shared/state/ledger.js';
+import { BLANK_LEDGER, type Ledger, ledgerStore } from '../../shared/state/ledger.js';
 import { isOverdated, type Lockable } from '../../shared/state/lock.js';
-import { type PoolsLedger, poolsStore } from '../../shared/state/pools.js';
+import { BLANK_POOLS, type PoolsLedger, poolsStore } from '../../shared/state/pools.js';
 import type { Store } from '../../shared/state/store.js';
 import { NewerFormatError, UnreadableError } from '../../shared/state/stored.js';
 import { REPLACE_DAMAGED } from '../terminal/hints.js';
@@ -27,7 +27,7 @@ export interface Inspection<Value> {
   fault?: Fault;
 }
 
-export async function inspect<Value extends object>(store: Store<Value>, blank: Value): Promise<Inspection<Value>> {
+async function inspect<Value extends object>(store: Store<Value>, blank: Value): Promise<Inspection<Value>> {
   try {
     return { value: await store.read() };
   } catch (error) {
@@ -50,8 +50,6 @@ function inspectLock<Value extends Lockable>(read: Inspection<Value>, name: stri
   return { value: { ...read.value, lock: undefined }, fault };
 }
 
-export const BLANK_POOLS: PoolsLedger = { groups: {}, standing: [] };
-
 export const inspectLedger = async (kube: KubeClient, now: number): Promise<Inspection<Ledger>> =>
   inspectLock(await inspect(ledgerStore(kube), BLANK_LEDGER), REAPER_LEDGER, now);
 
@@ -69,8 +67,6 @@ export async function inspectControls(kube: KubeClient): Promise<Inspection<Cont
 export const readHistory = async (kube: KubeClient): Promise<History> =>
   (await unlessStatus(inspect(historyStore(kube), BLANK_HISTORY), 403))?.value ?? BLANK_HISTORY;
 
-/** The new pause replaces an earlier pause of the same group. */
-export const withPause = (ledger: Ledger, pause: Pause): Ledger => ({
-  ...ledger,
-  pauses: [...ledger.pauses.filter(({ group }) => group !== pause.group), pause],
-});
+/** Blank if it is damaged or the user may not read it. To `mark` and `roll` the ledger only adds advice. */
+export const readLedger = async (kube: KubeClient, now: number): Promise<Ledger> =>
+  (await unlessStatus(inspectLedger(kube, now), 403))?.value ?? BLANK_LEDGER;

@@ -34,7 +34,7 @@ function prospectOf(
   budgets: readonly SpentBudget[],
   now: number,
 ): Prospect[] {
-  const [{ policy }, mode] = [state, next?.mode];
+  const [{ policy }, mode] = [state, next.mode];
   // The reaper leaves such a node alone.
   if (!policy || !mode) return [];
   const movesServices = policy.moveServices && mayMoveServices(mode);

@@ -24,9 +24,9 @@ async function explain(file: string, options: CommonOptions): Promise<void> {
     return { instanceId, node, healthy, mode, remedy, reason, message, source };
   });
   function describe({ instanceId, node, healthy, mode, remedy, reason, source }: (typeof reports)[number]): string {
-    const state = instanceId ?? node;
-    if (healthy) return `${state} is healthy: ${source} withdraws its report`;
-    return `${state} is unhealthy (${reason}, from ${source}): mode ${mode}, remedy ${remedy}`;
+    const machine = instanceId ?? node;
+    if (healthy) return `${machine} is healthy: ${source} withdraws its report`;
+    return `${machine} is unhealthy (${reason}, from ${source}): mode ${mode}, remedy ${remedy}`;
   }
   if (!malformed || reports.length > 0)
     print(options, { reports, answer: answer && shownOf(answer), ignored }, () => [

@@ -5,13 +5,11 @@ import { nameSome, plain } from '../../shared/basics/text.js';
 import { timestamp } from '../../shared/basics/time.js';
 import { allMarkKeys, mayReboot, movesServices } from '../../shared/config/policy.js';
 import { updateNode } from '../../shared/kube/api.js';
-import { unlessStatus } from '../../shared/kube/client.js';
 import { formatTaint, type NodeEdit, type NodeView } from '../../shared/kube/node.js';
 import { BAD_TAINT, NOTE_ANNOTATION } from '../../shared/names/keys.js';
 import { MODES } from '../../shared/names/modes.js';
 import { REMEDIES } from '../../shared/names/remedies.js';
-import { BLANK_LEDGER } from '../../shared/state/ledger.js';
-import { inspectLedger } from '../cluster/ledgers.js';
+import { readLedger } from '../cluster/ledgers.js';
 import { assertOneSelection, selectNodes } from '../cluster/select-nodes.js';
 import { type MarkRequest, markFor, withMark } from '../mark/marks.js';
 import { freshRollWarnings, previewMarks } from '../mark/preview.js';
@@ -47,8 +45,7 @@ async function mark(names: string[], options: MarkOptions): Promise<void> {
   const nodes = await selectNodes(kube, names, options.selector);
   const request = { mode, remedy, isOfSeveral: nodes.length > 1, timeAdded: timestamp(clock.now()) };
 
-  // Marking needs no right to the ledger, which only adds to the advice.
-  const ledger = (await unlessStatus(inspectLedger(kube, clock.now()), 403))?.value ?? BLANK_LEDGER;
+  const ledger = await readLedger(kube, clock.now());
   for (const warning of freshRollWarnings(nodes, ledger, clock.now())) tell(warning);
   if (request.isOfSeveral) {
     tell((await previewMarks(session, nodes, request, ledger)).join('\n'));

@@ -30,10 +30,10 @@ function withMute(controls: Controls, entry: Mute): Controls {
 
 /** Says what the mute has caught, so that a misspelt source does not pass for a silenced one. */
 async function describeEffect({ kube, config }: Session, controls: Controls, { source, at }: Mute): Promise<string> {
-  const hearing = reportFilterOf(config, controls, at);
-  const byNode = (await listNodes(kube)).items.map((node) => reportStatusesOf(node, hearing));
-  const caught = byNode.filter((weighed) =>
-    weighed.some(({ state, report }) => state === 'muted' && fitsSource(source, report.source)),
+  const filter = reportFilterOf(config, controls, at);
+  const byNode = (await listNodes(kube)).items.map((node) => reportStatusesOf(node, filter));
+  const caught = byNode.filter((statuses) =>
+    statuses.some(({ state, report }) => state === 'muted' && fitsSource(source, report.source)),
   );
   if (caught.length > 0)
     return `Its reports on ${count(caught.length, 'node')} do not count meanwhile, so removals that rest on them are cancelled. Those that have been neither withdrawn nor dismissed by then count again.`;

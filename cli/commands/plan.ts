@@ -39,7 +39,7 @@ async function plan(options: CommonOptions & { from: string; at?: string }): Pro
   else if (pods.length === 0)
     tell('warning: the dump holds no pods, so every node looks empty. Make it with: kubectl get nodes,pods -A -o json');
   const planned = planFromDump(offlineSnapshot(nodes, pods, config, now, viewWorkloads(workloads, pods)), config);
-  const remedies = new Map(planned.nodes.map(({ state, next }) => [state.node.name, next?.remedy]));
+  const remedies = new Map(planned.nodes.map(({ state, next }) => [state.node.name, next.remedy]));
   const decisions = decisionsOf(planned).map((decision) => {
     const remedy = remedies.get(decision.name);
     return { ...decision, remedy: remedy === 'replace' ? undefined : remedy };

@@ -4,16 +4,15 @@ import { groupBy } from '../../shared/basics/collections.js';
 import { InputError } from '../../shared/basics/errors.js';
 import { count, plain } from '../../shared/basics/text.js';
 import { listNodes, updateNode } from '../../shared/kube/api.js';
-import { hasStatus, unlessStatus } from '../../shared/kube/client.js';
+import { hasStatus } from '../../shared/kube/client.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import { isGoing, lifeOf } from '../../shared/lifecycle/life.js';
 import { ROLL_ANNOTATION } from '../../shared/names/keys.js';
-import { BLANK_LEDGER } from '../../shared/state/ledger.js';
-import { type Roll, rollAnnotation } from '../../shared/state/roll.js';
+import { ROLL_MODES, type Roll, rollAnnotation } from '../../shared/state/roll.js';
 import { peek } from '../../shared/state/stored.js';
 import { type GroupNamer, groupNamer } from '../cluster/group-members.js';
 import { groupNameOf } from '../cluster/group-names.js';
-import { inspectLedger, readHistory } from '../cluster/ledgers.js';
+import { readHistory, readLedger } from '../cluster/ledgers.js';
 import { assertChoice, type Choice, inScope, leavingOut, namesOf, narrow } from '../roll/choose.js';
 import { deploymentWarning, previewRoll } from '../roll/preview.js';
 import { rollTimes } from '../roll/times.js';
@@ -24,8 +23,6 @@ import { confirm } from '../terminal/confirm.js';
 import { tell } from '../terminal/output.js';
 import { adviseMedic } from '../terminal/suggestions.js';
 import { parseTimeFlag } from '../terminal/time-flags.js';
-
-const ROLL_MODES = ['rotate', 'wait', 'surge', 'drain'] as const;
 
 interface RollOptions extends CommonOptions, Choice {
   mode?: string;
@@ -83,7 +80,7 @@ async function start(options: RollOptions): Promise<void> {
   const rolls = new Map(
     [...times].map(([node, time]) => [node.name, { time, mode, reason: reason ?? peek(rollAnnotation, node)?.reason }]),
   );
-  const ledger = (await unlessStatus(inspectLedger(kube, now), 403))?.value ?? BLANK_LEDGER;
+  const ledger = await readLedger(kube, now);
   const lines = await previewRoll(session, nodes, rolls, ledger.pauses);
   const warning = await deploymentWarning(session);
   tell(

@@ -10,7 +10,7 @@ import { statusLines } from '../status/render.js';
 import { readStatus } from '../status/report.js';
 import { narrowedTo, narrowedToNodes } from '../status/scope.js';
 import type { StatusReport } from '../status/shape.js';
-import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
+import { type CommonOptions, defineCommand, groupsOption, live } from '../terminal/command.js';
 import { print, tell, toJson } from '../terminal/output.js';
 
 const REFRESH = 2 * SECOND;
@@ -80,10 +80,7 @@ export function addStatus(program: Command): void {
     ),
   )
     .option('-w, --watch', 'keep it up to date until Ctrl-C')
-    .option('--group <name>', 'only this group; may be given several times', (name, names: string[] = []) => [
-      ...names,
-      name,
-    ])
+    .addOption(groupsOption())
     .addOption(new Option('--check', 'exit 1 if a person is needed').conflicts('watch'))
     .action((names: string[], _, command: Command) => status(names, command.optsWithGlobals()));
 }

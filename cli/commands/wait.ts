@@ -8,7 +8,7 @@ import { type Need, personNeededFor } from '../status/person-needed.js';
 import { readStatus } from '../status/report.js';
 import { narrowedTo } from '../status/scope.js';
 import type { StatusReport } from '../status/shape.js';
-import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
+import { type CommonOptions, defineCommand, groupsOption, live } from '../terminal/command.js';
 import { stderrLog } from '../terminal/output.js';
 import { adviseMedic, withPrefix } from '../terminal/suggestions.js';
 import { parseTimeFlag } from '../terminal/time-flags.js';
@@ -77,10 +77,7 @@ async function wait(options: WaitOptions): Promise<void> {
 export function addWait(program: Command): void {
   const summary = 'wait until rolls and other removals are over, or a person is needed';
   live(defineCommand(program, 'wait', summary, 'node-medic wait --group web --timeout 4h'))
-    .option('--group <name>', 'only this group; may be given several times', (name, names: string[] = []) => [
-      ...names,
-      name,
-    ])
+    .addOption(groupsOption())
     .option('--timeout <time>', 'give up after this long, such as 4h (default: never)', parseTimeFlag)
     .action((_, command: Command) => wait(command.optsWithGlobals()));
 }

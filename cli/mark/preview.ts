@@ -35,7 +35,7 @@ export async function previewMarks(
   const plans = plan.nodes.filter(({ state }) => names.has(state.node.name));
   const namesOf = (members: NodePlan[]): string => nameSome(members.map(({ state }) => state.node.name).sort(byText));
   const marks = new Set(chosen.map((node) => formatTaint(markFor(node, request, config))));
-  const byRemedy = groupBy(plans, ({ next }) => next?.remedy ?? request.remedy ?? config.removal.remedy);
+  const byRemedy = groupBy(plans, ({ next }) => next.remedy ?? request.remedy ?? config.removal.remedy);
   const byDecision = groupBy(plans, ({ decision }) => `${decision.action} (${decision.reason})`);
   return [
     `This marks ${chosen.length} of ${count(nodes.length, 'node')} in ${where}, with ${[...marks].join(' or ')}.`,

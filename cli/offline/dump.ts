@@ -9,11 +9,12 @@ import { type NodeView, viewNode } from '../../shared/kube/node.js';
 import { type PodView, viewPod, WORKLOAD_KINDS } from '../../shared/kube/pod.js';
 import { type PodEvent, storageClassOf, viewPodEvent, withStartFailures } from '../../shared/kube/start-failures.js';
 import type { WorkloadObject } from '../../shared/kube/workload.js';
+import { isoTime } from '../../shared/signals/reading.js';
 import { type ListedWorkload, listedWorkload } from '../cluster/workloads.js';
 
 // These check only what a decision reads. The API server has vouched for a live object, but anyone can edit a file.
 const text = z.nullish(z.string());
-const time = z.nullish(z.iso.datetime({ offset: true, error: 'must be a time such as 2026-01-31T12:00:00Z' }));
+const time = z.nullish(isoTime);
 const amount = z.nullish(z.number());
 const stringMap = z.nullish(z.record(z.string(), z.string()));
 const listOf = <Shape extends z.core.$ZodLooseShape>(shape: Shape) => z.nullish(z.array(z.object(shape)));

@@ -2,11 +2,11 @@ import type { KubeClient } from '../../shared/kube/client.js';
 import type { Advice } from '../../shared/names/commands.js';
 import { CONTROLS, NAMESPACE, POOLS_LEDGER, REAPER_LEDGER } from '../../shared/names/keys.js';
 import { BLANK_CONTROLS, controlsStore } from '../../shared/state/controls.js';
-import { BLANK_LEDGER, ledgerStore } from '../../shared/state/ledger.js';
+import { BLANK_LEDGER, ledgerStore, withPause } from '../../shared/state/ledger.js';
 import type { Lockable } from '../../shared/state/lock.js';
-import { poolsStore } from '../../shared/state/pools.js';
+import { BLANK_POOLS, poolsStore } from '../../shared/state/pools.js';
 import type { Store } from '../../shared/state/store.js';
-import { BLANK_POOLS, inspectControls, inspectLedger, inspectPoolsLedger, withPause } from '../cluster/ledgers.js';
+import { inspectControls, inspectLedger, inspectPoolsLedger } from '../cluster/ledgers.js';
 import { adviseMedic } from '../terminal/suggestions.js';
 
 const replaced = (name: string, copy: string): string =>

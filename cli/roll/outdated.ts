@@ -7,10 +7,8 @@ import { templatesOf, toGroup } from '../../shared/aws/to-group.js';
 import { type KubeClient, unlessStatus } from '../../shared/kube/client.js';
 import { type NodeView, nodePoolOf, parseProviderId } from '../../shared/kube/node.js';
 import { NODE_CLAIMS } from '../../shared/machines/karpenter.js';
-import { clusterTag } from '../../shared/names/keys.js';
+import { clusterTag, IMAGE_LABEL } from '../../shared/names/keys.js';
 import type { Session } from '../session/session.js';
-
-const IMAGE_LABEL = 'eks.amazonaws.com/nodegroup-image';
 
 export interface Verdict {
   isOutdated?: boolean;

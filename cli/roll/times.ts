@@ -3,10 +3,10 @@ import { groupBy } from '../../shared/basics/collections.js';
 import { wholeSecond } from '../../shared/basics/time.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import type { History } from '../../shared/state/history.js';
+import { rollThread } from '../../shared/state/history.js';
 import { rollAnnotation } from '../../shared/state/roll.js';
 import { peek } from '../../shared/state/stored.js';
 import type { GroupNamer } from '../cluster/group-members.js';
-import { rollThread } from '../cluster/rolls.js';
 
 export interface RollFacts {
   /** All of the cluster's. */

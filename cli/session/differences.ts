@@ -9,6 +9,8 @@ function differingKeys(a: Record<string, unknown>, b: Record<string, unknown>): 
   });
 }
 
+/** The cluster's name and the editor's schema change nothing that node-medic does. */
+export const isSetting = (key: string): boolean => key !== 'cluster' && key !== '$schema';
+
 /** The settings in which two configurations differ, such as `removal.mode`. */
-export const differingSettings = (a: Config, b: Config): string[] =>
-  differingKeys(a, b).filter((key) => key !== 'cluster' && key !== '$schema');
+export const differingSettings = (a: Config, b: Config): string[] => differingKeys(a, b).filter(isSetting);

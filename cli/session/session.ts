@@ -2,6 +2,7 @@ import type { AwsOptions } from '../../shared/aws/connect.js';
 import { InputError, messageOf } from '../../shared/basics/errors.js';
 import { nameSome } from '../../shared/basics/text.js';
 import { type Clock, SECOND, systemClock } from '../../shared/basics/time.js';
+import { within } from '../../shared/basics/within.js';
 import { type LoadedConfig, loadConfig } from '../../shared/config/load.js';
 import { parseConfig } from '../../shared/config/parse.js';
 import type { Config } from '../../shared/config/schema.js';
@@ -16,7 +17,7 @@ import type { CommonOptions } from '../terminal/command.js';
 import { print, stderrLog, tell, wrap } from '../terminal/output.js';
 import { aimed, type Target } from '../terminal/suggestions.js';
 import { type Connection, connect } from './connect.js';
-import { differingSettings } from './differences.js';
+import { differingSettings, isSetting } from './differences.js';
 
 /** Looking for credentials that are not there can take the SDK a while. */
 const WAKE_PATIENCE = 5 * SECOND;
@@ -64,7 +65,7 @@ export class Session {
 
   /** A file that only names the cluster asks for no settings of its own. */
   get hasSettings(): boolean {
-    const keys = Object.keys(this.local.input).filter((key) => key !== 'cluster' && key !== '$schema');
+    const keys = Object.keys(this.local.input).filter(isSetting);
     return this.options.config !== undefined || keys.length > 0;
   }
 
@@ -137,13 +138,16 @@ export class Session {
 
   async wake(target: 'reaper' | 'installer'): Promise<boolean> {
     const { cluster } = this.target;
-    const timeout = new AbortController();
+
     const wake = async (): Promise<boolean> => {
       if (cluster) await connectCluster(cluster, systemClock, this.aws).bus.wake(target);
       return cluster !== undefined;
     };
-    const woken = await Promise.race([wake().catch(() => false), systemClock.sleep(WAKE_PATIENCE, timeout.signal)]);
-    timeout.abort();
+    const woken = await within(
+      systemClock,
+      WAKE_PATIENCE,
+      wake().catch(() => false),
+    );
     return woken === true;
   }
 

@@ -1,5 +1,4 @@
-// Whether anything in a status report will stay as it is until a person acts.
-import type { NodePlan } from '../../functions/reaper/api.js';
+import { ALARMING_REASONS, type NodeReason } from '../../functions/reaper/api.js';
 import { count } from '../../shared/basics/text.js';
 import type { Advice } from '../../shared/names/commands.js';
 import { STALE_SWEEP } from '../../shared/names/metrics.js';
@@ -14,18 +13,6 @@ export interface Need extends Advice {
   node?: string;
   group?: string;
 }
-
-type NodeReason = NodePlan['decision']['reason'];
-
-const ALARMING: NodeReason[] = [
-  'DrainTimeout',
-  'GateFailed',
-  'GateTimeout',
-  'MaintenanceDue',
-  'Outage',
-  'RebootTimeout',
-  'WaitTimeout',
-];
 
 /** These raise no alarm, but no passing of time ends them either. */
 const LASTING: NodeReason[] = [
@@ -42,7 +29,7 @@ const LASTING: NodeReason[] = [
   'WeightedGroup',
 ];
 
-const NEED_A_PERSON = new Set<string>([...ALARMING, ...LASTING]);
+const NEED_A_PERSON = new Set<string>([...ALARMING_REASONS, ...LASTING]);
 
 /** A forecast knows nothing of AWS, so only the reaper's own word counts. It writes none to a node that it cannot read. */
 const needsPerson = ({ reason, recorded }: NodeStatus): boolean =>

@@ -26,7 +26,7 @@ function nodeStatus(plan: NodePlan, pods: readonly PodView[], { aim, clock }: Se
   const { node, stored, reports, unreadable } = plan.state;
   // The reaper writes nothing to a node that it cannot read, so what it last wrote is out of date.
   const { action, reason, message, suggestions, gate } = aim((unreadable ? undefined : stored.status) ?? plan.decision);
-  const mode = stored.mode ?? plan.next?.mode;
+  const mode = stored.mode ?? plan.next.mode;
   const firstReport = reports.length > 0 ? Math.min(...reports.map(({ time }) => time)) : undefined;
   return {
     name: node.name,
@@ -37,8 +37,8 @@ function nodeStatus(plan: NodePlan, pods: readonly PodView[], { aim, clock }: Se
     gate,
     group: groupNameOf(node) ?? UNLABELLED_GROUP,
     mode,
-    remedy: mode && (stored.remedy ?? plan.next?.remedy ?? 'replace'),
-    since: shownTime(stored.markedAt ?? firstReport ?? plan.next?.markedAt),
+    remedy: mode && (stored.remedy ?? plan.next.remedy ?? 'replace'),
+    since: shownTime(stored.markedAt ?? firstReport ?? plan.next.markedAt),
     note: node.annotations[NOTE_ANNOTATION],
     reports: reports.map((each) => ({
       source: each.source,

@@ -1,17 +1,17 @@
 // How far a group's roll has come.
 import type { NodePlan } from '../../functions/reaper/api.js';
+import { foreignMarks } from '../../functions/reaper/api.js';
 import { groupBy } from '../../shared/basics/collections.js';
 import { count } from '../../shared/basics/text.js';
 import { timeOf } from '../../shared/basics/time.js';
 import { type NodeView, readySince } from '../../shared/kube/node.js';
 import { holdsSlot, isGoing, quarantinedAt } from '../../shared/lifecycle/life.js';
-import { isOwnTaint } from '../../shared/lifecycle/record.js';
 import { MAX_AGE_SOURCE } from '../../shared/names/keys.js';
 import type { HistoryEntry } from '../../shared/state/history.js';
+import { rollThread } from '../../shared/state/history.js';
 import { isPlanned } from '../../shared/state/reports.js';
 import { rollAnnotation } from '../../shared/state/roll.js';
 import { peek } from '../../shared/state/stored.js';
-import { rollThread } from '../cluster/rolls.js';
 import { type NodeStatus, type RollStatus, shownTime } from './shape.js';
 
 export interface Row {
@@ -32,7 +32,7 @@ const plannedSince = ({ state: { node, reports } }: NodePlan): number | undefine
   reports.some(isPlanned) ? (peek(rollAnnotation, node)?.time ?? reports.find(isPlanned)?.time) : undefined;
 
 function markedByPersonSince({ state }: NodePlan, now: number): number | undefined {
-  const mark = state.marks.find((taint) => !isOwnTaint(taint, state.stored));
+  const [mark] = foreignMarks(state);
   const bringsNewNode = state.stored.remedy !== 'reboot' && quarantinedAt(state) === undefined;
   return mark && bringsNewNode ? (timeOf(mark.timeAdded) ?? state.stored.markedAt ?? now) : undefined;
 }

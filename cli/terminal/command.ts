@@ -25,6 +25,11 @@ export const live = (command: Command): Command =>
     // People who alias kubectl pass it out of habit, and nodes have no namespace.
     .addOption(new Option('-n, --namespace <name>').hideHelp());
 
+export const groupsOption = (): Option =>
+  new Option('--group <name>', 'only this group; may be given several times').argParser(
+    (name, names: string[] = []) => [...names, name],
+  );
+
 const FLAG_WITH_VALUE = /^(--(cluster|kubeconfig|context|namespace|config|output)|-n|-o)(=.*)?$/;
 
 /** kubectl takes its flags before the command too, as in `kubectl node-medic --context prod status`. */

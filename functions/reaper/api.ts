@@ -2,7 +2,8 @@
 export { OUTAGE_CALM_TIME } from './guards/outage-state.js';
 export { endlessPods } from './guards/planned.js';
 export type { NodePlan } from './model/node-plan.js';
-export { restsOnReports } from './model/node-state.js';
+export { foreignMarks, restsOnReports } from './model/node-state.js';
+export { ALARMING_REASONS, type NodeReason } from './model/reasons.js';
 export { readLatePods } from './observe/stuck-pods.js';
 export { WorkloadReader } from './observe/workloads.js';
 export { blockingPods } from './plan/assess.js';

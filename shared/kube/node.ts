@@ -6,6 +6,7 @@ import {
   DO_NOT_REPAIR,
   ESCALATOR_PROTECT_ANNOTATION,
   NODE_POOL_LABEL,
+  NODEGROUP_LABEL,
   PROTECT_ANNOTATION,
   SCALE_DOWN_DISABLED,
   ZONE_LABEL,
@@ -146,7 +147,7 @@ export function otherManager({ labels, providerId = '' }: NodeView): string | un
 
 /** The node's group as far as Kubernetes alone can tell. */
 export const labelledGroup = ({ labels }: NodeView): string | undefined =>
-  labels[NODE_POOL_LABEL] ?? labels['eks.amazonaws.com/nodegroup'] ?? labels['alpha.eksctl.io/nodegroup-name'];
+  labels[NODE_POOL_LABEL] ?? labels[NODEGROUP_LABEL] ?? labels['alpha.eksctl.io/nodegroup-name'];
 
 /** A change to a node. Null removes a label or an annotation; `taints` replaces the list. */
 export interface NodeEdit {

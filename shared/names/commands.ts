@@ -12,10 +12,6 @@ export const shellCommand = (...words: (string | undefined)[]): string =>
     .map(shellWord)
     .join(' ');
 
-/** A node-medic command that names its cluster, so that it can be pasted from an Event, a chat or an alarm. */
-export const medicCommand = ({ cluster }: { cluster?: string }, ...words: (string | undefined)[]): string =>
-  shellCommand('node-medic', ...words, ...(cluster ? ['--cluster', cluster] : []));
-
 /** A command that we offer. `purpose` starts its sentence, such as "To evict now", or is empty. */
 export interface Suggestion {
   purpose: string;
@@ -40,6 +36,10 @@ export const suggestMedic = (
   purpose: string,
   ...words: (string | undefined)[]
 ): Suggestion => suggest(purpose, 'node-medic', ...words, ...(cluster ? ['--cluster', cluster] : []));
+
+/** The same command as text. */
+export const medicCommand = (config: { cluster?: string }, ...words: (string | undefined)[]): string =>
+  shellCommand(...suggestMedic(config, '', ...words).argv);
 
 const writtenOut = (suggestions: readonly Suggestion[]): string =>
   suggestions.map(({ purpose, argv }) => `${purpose && `${purpose}: `}${shellCommand(...argv)}`).join('. ');

@@ -52,6 +52,9 @@ export const BLANK_HISTORY: History = { entries: [] };
 
 export const historyStore = (kube: KubeClient): Store<History> => new Store(kube, HISTORY, history, BLANK_HISTORY);
 
+/** The `thread` of the entries of one roll, which is known by its time. */
+export const rollThread = (time: number): string => `roll/${time}`;
+
 export const MOST_ENTRIES = 500;
 /** Enough to remember the age of each mark that flaps. */
 const CANCELLATIONS_KEPT = 100;

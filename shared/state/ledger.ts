@@ -139,6 +139,12 @@ export const ledgerStore = (kube: KubeClient): Store<Ledger> => new Store(kube, 
 export const pauseOf = ({ pauses }: Ledger, group: Pick<Group, 'id' | 'name'>): Pause | undefined =>
   pauses.find((each) => each.group === undefined || each.group === group.name || each.group === group.id);
 
+/** The new pause replaces an earlier pause of the same group. */
+export const withPause = (current: Ledger, added: Pause): Ledger => ({
+  ...current,
+  pauses: [...current.pauses.filter(({ group }) => group !== added.group), added],
+});
+
 /** Whether failed replacements have paused the group, or limit it to one node at a time. */
 export const isFailing = (entry: GroupEntry): boolean => entry.failures?.retryAt !== undefined;
 

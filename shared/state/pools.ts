@@ -110,5 +110,7 @@ export type PoolsLedger = z.infer<typeof poolsLedger>;
 
 export const poolAnnotation = nodeAnnotation(POOL_ANNOTATION, poolRecord);
 
+export const BLANK_POOLS: PoolsLedger = { groups: {}, standing: [] };
+
 export const poolsStore = (kube: KubeClient): Store<PoolsLedger> =>
-  new Store(kube, POOLS_LEDGER, poolsLedger, { groups: {}, standing: [] });
+  new Store(kube, POOLS_LEDGER, poolsLedger, BLANK_POOLS);

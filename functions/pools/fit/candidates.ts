@@ -5,7 +5,13 @@ import type { Pool } from '../../../shared/config/schema.js';
 import { hasTaint, type Taint, taintId } from '../../../shared/kube/node.js';
 import { isCordonedForIdleness, lifeOf, mayBeGoing } from '../../../shared/lifecycle/life.js';
 import { isMember } from '../../../shared/machines/machine.js';
-import { IDLE_TAINT, INSTANCE_TYPE_LABEL, UNCLAIMED, WORKLOAD_TAINT } from '../../../shared/names/keys.js';
+import {
+  IDLE_TAINT,
+  INSTANCE_TYPE_LABEL,
+  NODEGROUP_LABEL,
+  UNCLAIMED,
+  WORKLOAD_TAINT,
+} from '../../../shared/names/keys.js';
 import type { Template } from '../../../shared/state/pools.js';
 import { lacksTaint } from '../model/difference.js';
 import { withoutOwnerLabels } from '../model/owner-labels.js';
@@ -48,7 +54,7 @@ function groupLabels({ name, managed, instanceTypes = [], nodegroup }: GroupView
   const [type, another] = instanceTypes;
   return {
     ...nodegroup?.labels,
-    ...(managed && { 'eks.amazonaws.com/nodegroup': name }),
+    ...(managed && { [NODEGROUP_LABEL]: name }),
     ...(type && !another && { [INSTANCE_TYPE_LABEL]: type }),
   };
 }

@@ -5,12 +5,13 @@ import { isGoing, quarantinedAt, slotTakenAt, wasAskedToTerminate } from '../../
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import {
   IDLE_TAINT,
+  IMAGE_LABEL,
   INSTANCE_TYPE_LABEL,
   MISSING_NODES_SOURCE,
   NOTE_ANNOTATION,
   PRODUCT,
 } from '../../../shared/names/keys.js';
-import { type Cause, type HistoryEntry, shortened } from '../../../shared/state/history.js';
+import { type Cause, type HistoryEntry, rollThread, shortened } from '../../../shared/state/history.js';
 import { isFallible } from '../../../shared/state/reports.js';
 import { rollAnnotation } from '../../../shared/state/roll.js';
 import { peek } from '../../../shared/state/stored.js';
@@ -78,7 +79,7 @@ export function entryFor(plan: NodePlan, now: number): HistoryEntry | undefined 
     suspected: (isReplaced && reports.some(isFallible)) || undefined,
     // A mark that is still on at a cancellation is our own taint, which we take off because its reports are withdrawn.
     recovered: (isCancelled && marks.length > 0 && !record.planned) || undefined,
-    thread: rollTime === undefined ? undefined : `roll/${rollTime}`,
+    thread: rollTime === undefined ? undefined : rollThread(rollTime),
     node: node.name,
     instanceId: node.instanceId,
     group: groupName && plain(groupName, 255),
@@ -93,7 +94,7 @@ export function entryFor(plan: NodePlan, now: number): HistoryEntry | undefined 
     podsEvicted: record.podsEvicted ?? 0,
     zone: node.zone,
     instanceType: node.labels[INSTANCE_TYPE_LABEL],
-    image: state.machine?.image ?? node.labels['eks.amazonaws.com/nodegroup-image'] ?? state.machine?.launchedFrom,
+    image: state.machine?.image ?? node.labels[IMAGE_LABEL] ?? state.machine?.launchedFrom,
   });
 }
 

@@ -1,6 +1,6 @@
 import { plain } from '../../../shared/basics/text.js';
 import type { Advice, Suggestion } from '../../../shared/names/commands.js';
-import { advise, proseOf } from '../../../shared/names/commands.js';
+import { advise, asAdvice, proseOf } from '../../../shared/names/commands.js';
 import type { NodeAction } from '../../../shared/names/events.js';
 
 /** All that code may know about a reason. Nothing steers on the code itself, which is only output. */
@@ -76,6 +76,11 @@ export const NODE_REASONS = {
 
 export type NodeReason = keyof typeof NODE_REASONS;
 
+/** The codes that raise an alarm. */
+export const ALARMING_REASONS: readonly string[] = Object.entries(NODE_REASONS)
+  .filter(([, { concern }]) => concern === 'overdue' || concern === 'outage')
+  .map(([reason]) => reason);
+
 /** The sentence must not change while the situation stays the same, because a change is published. */
 export interface Decision extends Advice {
   action: NodeAction;
@@ -85,7 +90,7 @@ export interface Decision extends Advice {
 }
 
 export function decide(reason: NodeReason, why: string | Advice, ...more: Suggestion[]): Decision {
-  const advice = typeof why === 'string' ? { message: why } : why;
+  const advice = asAdvice(why);
   const suggestions = [...(advice.suggestions ?? []), ...more].map(({ purpose, argv }) => ({
     purpose,
     argv: argv.map((word) => plain(word)),

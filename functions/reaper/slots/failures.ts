@@ -55,7 +55,7 @@ function turnedBadSoon(member: OwnNode, now: number): Failure {
 }
 
 /** Pauses the group, for twice as long each time, unless it is paused already. */
-function withPause(failures: NonNullable<Failures>, now: number): Failures {
+function withRetryDelay(failures: NonNullable<Failures>, now: number): Failures {
   if (now < (failures.retryAt ?? 0)) return failures;
   const delay = Math.min(FIRST_RETRY_DELAY * 2 ** failures.pauses, LONGEST_RETRY_DELAY);
   return { ...failures, pauses: failures.pauses + 1, retryAt: now + delay };
@@ -67,7 +67,7 @@ export function withFailure(known: Failures, members: readonly OwnNode[], failur
   const earlier = known && !goodNodeJoined(members, known.lastAt, beganAt) ? known : undefined;
   const causes = [...(earlier?.causes ?? []), plain(cause, 160)].slice(-MOST_CAUSES);
   const failures = { pauses: 0, ...earlier, inARow: (earlier?.inARow ?? 0) + 1, lastAt: now, causes };
-  return failures.inARow < FAILURES_TO_PAUSE ? failures : withPause(failures, now);
+  return failures.inARow < FAILURES_TO_PAUSE ? failures : withRetryDelay(failures, now);
 }
 
 /**
@@ -76,7 +76,7 @@ export function withFailure(known: Failures, members: readonly OwnNode[], failur
  */
 export function withLastingFailure(known: Failures, { cause }: Failure, now: number): Failures {
   const causes = [...new Set([...(known?.causes ?? []), plain(cause, 160)])].slice(-MOST_CAUSES);
-  return withPause({ inARow: 1, pauses: 0, ...known, causes, lastAt: now }, now);
+  return withRetryDelay({ inARow: 1, pauses: 0, ...known, causes, lastAt: now }, now);
 }
 
 /** Counts replacements that turned bad soon after joining, and forgets failures once one has stayed good. */
