@@ -29,10 +29,11 @@ describe('the command that a reason offers', () => {
   }
 
   it('has such a case, whichever scenario it appeared in', () => {
-    const known = CASES.map(({ reason, offer }) => `${reason}: ${offer}`);
+    const forAnyNode = (command) => command.replace(/web-\d+/, 'NODE');
+    const known = CASES.map(({ reason, offer }) => `${reason}: ${forAnyNode(offer)}`);
     const untested = decisionsMade.flatMap(({ reason, message }) =>
       offersOf(message)
-        .filter((command) => !known.some((start) => `${reason}: ${command}`.startsWith(start)))
+        .filter((command) => !known.some((start) => `${reason}: ${forAnyNode(command)}`.startsWith(start)))
         .map((command) => `${reason}: ${command}`),
     );
     expect([...new Set(untested)]).toEqual([]);

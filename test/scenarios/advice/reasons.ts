@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { AwsError } from '../../../sandbox/aws/error.js';
-import { MINUTE } from '../../../shared/basics/time.js';
+import { DAY, MINUTE } from '../../../shared/basics/time.js';
 import { setLabel } from '../../support/gates.js';
 import { retirement } from '../../support/maintenance.js';
 import { addShop } from '../../support/services.js';
@@ -130,6 +130,15 @@ export const CASES: Case[] = [
       await medic.sweepUntil('the service runs on the new node', hasMoved);
     },
     endsItsPods: true,
+  },
+  {
+    reason: 'ServicesWouldStay',
+    config: { removal: { maxAge: '1d', soak: '0' } },
+    async provoke(stage) {
+      await addJob(stage, { owner: 'ReplicaSet' });
+      await stage.world.advance(DAY + MINUTE);
+    },
+    ...evicts,
   },
   {
     reason: 'Reported',
