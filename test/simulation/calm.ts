@@ -56,6 +56,9 @@ async function answerAlarms(stage, round) {
     const machine = world.instanceOf(node.metadata.name);
     if (statusOf(node).startsWith('GroupAtMaximum')) machine.group.max += machine.weight ?? 1;
     if (statusOf(node).startsWith('GroupAtMinimum')) machine.group.min = 0;
+    // A roll that shrinks cannot finish while other zones keep nodes that are not in it.
+    const isLongUneven = round >= 10 && machine.group.name !== 'pool' && /^ZoneBalance: Without/.test(statusOf(node));
+    if (isLongUneven) machine.group.suspended = ['AZRebalance'];
     // The guard rightly holds for as long as most of a group is dead, and tells people to mark the nodes that really are bad.
     const isLongDead = round >= 10 && world.kubelet.dead.has(node.metadata.name);
     const isTrueOutage = isLongDead && statusOf(node).startsWith('Outage');
