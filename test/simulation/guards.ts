@@ -168,7 +168,8 @@ export const GUARDS: Record<string, Guard> = {
     breaks: /waits for a roll/,
   },
   'the open queue of a roll': {
-    edit: ['next.planned && !holdsSlot(next) && !isGoing(state)', 'false'],
+    // Two places keep a queued node open. This is the later one, so a cordon from here overrules both.
+    edit: ['withCordon(next, undefined)', 'withCordon(next, { at: now, ours: true })'],
     needs: ['rolls'],
     breaks: /more nodes than it has slots/,
   },

@@ -9,10 +9,10 @@ import { EXCUSES } from './referee/excuses.js';
 
 const simulation = await import(await bundleSimulation({ switchable: true }));
 
-describe('240 random histories', () => {
+describe('300 random histories', () => {
   let tally;
   beforeAll(async () => {
-    tally = await simulation.playHistories(100, 240);
+    tally = await simulation.playHistories(1, 300);
   }, 300_000);
 
   it('break no guarantee; replay a failure with npm run simulate -- --seed N', () => {
