@@ -41,7 +41,7 @@ export async function previewMarks(
     `This marks ${chosen.length} of ${count(nodes.length, 'node')} in ${where}, with ${[...marks].join(' or ')}.`,
     ...[...byRemedy].map(([remedy, members]) => `To be emptied and ${REMEDY_WORDS[remedy]}: ${namesOf(members)}.`),
     ...(movesServices(config) ? await previewPods(session, plans, pods) : []),
-    'At first:',
+    'The first step for these nodes:',
     ...[...byDecision]
       .sort(([, a], [, b]) => a.length - b.length)
       .map(([decision, members]) => `${members.length} ${decision}: ${namesOf(members)}`),

@@ -1,7 +1,7 @@
 // What holds the reaper back for a while: pauses, mutes, damping and outages.
 import { OUTAGE_CALM_TIME, reportFilterOf, reportStatusesOf } from '../../functions/reaper/api.js';
 import { groupBy } from '../../shared/basics/collections.js';
-import { nameSome } from '../../shared/basics/text.js';
+import { byText, nameSome } from '../../shared/basics/text.js';
 import { formatDuration, timestamp } from '../../shared/basics/time.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import {
@@ -52,7 +52,11 @@ export function controlStatus(
 
 const uncountedLines = (uncounted: readonly UncountedReport[]): string[] =>
   [...groupBy(uncounted, ({ state, reason, source }) => `${reason} from ${source} is ${state}`)].flatMap(
-    ([what, reports]) => wrap(`Not counted yet: ${what}, on ${nameSome(reports.map(({ node }) => node))}.`),
+    ([what, reports]) => {
+      const [first] = reports.flatMap(({ state, until }) => (state === 'damped' && until ? until : [])).sort(byText);
+      const when = first ? ` Nothing is done unless it still stands at ${first}.` : '';
+      return wrap(`Not counted yet: ${what}, on ${nameSome(reports.map(({ node }) => node))}.${when}`);
+    },
   );
 
 export function controlLines({ mutes, outages, uncounted }: StatusReport, aim: Session['aim'], now: number): string[] {

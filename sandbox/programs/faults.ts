@@ -1,8 +1,9 @@
 // What the command `sandbox` does: it breaks and mends things in a running sandbox, from a second terminal.
 import { createServer, type Server } from 'node:http';
+import type { Affinity } from 'kubernetes-types/core/v1.js';
 import { messageOf } from '../../shared/basics/errors.js';
 import { MINUTE } from '../../shared/basics/time.js';
-import type { Group } from '../aws/groups.js';
+import type { Group, Instance } from '../aws/groups.js';
 import { aPod } from '../cluster/objects.js';
 import { readBody } from '../net.js';
 import type { World } from '../world.js';
@@ -13,9 +14,15 @@ const USAGE = `Usage:
   sandbox break|mend launches GROUP   the group's new instances never join
   sandbox break|mend image GROUP      a new launch template version, on whose nodes pods crash
   sandbox update GROUP                a new launch template version with a good image
-  sandbox run NODE...                 for each name, a job with a volume that prefers that node`;
+  sandbox run NODE...                 for each name, a job with a volume that prefers that node
+  sandbox instances GROUP             the group's instances, with their nodes, images and tags`;
 
 type Command = (name: string) => string | Promise<string>;
+
+export function preferring(node: string): Affinity {
+  const preference = { matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: [node] }] };
+  return { nodeAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, preference }] } };
+}
 
 class Faults {
   private readonly mendsOfMounts = new Map<string, () => void>();
@@ -52,6 +59,7 @@ class Faults {
     'mend image': (name) => `${launches(this.update(name))} Nodes keep the image that they have.`,
     update: (name) => launches(this.update(name)),
     run: (name) => this.runJob(this.node(name)),
+    instances: (name) => this.group(name).instances.map(describeInstance).join('\n') || `${name} has no instances.`,
   };
 
   private node(name: string): string {
@@ -78,10 +86,7 @@ class Faults {
   private async runJob(node: string): Promise<string> {
     const name = `job-${++this.jobs}`;
     await this.world.addVolume(name, { storageClass: 'ebs' });
-    const preference = { matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: [node] }] };
-    const affinity = {
-      nodeAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, preference }] },
-    };
+    const affinity = preferring(node);
     const { metadata, spec } = aPod({ volume: name, runsFor: 15 * MINUTE, spec: { affinity, restartPolicy: 'Never' } });
     const template = { metadata: { annotations: metadata.annotations }, spec };
     await this.world.create('jobs', { metadata: { name, namespace: 'default' }, spec: { template } });
@@ -91,6 +96,11 @@ class Faults {
 
 const launches = ({ name, templateVersion, image }: Group): string =>
   `${name} now launches version ${templateVersion} of its template, with ${image}.`;
+
+const describeInstance = ({ id, nodeName, state, image, tags }: Instance): string =>
+  [[id, nodeName, state, image].join('  '), ...Object.entries(tags).map(([key, value]) => `    ${key}=${value}`)].join(
+    '\n',
+  );
 
 /** Takes the command's arguments as a JSON list, and answers with what to print. */
 export function faultServer(world: World): Server {

@@ -6,6 +6,8 @@ health:
 removal:
   watch: true
   karpenter: true
+  moveServices: true
+  soak: 30s # the default is 15m
   reboot: { enabled: true }
 pools:
   - name: gpu

@@ -21,7 +21,7 @@ import { serve } from '../endpoints.js';
 import { CLUSTER, LOOPBACK_ENV } from '../loopback.js';
 import { listen } from '../net.js';
 import { World } from '../world.js';
-import { faultServer } from './faults.js';
+import { faultServer, preferring } from './faults.js';
 
 const WELCOME = `The sandbox is up. Cluster "${CLUSTER}" has the groups web (4 nodes), apps (3) and gpu-a (none), and one Karpenter node.
 In another terminal:
@@ -31,11 +31,12 @@ In another terminal:
   kubectl taint node web-2 node-medic/bad=:NoSchedule         # busy until: kubectl delete pod training
   kubectl taint node karpenter-1 node-medic/bad=:NoSchedule   # busy until: kubectl delete pod build
   node-medic mark web-4 --remedy reboot                       # it comes back
-  node-medic mark web-3 --mode drain                          # a disruption budget holds it
+  node-medic mark web-3 --mode drain                          # held until: kubectl delete pdb db
+  node-medic roll apps                                        # its services move
   node-medic status
   node-medic history
 
-To break and mend things, such as a node's mounts or a group's image:
+To break and mend things, such as a node's mounts or a group's image, or to list instances:
 
   sandbox
 
@@ -99,7 +100,8 @@ async function populate(world: World): Promise<void> {
   await world.addDeveloperNamespace('ml');
   await world.addPod({ name: 'training', node: 'web-2' });
   await world.addPod({ name: 'build', node: 'karpenter-1' });
-  const spec = { nodeSelector: { 'kubernetes.io/hostname': 'web-3' } };
+  // Not pinned to web-3, so that it comes back when that node goes.
+  const spec = { nodeSelector: { 'eks.amazonaws.com/nodegroup': 'web' }, affinity: preferring('web-3') };
   await world.addApp({ name: 'db', replicas: 1, minAvailable: 1, spec });
   const onApps = { readyAfter: 5 * SECOND, spec: { nodeSelector: { 'eks.amazonaws.com/nodegroup': 'apps' } } };
   await world.create('deployments', aWorkload({ name: 'shop', replicas: 3, ...onApps }));

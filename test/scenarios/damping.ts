@@ -11,7 +11,9 @@ describe('damping', () => {
     await world.addPod({ name: 'job', node: 'web-1' });
     await medic.deliver(unhealthy(world));
     await medic.reap();
-    expect((await kubeCommand('status')).stdout).toContain('Not counted yet: MountFailing from acme.check is damped');
+    const { stdout } = await kubeCommand('status');
+    expect(stdout).toContain('Not counted yet: MountFailing from acme.check is damped');
+    expect(stdout.replace(/\s+/g, ' ')).toMatch(/on web-1\. Nothing is done unless it still stands at \d{4}-/);
     await world.advance(3 * SECOND);
     await medic.deliver(healthy(world));
     await medic.sweepFor(4);

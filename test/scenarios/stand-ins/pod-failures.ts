@@ -121,6 +121,8 @@ describe("the sandbox's own command", () => {
       for (const fault of faults) await sandbox(`mend ${fault}`);
       expect(await state()).toEqual([1, ['web-1', 'web-2', 'web-3'], true, 3]);
       expect(await sandbox('update wbe')).toBe('There is no group wbe. The groups are web.');
+      world.instanceOf('web-1').tags = { 'cost-center': '42' };
+      expect(await sandbox('instances web')).toMatch(/^i-\d+ {2}web-1 {2}InService {2}ami-\d+\n {4}cost-center=42\ni-/);
       expect(await sandbox('break mounts')).toMatch(/^Usage/);
     } finally {
       closeServer(server);
