@@ -1,11 +1,10 @@
 // What will become of the pods on some nodes. `mark` and `roll` say it before they ask.
-import { blockingPods, type NodePlan, sortPods } from '../../functions/reaper/api.js';
+import { blockingPods, expectedRules, type NodePlan, sortPods } from '../../functions/reaper/api.js';
 import { groupBy } from '../../shared/basics/collections.js';
 import { byText, nameSome } from '../../shared/basics/text.js';
 import { unlessStatus } from '../../shared/kube/client.js';
 import { type PodView, podName } from '../../shared/kube/pod.js';
 import { type WorkloadView, whyNoSecondCopy, workloadName } from '../../shared/kube/workload.js';
-import { mayMoveServices } from '../../shared/names/modes.js';
 import type { Session } from '../session/session.js';
 import { covers, readSpentBudgets, type SpentBudget } from './budgets.js';
 import { listWorkloads, viewWorkloads } from './workloads.js';
@@ -37,15 +36,8 @@ function prospectOf(
   const [{ policy }, mode] = [state, next.mode];
   // The reaper leaves such a node alone.
   if (!policy || !mode) return [];
-  const movesServices = policy.moveServices && mayMoveServices(mode);
-  const rules = {
-    mode,
-    movesServices,
-    evictLast: policy.evictLast,
-    sparesProtected: mode !== 'force',
-    isDead: false,
-    returning: [],
-  };
+  const rules = expectedRules(policy, mode);
+  const { movesServices } = rules;
   // Alone, the pod has its turn at once.
   const { awaited, removable } = sortPods([pod], rules, now);
   if (removable.length === 0) return awaited.map(() => ({ kind: 'awaited', name: podName(pod) }));

@@ -7,7 +7,7 @@ import { USUAL_STUCK_PODS_RULE } from '../../shared/config/health.js';
 import { foreignManager } from '../../shared/config/policy.js';
 import type { Config } from '../../shared/config/schema.js';
 import { type KubeClient, unlessStatus } from '../../shared/kube/client.js';
-import { hasTaint, type NodeView } from '../../shared/kube/node.js';
+import { hasTaint, type NodeView, readyCondition } from '../../shared/kube/node.js';
 import type { Controls } from '../../shared/state/controls.js';
 import { groupNameOf } from './group-names.js';
 
@@ -35,7 +35,7 @@ export interface UnwatchedNode {
 }
 
 function isUnreadyWithNoRule(node: NodeView, { health }: Config, now: number): boolean {
-  const ready = node.conditions.find(({ type }) => type === 'Ready');
+  const ready = readyCondition(node);
   if (!ready || node.ready || hasTaint(node, SHUTDOWN_TAINT)) return false;
   const hasRule = health.conditions.some(
     ({ type, status }) => type === 'Ready' && status.some((bad) => bad === ready.status),

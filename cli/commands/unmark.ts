@@ -9,9 +9,8 @@ import { updateNode } from '../../shared/kube/api.js';
 import type { NodeEdit, NodeView } from '../../shared/kube/node.js';
 import { isGoing, lifeOf, mayBeGoing, rebootOf } from '../../shared/lifecycle/life.js';
 import { BAD_TAINT, MAX_AGE_SOURCE, NOTE_ANNOTATION, ROLL_ANNOTATION, ROLL_SOURCE } from '../../shared/names/keys.js';
-import { dismissAll, NO_REPORTS, type Report, reportsAnnotation } from '../../shared/state/reports.js';
+import { dismissAll, type Report, reportLogOf, reportsAnnotation } from '../../shared/state/reports.js';
 import { rollAnnotation } from '../../shared/state/roll.js';
-import { peek } from '../../shared/state/stored.js';
 import { assertOneSelection, selectNodes } from '../cluster/select-nodes.js';
 import { Session } from '../session/session.js';
 import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
@@ -37,7 +36,7 @@ function withoutMarks(node: NodeView, config: Config, now: number): NodeEdit | u
   if (taints.length < node.taints.length) return { taints, annotations: { ...withoutRoll, [NOTE_ANNOTATION]: null } };
   // A report that is held, damped or muted has no taint yet, and would get one later.
   if (reportsToDismiss(node, config, now).length === 0) return undefined;
-  const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
+  const log = reportLogOf(node);
   return { annotations: { ...withoutRoll, ...reportsAnnotation.write(node, dismissAll(log, now)) } };
 }
 

@@ -1,7 +1,7 @@
 import { count, plain } from '../../shared/basics/text.js';
 import { formatDuration } from '../../shared/basics/time.js';
 import type { HistoryRecord } from '../../shared/names/events.js';
-import { paint, terminalWidth, wrap } from '../terminal/output.js';
+import { paint, painted, terminalWidth, wrap } from '../terminal/output.js';
 import type { Tally } from './summary.js';
 
 const INDENT = '    ';
@@ -32,11 +32,9 @@ function details(entry: HistoryRecord): string[] {
 }
 
 export const entryLines = (entries: readonly HistoryRecord[]): string[] => [
-  ...row('ENDED (UTC)', 'OUTCOME', 'NODE').map((line) => paint('dim', line)),
+  ...painted('dim', row('ENDED (UTC)', 'OUTCOME', 'NODE')),
   ...entries.flatMap((entry) => [
-    ...row(entry.endedAt.slice(0, 16).replace('T', ' '), entry.outcome, plain(entry.node)).map((line) =>
-      paint('bold', line),
-    ),
+    ...painted('bold', row(entry.endedAt.slice(0, 16).replace('T', ' '), entry.outcome, plain(entry.node))),
     ...details(entry).flatMap((line) => wrap(line, INDENT)),
   ]),
 ];

@@ -2,7 +2,7 @@ import { count } from '../../shared/basics/text.js';
 import { listClaims } from '../../shared/claims/claim.js';
 import { hasClaims } from '../../shared/config/policy.js';
 import type { Session } from '../session/session.js';
-import { paint, wrap } from '../terminal/output.js';
+import { painted, wrap } from '../terminal/output.js';
 import type { ClaimRow } from './shape.js';
 
 export async function readClaims({ kube, config }: Session): Promise<ClaimRow[]> {
@@ -18,7 +18,7 @@ export function claimLines(claims: readonly ClaimRow[]): string[] {
     const heading = `${namespace}/${name} (pool ${pool}): ${state}, ${count(nodes, 'node')}.`;
     const isWell = state === 'Ready' || state === 'Idle';
     const wrapped = wrap(`${heading} ${reason ? `${reason}. ` : ''}${message}`, '  ');
-    return isWell ? wrapped : wrapped.map((line) => paint('yellow', line));
+    return isWell ? wrapped : painted('yellow', wrapped);
   });
   return lines.length > 0 ? ['', 'Claims:', ...lines] : [];
 }

@@ -13,7 +13,7 @@ import {
 } from '../../shared/state/controls.js';
 import type { Ledger } from '../../shared/state/ledger.js';
 import type { Session } from '../session/session.js';
-import { paint, wrap } from '../terminal/output.js';
+import { painted, wrap } from '../terminal/output.js';
 import { adviseMedic } from '../terminal/suggestions.js';
 import { age } from './node-table.js';
 import { type MuteStatus, type StatusReport, shownTime, type UncountedReport } from './shape.js';
@@ -69,9 +69,5 @@ export function controlLines({ mutes, outages, uncounted }: StatusReport, aim: S
     ...wrap(`MUTED until ${until}: ${source}${reason ? ` (${reason})` : ''}.`),
     ...wrap(aim(adviseMedic('', 'To end it sooner', 'unmute', source))),
   ]);
-  return [
-    ...ofOutages.map((line) => paint('red', line)),
-    ...ofMutes.map((line) => paint('yellow', line)),
-    ...uncountedLines(uncounted),
-  ];
+  return [...painted('red', ofOutages), ...painted('yellow', ofMutes), ...uncountedLines(uncounted)];
 }

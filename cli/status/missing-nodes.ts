@@ -2,7 +2,7 @@ import { count } from '../../shared/basics/text.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import { advise, suggest } from '../../shared/names/commands.js';
 import type { Ledger, MissingNode } from '../../shared/state/ledger.js';
-import { paint, wrap } from '../terminal/output.js';
+import { painted, wrap } from '../terminal/output.js';
 import { type MissingNodeStatus, shownTime } from './shape.js';
 
 const MOST_SHOWN = 3;
@@ -34,9 +34,7 @@ export function missingNodeStatuses(nodes: readonly NodeView[], ledger: Ledger):
 }
 
 export function missingNodeLines(missing: readonly MissingNodeStatus[]): string[] {
-  const lines = missing
-    .slice(0, MOST_SHOWN)
-    .flatMap((each) => ['', ...wrap(each).map((line) => paint('yellow', line))]);
+  const lines = missing.slice(0, MOST_SHOWN).flatMap((each) => ['', ...painted('yellow', wrap(each))]);
   const more = missing.length - MOST_SHOWN;
   return more > 0 ? [...lines, `And ${count(more, 'more instance')} with no Node; -o json lists them all.`] : lines;
 }

@@ -1,6 +1,6 @@
 import { sameData } from '../../shared/basics/collections.js';
 import { formatDuration } from '../../shared/basics/time.js';
-import { paint, type Style, styleOf, terminalWidth, wrap } from '../terminal/output.js';
+import { paint, painted, type Style, styleOf, terminalWidth, wrap } from '../terminal/output.js';
 import { withPrefix } from '../terminal/suggestions.js';
 import type { NodeStatus } from './shape.js';
 
@@ -50,5 +50,5 @@ export function nodeTable(nodes: readonly NodeStatus[], now: number): string[] {
     ),
     ...(sameData(explanations[index], explanations[index + 1]) ? [] : (explanations[index] ?? [])),
   ]);
-  return [...row('NODE', 'MODE', 'AGE', 'PODS', 'REASON', 'dim').map((line) => paint('dim', line)), ...rows];
+  return [...painted('dim', row('NODE', 'MODE', 'AGE', 'PODS', 'REASON', 'dim')), ...rows];
 }

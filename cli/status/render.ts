@@ -2,7 +2,7 @@ import { count, nameSome, plain } from '../../shared/basics/text.js';
 import { STALE_SWEEP } from '../../shared/names/metrics.js';
 import { describeScope, withResume } from '../cluster/group-names.js';
 import type { Session } from '../session/session.js';
-import { paint, type Style, wrap } from '../terminal/output.js';
+import { paint, painted, type Style, wrap } from '../terminal/output.js';
 import { adviseMedic } from '../terminal/suggestions.js';
 import { claimLines } from './claims.js';
 import { controlLines } from './controls.js';
@@ -15,8 +15,6 @@ import { unwatchedLines } from './unwatched.js';
 const MOST_SLOTS_SHOWN = 5;
 
 type Context = Pick<Session, 'aim'> & { now: number };
-
-const painted = (style: Style, lines: string[]): string[] => lines.map((line) => paint(style, line));
 
 function sweepLines(label: string, { at, dryRun, error, running }: SweepStatus, { aim, now }: Context): string[] {
   const advised = (style: Style, text: string): string[] =>

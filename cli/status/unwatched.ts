@@ -2,7 +2,7 @@ import type { NodeView } from '../../shared/kube/node.js';
 import type { Controls } from '../../shared/state/controls.js';
 import { describeUnwatched, readUnwatched, type UnwatchedNode } from '../cluster/unwatched.js';
 import type { Session } from '../session/session.js';
-import { paint, wrap } from '../terminal/output.js';
+import { painted, wrap } from '../terminal/output.js';
 
 export async function unwatchedStatus(
   nodes: readonly NodeView[],
@@ -17,6 +17,6 @@ export async function unwatchedStatus(
 export const unwatchedLines = (unwatched: readonly UnwatchedNode[]): string[] =>
   describeUnwatched(unwatched).flatMap(({ message, fix, setting }) => [
     '',
-    ...wrap(`${message} ${fix}`).map((line) => paint('yellow', line)),
+    ...painted('yellow', wrap(`${message} ${fix}`)),
     `  ${setting}`,
   ]);

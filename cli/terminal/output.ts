@@ -28,6 +28,8 @@ export function paint(style: Style, text: string): string {
   return isWanted && !NO_COLOR ? styleText(style, text, { validateStream: false }) : text;
 }
 
+export const painted = (style: Style, lines: string[]): string[] => lines.map((line) => paint(style, line));
+
 function wrapProse(text: string, indent: string): string[] {
   const lines: string[] = [];
   for (const word of plain(text, MOST_TEXT).match(/\S+/g) ?? []) {

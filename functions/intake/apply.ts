@@ -45,7 +45,7 @@ async function write({ kube, log, emit }: IntakeRuntime, report: Addressed, node
 }
 
 /** Stores a report, or a gate's answer, on its node. */
-export async function recordReport(
+export async function recordEvent(
   runtime: IntakeRuntime,
   findNode: FindNode,
   report: Addressed,

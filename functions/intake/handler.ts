@@ -11,7 +11,7 @@ import { bestEffort } from '../../shared/run/runtime.js';
 import { parseMessage, readEvent } from '../../shared/signals/read.js';
 import type { Addressed, Reading } from '../../shared/signals/reading.js';
 import { isUrgent } from '../../shared/state/reports.js';
-import { type IntakeRuntime, recordReport, type WakeRequest } from './apply.js';
+import { type IntakeRuntime, recordEvent, type WakeRequest } from './apply.js';
 import { type FindNode, NodeFinder } from './node-finder.js';
 
 const MACHINES_AT_ONCE = 10;
@@ -81,7 +81,7 @@ class Batch {
   private async record({ record, report }: Received): Promise<WakeRequest | undefined> {
     const { runtime, findNode, retriesEnd } = this;
     try {
-      return await patiently(runtime.clock, retriesEnd, () => recordReport(runtime, findNode, report));
+      return await patiently(runtime.clock, retriesEnd, () => recordEvent(runtime, findNode, report));
     } catch (error) {
       this.failures.set(record, error);
       return undefined;

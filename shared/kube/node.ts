@@ -121,6 +121,9 @@ export function protectedBy({ annotations }: NodeView): string | undefined {
 export const keptFromIdling = (node: NodeView): string | undefined =>
   protectedBy(node) ?? AGAINST_IDLING.find((key) => node.annotations[key]?.toLowerCase() === 'true');
 
+export const readyCondition = ({ conditions }: NodeView): Condition | undefined =>
+  conditions.find(({ type }) => type === 'Ready');
+
 /** Since when its kubelet has not been heard from. */
 export function silentSince({ conditions }: NodeView): number | undefined {
   const silence = conditions.find(({ type, status }) => type === 'Ready' && status === 'Unknown');
@@ -128,9 +131,9 @@ export function silentSince({ conditions }: NodeView): number | undefined {
 }
 
 /** Undefined if the node is not Ready. A date in the future comes from a wrong clock, and is ignored. */
-export function readySince({ ready, conditions, createdAt }: NodeView, now: number): number | undefined {
-  const changedAt = timeOf(conditions.find(({ type }) => type === 'Ready')?.changedAt) ?? 0;
-  return ready ? Math.max(createdAt, changedAt <= now ? changedAt : 0) : undefined;
+export function readySince(node: NodeView, now: number): number | undefined {
+  const changedAt = timeOf(readyCondition(node)?.changedAt) ?? 0;
+  return node.ready ? Math.max(node.createdAt, changedAt <= now ? changedAt : 0) : undefined;
 }
 
 /** Its NodePool, in Karpenter or in Auto Mode. */

@@ -1,11 +1,11 @@
 // The one answer to each question about a node's removal. The reaper, pools, uninstall and doctor all ask here.
 
 import type { NodeView } from '../kube/node.js';
-import { DESCRIBE_LAG, type Group, machineOf } from '../machines/group.js';
+import { type Group, machineOf } from '../machines/group.js';
 import { isLeaving, isStandby, type Machine } from '../machines/machine.js';
 import type { Standby } from '../state/ledger.js';
 import { peek } from '../state/stored.js';
-import { after, type Phase, phaseOf } from './lifecycle.js';
+import { after, isRecent, type Phase, phaseOf } from './lifecycle.js';
 import { NO_RECORD, type RemovalRecord, removalAnnotation, type StoredRecord } from './record.js';
 
 /** Where a node stands at one moment. */
@@ -54,7 +54,7 @@ export const isInOurStandby = (life: Life): boolean => standbyAskedAt(life) !== 
 /** The machine is in our Standby, or we asked for that so recently that a Describe may not show it. */
 export function mayBeInOurStandby(life: Life, now: number): boolean {
   const askedAt = standbyAskedAt(life);
-  return askedAt !== undefined && (isStandby(life.machine) || now - askedAt < DESCRIBE_LAG);
+  return askedAt !== undefined && (isStandby(life.machine) || isRecent(askedAt, now));
 }
 
 export const rebootOf = (life: Life): StoredRecord['reboot'] => wholeRecord(life).reboot;

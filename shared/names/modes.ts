@@ -7,7 +7,9 @@ export const parseMode = (text: string | undefined): Mode | undefined =>
 
 export const harshest = (modes: readonly Mode[]): Mode | undefined => MODES.findLast((mode) => modes.includes(mode));
 
-export const atMost = (mode: Mode, limit: Mode): Mode => (MODES.indexOf(mode) > MODES.indexOf(limit) ? limit : mode);
+export const isWithin = (mode: Mode, limit: Mode): boolean => MODES.indexOf(mode) <= MODES.indexOf(limit);
+
+export const atMost = (mode: Mode, limit: Mode): Mode => (isWithin(mode, limit) ? mode : limit);
 
 /** In these a running pod is left to end by itself. */
 export const waitsForPods = (mode: Mode): boolean => mode === 'wait' || mode === 'rotate';

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import type { Config } from '../config/schema.js';
 import { LIFECYCLE_HOOK } from '../names/keys.js';
+import { hookReport } from '../state/reports.js';
 import { ignore, instanceIdIn, instanceIdsIn, type Reader, reported } from './reading.js';
 
 const text = z.nullish(z.string());
@@ -110,15 +111,7 @@ const readHookEvent: Reader = (event, { health }) => {
   if (LifecycleHookName !== LIFECYCLE_HOOK) return ignore(`the hook ${LifecycleHookName} is not ${LIFECYCLE_HOOK}`);
   if (Origin === 'WarmPool') return ignore('the instance is in a warm pool, so it runs no pods');
   const instanceId = instanceIdIn(EC2InstanceId) ?? event.refuse('EC2InstanceId', 'must be an EC2 instance id');
-  return reported({
-    instanceId,
-    source: 'aws.autoscaling',
-    signal: 'hook',
-    time: event.time,
-    healthy: false,
-    reason: 'ScaleIn',
-    mode: 'drain',
-  });
+  return reported({ instanceId, ...hookReport(event.time) });
 };
 
 export interface AwsSignal {

@@ -48,6 +48,13 @@ export const activeMutes = ({ mutes }: Controls, now: number): Mute[] => mutes.f
 export const activeOutages = ({ outages }: Pick<Controls, 'outages'>): Outage[] =>
   outages.filter(({ resumedAt }) => resumedAt === undefined);
 
+/** The outage that holds a machine of this group and zone. */
+export const outageAt = (
+  known: Pick<Controls, 'outages'>,
+  group: string,
+  zone: string | undefined,
+): Outage | undefined => activeOutages(known).find(({ kind, name }) => name === (kind === 'group' ? group : zone));
+
 const isSamePause = (a: Pause, b: Pause): boolean => a.group === b.group && a.at === b.at;
 
 /** Undefined for a pause that lasts until someone ends it. */

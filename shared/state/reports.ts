@@ -1,10 +1,11 @@
 import * as z from 'zod/mini';
 import { wholeSecond } from '../basics/time.js';
 import type { Config, GroupPolicy } from '../config/schema.js';
+import type { NodeView } from '../kube/node.js';
 import { REPORTS_ANNOTATION } from '../names/keys.js';
 import { atMost, MODES, type Mode } from '../names/modes.js';
 import { REMEDIES } from '../names/remedies.js';
-import { type Format, nodeAnnotation } from './stored.js';
+import { type Format, nodeAnnotation, peek } from './stored.js';
 
 const report = z.object({
   source: z.string(),
@@ -52,6 +53,9 @@ const formatOf = ({ reports }: ReportLog): Format => (reports.every(fitsFirstFor
 export const reportsAnnotation = nodeAnnotation(REPORTS_ANNOTATION, reportLog, formatOf);
 
 export const NO_REPORTS: ReportLog = { reports: [] };
+/** Empty if the node's reports cannot be read. */
+export const reportLogOf = (node: NodeView): ReportLog => peek(reportsAnnotation, node) ?? NO_REPORTS;
+
 /** There is always room for a Spot warning besides. */
 export const MAX_SOURCES = 32;
 
@@ -93,6 +97,16 @@ export const dismissAll = (log: ReportLog, now: number): ReportLog => ({
   ...log,
   dismissedAt: wholeSecond(now),
   reports: log.reports.map((each) => (each.healthy ? each : { ...each, dismissed: true })),
+});
+
+/** A machine waits for our termination hook. This is never stored, since Auto Scaling itself shows it. */
+export const hookReport = (time: number): Report => ({
+  source: 'aws.autoscaling',
+  signal: 'hook',
+  time,
+  healthy: false,
+  reason: 'ScaleIn',
+  mode: 'drain',
 });
 
 interface SignalTraits {

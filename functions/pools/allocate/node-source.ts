@@ -131,8 +131,8 @@ export class NodeSource {
 
   /** Whether a node of unknown size is on its way already. One is enough to learn how large the group's nodes are. */
   private awaitsFirstSize({ group, existing }: GroupCapacity, node: NodeCandidate): boolean {
-    const isUnsized = ({ allocatable }: NodeCandidate): boolean => !allocatable;
-    return isUnsized(node) && [...this.plannedIn(group.id), ...existing].some(isUnsized);
+    const hasUnknownSize = ({ allocatable }: NodeCandidate): boolean => !allocatable;
+    return hasUnknownSize(node) && [...this.plannedIn(group.id), ...existing].some(hasUnknownSize);
   }
 
   private whyNoLaunch(capacity: GroupCapacity, { requester }: NodeRequest): Finding | undefined {

@@ -3,12 +3,12 @@ import { groupBy, lookUp } from '../../../shared/basics/collections.js';
 import { messageOf } from '../../../shared/basics/errors.js';
 import { byText } from '../../../shared/basics/text.js';
 import { listClaims } from '../../../shared/claims/claim.js';
-import { policyOf, poolOf, rulesOf } from '../../../shared/config/policy.js';
+import { hasClaims, policyOf, poolOf, rulesOf } from '../../../shared/config/policy.js';
 import { servesQueue } from '../../../shared/config/pool-shape.js';
 import { listDaemonSets, listNodes, podsOn } from '../../../shared/kube/api.js';
 import { type NodeView, otherManager } from '../../../shared/kube/node.js';
-import { type Group, groupFinder, machineOf } from '../../../shared/machines/group.js';
-import { isLeaving, isMember } from '../../../shared/machines/machine.js';
+import { type Group, groupFinder, machineOf, membersOf } from '../../../shared/machines/group.js';
+import { isLeaving } from '../../../shared/machines/machine.js';
 import { shiftedZones } from '../../../shared/machines/zones.js';
 import { POOL_ANNOTATION } from '../../../shared/names/keys.js';
 import { noteReadBack, type ReadBacks } from '../../../shared/run/read-backs.js';
@@ -59,7 +59,7 @@ async function readGroup(
   try {
     const described = await nodegroups.describe(bare);
     group = { ...group, ...described, pool: poolOf(config, described) };
-    const isShort = group.pool?.onDemand && [...bare.machines.values()].filter(isMember).length < bare.desired;
+    const isShort = group.pool?.onDemand && membersOf(bare).length < bare.desired;
     const launchFailure = isShort && !bare.weighted ? await autoScaling.launchFailure(bare) : undefined;
     const { evictLast } = policyOf(config, group.pool);
     return { ...group, pods: await readPods(runtime, group), launchFailure, evictLast };
@@ -71,7 +71,7 @@ async function readGroup(
 
 async function readClaims({ kube, config }: Runtime, errors: unknown[]): Promise<ClaimList> {
   try {
-    const claims = config.pools.some((pool) => pool.claims) ? await listClaims(kube) : [];
+    const claims = hasClaims(config) ? await listClaims(kube) : [];
     return claims ? { known: true, claims } : { known: false, cause: 'the cluster lacks the definition of PoolClaim' };
   } catch (error) {
     errors.push(error);

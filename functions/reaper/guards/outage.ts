@@ -3,7 +3,7 @@ import type { Advice } from '../../../shared/names/commands.js';
 import { advise, suggestMedic } from '../../../shared/names/commands.js';
 import { harshest } from '../../../shared/names/modes.js';
 import type { Outage } from '../../../shared/state/controls.js';
-import { activeOutages } from '../../../shared/state/controls.js';
+import { outageAt } from '../../../shared/state/controls.js';
 import { isFallible, modeOfReport, type Report } from '../../../shared/state/reports.js';
 import type { NodeFacts } from '../model/context.js';
 import { OUTAGE_CALM_TIME } from './outage-state.js';
@@ -14,7 +14,7 @@ const sourceOnAllNodes = ({ signal, source }: Report): string =>
   signal === 'alert' ? source.replace(/\/\w+$/, '') : source;
 
 export const outageAround = ({ state: { node, group }, tally }: NodeFacts): Outage | undefined =>
-  activeOutages(tally).find(({ kind, name }) => name === (kind === 'group' ? group.name : node.zone));
+  outageAt(tally, group.name, node.zone);
 
 export function outage(facts: NodeFacts): Advice | undefined {
   const {

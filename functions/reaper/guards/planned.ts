@@ -1,17 +1,14 @@
 // Guards that hold only rolls and `removal.maxAge`.
 import { formatDuration, MINUTE, timestamp } from '../../../shared/basics/time.js';
-import type { GroupPolicy } from '../../../shared/config/removal.js';
 import { readySince } from '../../../shared/kube/node.js';
-import type { PodView } from '../../../shared/kube/pod.js';
-import { isProtected } from '../../../shared/kube/pod.js';
 import { isGoing } from '../../../shared/lifecycle/life.js';
 import type { Advice } from '../../../shared/names/commands.js';
 import { advise, suggestMedic } from '../../../shared/names/commands.js';
-import type { Mode } from '../../../shared/names/modes.js';
 import { isPlanned } from '../../../shared/state/reports.js';
 import type { OwnNode } from '../model/node-state.js';
 import { foreignMarks } from '../model/node-state.js';
-import { namePods, sortPods } from '../pods/eviction-order.js';
+import { namePods } from '../pods/eviction-order.js';
+import { endlessPods } from '../pods/rules.js';
 import { rollTimeOf } from '../signals/planned.js';
 import type { TurnFacts } from './guard.js';
 import { outageAround } from './outage.js';
@@ -81,13 +78,6 @@ export function soaking(facts: TurnFacts): string | undefined {
   // A node can be Ready on an image on which no pod starts.
   const missing = ahead.flatMap((slot) => slot.workloads ?? []).find(({ at }) => at < endsAt);
   return missing && `The soak goes on until the first node's workloads are back: ${workloads.describe(missing)}.`;
-}
-
-/** Service pods that the mode would wait for, though they never end. A protected one is taken to be a job. */
-export function endlessPods(pods: readonly PodView[], mode: Mode, policy: GroupPolicy, now: number): PodView[] {
-  const { evictLast, moveServices: movesServices } = policy;
-  const rules = { mode, evictLast, movesServices, sparesProtected: true, isDead: false, returning: [] };
-  return sortPods(pods, rules, now).awaited.filter((pod) => pod.service && !isProtected(pod, now));
 }
 
 /** `roll` refuses such nodes beforehand. For `maxAge` nobody is there to be refused. */

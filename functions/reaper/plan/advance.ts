@@ -3,7 +3,7 @@
 import { nameSome } from '../../../shared/basics/text.js';
 import { formatDuration, SECOND } from '../../../shared/basics/time.js';
 import { podName } from '../../../shared/kube/pod.js';
-import { isClosed } from '../../../shared/lifecycle/gates.js';
+import { isAtGate } from '../../../shared/lifecycle/gates.js';
 import { isInOurStandby } from '../../../shared/lifecycle/life.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import { cordonOf, withCordon, withDrainClock } from '../../../shared/lifecycle/notes.js';
@@ -93,7 +93,7 @@ export function advance(candidate: Candidate, turn: Turn, context: PlanContext):
 
   const emptying = after.beginEmptying(first.record, LOAD_BALANCER_EXCLUSION_LABEL in node.labels, now);
   // A pod that lands while the last gate is closed may be the owner's own, such as a log collector. So it is left alone.
-  const isAtLastGate = empty || emptying.gates?.some((gate) => gate.at === 'beforeRemedy' && isClosed(gate));
+  const isAtLastGate = empty || isAtGate(emptying, 'beforeRemedy');
   const known = empty ? after.findEmpty(emptying, now) : emptying;
   const { record, hold } = isAtLastGate ? checkGates(facts, known, 'beforeRemedy') : { record: known };
   if (hold) return hold;

@@ -1,30 +1,24 @@
-import { MINUTE } from '../../../shared/basics/time.js';
-import { keptFromIdling, silentSince } from '../../../shared/kube/node.js';
-import { isUnfinishedWorkload, type PodView } from '../../../shared/kube/pod.js';
-import { isClosed } from '../../../shared/lifecycle/gates.js';
+import { keptFromIdling } from '../../../shared/kube/node.js';
+import type { PodView } from '../../../shared/kube/pod.js';
+import { isAtGate } from '../../../shared/lifecycle/gates.js';
 import { holdsSlot, isInOurStandby, quarantinedAt } from '../../../shared/lifecycle/life.js';
 import { withMoves } from '../../../shared/lifecycle/notes.js';
-import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
-import { atMost, type Mode, mayMoveServices, waitsForPods } from '../../../shared/names/modes.js';
+import { isWithin, type Mode, waitsForPods } from '../../../shared/names/modes.js';
 import { leavesWhenIdle } from '../../../shared/pods/idle.js';
 import type { PlanContext } from '../model/context.js';
 import { quietUntil } from '../model/context.js';
 import type { Candidate, Marked, NodePlan } from '../model/node-plan.js';
 import { withoutSlotIfServing } from '../model/node-plan.js';
-import type { EvictionRules } from '../model/node-pods.js';
 import type { OwnNode } from '../model/node-state.js';
-import { isOwn } from '../model/node-state.js';
 import { decide } from '../model/reasons.js';
 import type { Snapshot } from '../model/snapshot.js';
-import { runningPods, sortPods } from '../pods/eviction-order.js';
+import { sortPods } from '../pods/eviction-order.js';
+import { evictionRulesOf } from '../pods/rules.js';
 import { planIfNoRoom } from '../pods/services.js';
 import { notingVolumes } from '../pods/volumes.js';
 import { isPastDeadline, isPastDrainTimeout, isPastWaitTimeout, waitForPods } from '../pods/waiting.js';
 import { notingSelectedGates } from '../remedies/gates.js';
 import { outcomeUnknown, releaseIdle } from '../remedies/release.js';
-
-/** After this long with no word from its kubelet, a node is taken for dead. */
-const DEAD_AFTER = 10 * MINUTE;
 
 /** What a mode amounts to when no replacement can come first. */
 const WITHOUT_STANDBY: Partial<Record<Mode, Mode>> = { rotate: 'wait', surge: 'drain' };
@@ -32,38 +26,12 @@ const WITHOUT_STANDBY: Partial<Record<Mode, Mode>> = { rotate: 'wait', surge: 'd
 function effectiveMode({ state, next, asked }: Marked, shrink: boolean, now: number): Mode {
   const { policy, urgent, group } = state;
   const mayEscalate = (harsher: Mode): boolean =>
-    policy.onTimeout === 'escalate' && !urgent && atMost(harsher, policy.maxMode) === harsher;
+    policy.onTimeout === 'escalate' && !urgent && isWithin(harsher, policy.maxMode);
   const needsNoStandby = shrink || urgent || !group.provider.hasStandby || quarantinedAt(state) !== undefined;
   let mode = needsNoStandby ? (WITHOUT_STANDBY[asked.mode] ?? asked.mode) : asked.mode;
   if (waitsForPods(mode) && mayEscalate('drain') && isPastWaitTimeout(next, mode, policy, now)) mode = 'drain';
   if (!waitsForPods(mode) && mayEscalate('force') && isPastDrainTimeout(next, policy, now)) mode = 'force';
   return mode;
-}
-
-function evictionRulesOf(
-  { node, policy, reports, urgent, marks }: OwnNode,
-  record: RemovalRecord,
-  mode: Mode,
-  now: number,
-): EvictionRules {
-  return {
-    mode,
-    evictLast: policy.evictLast,
-    // Only a person's own force, or the end of the machine, overrides a pod's protection; a timeout never does.
-    sparesProtected: record.mode !== 'force' && !urgent,
-    // It goes by the mode that was asked for, so that no timeout makes a move less careful.
-    movesServices: policy.moveServices && !urgent && mayMoveServices(record.mode ?? mode),
-    startTimeout: node.ready && marks.length > 0 ? policy.startTimeout : undefined,
-    isDead: now - (silentSince(node) ?? now) >= DEAD_AFTER,
-    warnedAt: reports.find(({ signal }) => signal === 'spot')?.time,
-    returning: record.returning ?? [],
-  };
-}
-
-/** The pods that keep the node of a plan, whatever else holds it. */
-export function blockingPods({ state, next }: NodePlan, pods: readonly PodView[], now: number): PodView[] {
-  if (!isOwn(state)) return pods.filter((pod) => isUnfinishedWorkload(pod, now));
-  return runningPods(pods, evictionRulesOf(state, next, next.mode ?? 'wait', now), now);
 }
 
 /** Why an idle node stays after all. */
@@ -112,8 +80,8 @@ export function assess(marked: Marked, { pods }: Snapshot, context: PlanContext)
   const onlyWaits = nodePods.awaited.length > 0 && nodePods.removable.length === 0 && !record.moved;
   const needsReplacement = mode === 'rotate' && !(isInOurStandby(state) && record.excludedAt !== undefined);
   const isDraining = !waitsForPods(mode) && holdsSlot(record);
-  const isAtGate = record.gates?.some((gate) => gate.at !== 'afterReboot' && isClosed(gate));
-  if (!onlyWaits || needsReplacement || isAtGate || (isDraining && nodePods.exiting.length > 0)) return candidate;
+  const awaitsGate = isAtGate(record, 'beforeEmptying') || isAtGate(record, 'beforeRemedy');
+  if (!onlyWaits || needsReplacement || awaitsGate || (isDraining && nodePods.exiting.length > 0)) return candidate;
 
   return waitForPods(candidate, isDraining ? record : withoutSlotIfServing(state, record), context);
 }

@@ -5,8 +5,7 @@ import { membersOf } from '../../../shared/machines/group.js';
 import type { Machine } from '../../../shared/machines/machine.js';
 import { AUTO_SCALING } from '../../../shared/machines/provider.js';
 import { MISSING_NODES_SOURCE } from '../../../shared/names/keys.js';
-import type { Outage } from '../../../shared/state/controls.js';
-import { activeMutes, activeOutages, fitsSource } from '../../../shared/state/controls.js';
+import { activeMutes, fitsSource, outageAt } from '../../../shared/state/controls.js';
 import type { MissingNode } from '../../../shared/state/ledger.js';
 import { isFailing, pauseOf, WAITS_FOR_SLOT } from '../../../shared/state/ledger.js';
 import type { PlanContext } from '../model/context.js';
@@ -33,7 +32,6 @@ function whyHeld(
   context: PlanContext,
 ): string | undefined {
   const { config, ledger, controls, tally, shiftedZones, now } = context;
-  const isOutage = ({ kind, name }: Outage): boolean => name === (kind === 'group' ? group.name : machine.zone);
   const holds: [unknown, string][] = [
     [!config.health.missingNodes, 'health.missingNodes is off'],
     [!policy.enabled, 'removal is off for its group'],
@@ -44,7 +42,7 @@ function whyHeld(
       `${MISSING_NODES_SOURCE} is muted`,
     ],
     [missing > Math.max(2, membersOf(group).length / 2), 'more than half of its group has no Node, which is an outage'],
-    [activeOutages(tally).some(isOutage), 'the outage guard holds its group or zone'],
+    [outageAt(tally, group.name, machine.zone), 'the outage guard holds its group or zone'],
     [now < (entry.failures?.retryAt ?? 0), 'its group is paused after failed replacements'],
     [shiftedZones.includes(machine.zone ?? ''), 'its zone is under a zonal shift'],
     [group.readError, 'its group could not be read'],

@@ -8,12 +8,12 @@ import { type Life, lifeOf, remedyHasBegun } from '../../../shared/lifecycle/lif
 import { isOwnTaint, removalAnnotation } from '../../../shared/lifecycle/record.js';
 import { groupFinder, nodePoolId } from '../../../shared/machines/group.js';
 import { IDLE_TAINT } from '../../../shared/names/keys.js';
-import { isPlanned, isUrgent, NO_REPORTS, reportsAnnotation } from '../../../shared/state/reports.js';
-import { type NodeAnnotation, peek, tryRead, UnreadableError } from '../../../shared/state/stored.js';
+import { hookReport, isPlanned, isUrgent, reportLogOf, reportsAnnotation } from '../../../shared/state/reports.js';
+import { type NodeAnnotation, tryRead, UnreadableError } from '../../../shared/state/stored.js';
 import type { NodeState, ReportStatus } from '../model/node-state.js';
 import type { ObservedGroup, Snapshot } from '../model/snapshot.js';
 import { flapFinder } from '../signals/flaps.js';
-import { hookReport, reportFilterOf, reportStatusesOf, standingReports } from '../signals/report-status.js';
+import { reportFilterOf, reportStatusesOf, standingReports } from '../signals/report-status.js';
 
 /** A node with a NodePool's label is Karpenter's, even if an Auto Scaling group has its machine. */
 function ownGroupFinder(
@@ -53,7 +53,7 @@ export function nodeStatesOf({ nodes, groups, ledger, controls, history, now }: 
   const claims = groupBy(nodes, ({ instanceId }) => instanceId);
 
   return nodes.map((node): NodeState => {
-    const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
+    const log = reportLogOf(node);
     const group = groupOf(node);
     const standby =
       group && lookUp(ledger.groups, group.id)?.standby?.find((each) => each.instanceId === node.instanceId);
@@ -81,7 +81,7 @@ export function nodeStatesOf({ nodes, groups, ledger, controls, history, now }: 
       idle: hasTaint(node, IDLE_TAINT),
       reportStatuses,
       reports,
-      flappingSince: !reports.every(isPlanned) ? flappingSince(node) : undefined,
+      flappingSince: reports.every(isPlanned) ? undefined : flappingSince(node),
       urgent: reports.some(isUrgent),
     };
   });

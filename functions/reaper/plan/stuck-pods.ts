@@ -1,4 +1,3 @@
-import { nameSome } from '../../../shared/basics/text.js';
 import type { PodView } from '../../../shared/kube/pod.js';
 import { isProtected } from '../../../shared/kube/pod.js';
 import { hasNotStartedFor } from '../../../shared/kube/start-failures.js';
@@ -12,6 +11,7 @@ import type { NodePlan } from '../model/node-plan.js';
 import { isOwn, type OwnNode } from '../model/node-state.js';
 import { traitsOf, withSentence } from '../model/reasons.js';
 import type { Snapshot } from '../model/snapshot.js';
+import { nameRefusals } from '../pods/eviction-order.js';
 import { isStuck } from '../signals/like-pods.js';
 
 /**
@@ -54,7 +54,7 @@ export function withStuckPodsEvicted(plan: NodePlan, { pods }: Snapshot, context
   if (now < quietAt) return { ...plan, dueAt: Math.min(quietAt, plan.dueAt ?? quietAt) };
   // The plan of a node that waits has dropped all refusals. Writing them again would start pass after pass.
   const refusals = (state.stored.refusals ?? []).filter(({ uid }) => stuck.some((pod) => pod.uid === uid));
-  const refused = nameSome(refusals.map(({ pod, cause }) => `${pod} (${cause})`));
+  const refused = nameRefusals(refusals);
   return {
     ...plan,
     next: withRefusals(next, refusals),

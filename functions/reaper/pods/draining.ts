@@ -1,5 +1,5 @@
 // The plan for a node whose pods are being evicted.
-import { count, nameSome } from '../../../shared/basics/text.js';
+import { count } from '../../../shared/basics/text.js';
 import { formatDuration } from '../../../shared/basics/time.js';
 import type { Config } from '../../../shared/config/schema.js';
 import { withDrainClock, withEvictions, withRefusals, withWorkloadClock } from '../../../shared/lifecycle/notes.js';
@@ -13,7 +13,7 @@ import { quietUntil } from '../model/context.js';
 import type { Candidate, NodePlan } from '../model/node-plan.js';
 import type { Decision } from '../model/reasons.js';
 import { decide } from '../model/reasons.js';
-import { FORCE_GRACE_SECONDS, namePods, nameProtectedPods, returningAfter } from './eviction-order.js';
+import { FORCE_GRACE_SECONDS, namePods, nameProtectedPods, nameRefusals, returningAfter } from './eviction-order.js';
 import { awaitWorkloads, hasAwaitedWorkloadsTooLong, planMoves } from './services.js';
 import { isPastDrainTimeout, offerMode } from './waiting.js';
 
@@ -60,7 +60,7 @@ function waysPastRefusals(candidate: Candidate, config: Config): Suggestion[] {
 function draining(candidate: Candidate, record: RemovalRecord, { config, now }: PlanContext): Decision {
   const { state, nodePods, mode, asked } = candidate;
   const leaving = [...nodePods.removable, ...nodePods.exiting];
-  const refused = nameSome(openRefusals(candidate).map(({ pod, cause }) => `${pod} (${cause})`));
+  const refused = nameRefusals(openRefusals(candidate));
   const awaited = waitsForPods(mode) ? namePods(nodePods.awaited) : `protected ${nameProtectedPods(nodePods.awaited)}`;
   const spared = nodePods.awaited.length > 0 ? ` Also waiting for ${awaited}.` : '';
   const waysOut = waysPastRefusals(candidate, config);

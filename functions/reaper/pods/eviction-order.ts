@@ -4,7 +4,7 @@ import { byText, nameSome } from '../../../shared/basics/text.js';
 import { isProtected, isUnfinishedWorkload, type PodView, podName } from '../../../shared/kube/pod.js';
 import { selects } from '../../../shared/kube/selectors.js';
 import { START_PATIENCE } from '../../../shared/kube/start-failures.js';
-import type { Returning } from '../../../shared/lifecycle/record.js';
+import type { EvictionRefusal, Returning } from '../../../shared/lifecycle/record.js';
 import { waitsForPods } from '../../../shared/names/modes.js';
 import type { EvictionRules, NodePods } from '../model/node-pods.js';
 
@@ -106,3 +106,6 @@ export const namePods = (pods: readonly PodView[]): string => nameSome(pods.map(
 
 export const nameProtectedPods = (pods: readonly PodView[]): string =>
   nameSome(pods.map((pod) => `${podName(pod)} (${pod.protection?.cause})`));
+
+export const nameRefusals = (refusals: readonly EvictionRefusal[]): string =>
+  nameSome(refusals.map(({ pod, cause }) => `${pod} (${cause})`));

@@ -95,19 +95,29 @@ export function planMoves({ nodePods, rules }: Candidate, record: RemovalRecord,
     moves.evictions.push(pod);
     workloads.noteEviction(pod);
   };
-  const move = (pod: PodView, workload: WorkloadView): unknown => {
-    const how = moveOf(pod, workload, record, facts);
-    if (typeof how === 'object') return moves.waits.push(how.wait);
-    if (how === 'restart' && now < quietUntil(facts, record)) return moves.early.push(pod);
+  const begin = (how: 'evict' | 'restart', pod: PodView, workload: WorkloadView): void => {
     const noted = noting(moves.record, pod, workload, facts);
-    if (!noted) return moves.waits.push('Too many workloads are being moved already');
-    moves.record = how === 'restart' ? notingRestart(noted, { pod, workload }) : noted;
-    return how === 'restart' ? moves.restarts.push({ pod, workload }) : evict(pod);
+    if (!noted) {
+      moves.waits.push('Too many workloads are being moved already');
+    } else if (how === 'restart') {
+      moves.record = notingRestart(noted, { pod, workload });
+      moves.restarts.push({ pod, workload });
+    } else {
+      moves.record = noted;
+      evict(pod);
+    }
+  };
+  const move = (pod: PodView, workload: WorkloadView): void => {
+    const how = moveOf(pod, workload, record, facts);
+    if (typeof how === 'object') moves.waits.push(how.wait);
+    else if (how === 'restart' && now < quietUntil(facts, record)) moves.early.push(pod);
+    else begin(how, pod, workload);
   };
   for (const pod of nodePods.removable) {
-    const workload = rules.movesServices && pod.service && workloads.view(pod.service);
+    const service = rules.movesServices ? pod.service : undefined;
+    const workload = service && workloads.view(service);
     if (workload) move(pod, workload);
-    else if (rules.movesServices && pod.service) moves.waits.push(workloads.describe(pod.service));
+    else if (service) moves.waits.push(workloads.describe(service));
     else evict(pod);
   }
   return moves;

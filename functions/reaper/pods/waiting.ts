@@ -11,7 +11,7 @@ import { withDrainClock, withRefusals } from '../../../shared/lifecycle/notes.js
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
 import type { Suggestion } from '../../../shared/names/commands.js';
 import { suggestMedic } from '../../../shared/names/commands.js';
-import { atMost, type Mode, waitsForPods } from '../../../shared/names/modes.js';
+import { isWithin, type Mode, waitsForPods } from '../../../shared/names/modes.js';
 import type { PlanContext } from '../model/context.js';
 import type { Candidate, NodePlan } from '../model/node-plan.js';
 import type { OwnNode } from '../model/node-state.js';
@@ -42,7 +42,7 @@ export const isPastDeadline = (record: RemovalRecord, mode: Mode, policy: GroupP
 
 /** Offers a harsher mode. `purpose` starts the sentence, such as "To evict now". */
 export function offerMode({ node, policy }: OwnNode, config: Config, purpose: string, mode: Mode): Suggestion {
-  const isAllowed = atMost(mode, policy.maxMode) === mode;
+  const isAllowed = isWithin(mode, policy.maxMode);
   const start = isAllowed ? purpose : `${purpose}, first raise removal.maxMode from ${policy.maxMode}, then`;
   return suggestMedic(config, start, 'mark', node.name, '--mode', mode);
 }

@@ -1,5 +1,6 @@
 // What a rebooted node must show before it takes pods again.
 import { timeOf, wholeSecond } from '../../../shared/basics/time.js';
+import { readyCondition } from '../../../shared/kube/node.js';
 import { rebootOf } from '../../../shared/lifecycle/life.js';
 import type { Report } from '../../../shared/state/reports.js';
 import { isFallible } from '../../../shared/state/reports.js';
@@ -13,7 +14,7 @@ export function readyAgainAt(state: OwnNode, now: number): number | undefined {
   const { readyAt, askedAt = now, bootId } = rebootOf(state) ?? {};
   if (readyAt !== undefined || node.bootId === bootId || !node.ready) return readyAt;
   // The kubelet dates the change by its own clock. A date outside the reboot shows that the clock is wrong.
-  const changedAt = timeOf(node.conditions.find(({ type }) => type === 'Ready')?.changedAt) ?? now;
+  const changedAt = timeOf(readyCondition(node)?.changedAt) ?? now;
   return changedAt > askedAt && changedAt <= now ? changedAt : wholeSecond(now);
 }
 

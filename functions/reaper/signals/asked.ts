@@ -6,7 +6,7 @@ import type { Config } from '../../../shared/config/schema.js';
 import { quarantinedAt, rebootOf, remedyHasBegun } from '../../../shared/lifecycle/life.js';
 import { BAD_TAINT } from '../../../shared/names/keys.js';
 import { type MarkValue, parseMarkValue } from '../../../shared/names/mark-value.js';
-import { atMost, harshest, type Mode, waitsForPods } from '../../../shared/names/modes.js';
+import { atMost, harshest, isWithin, type Mode, waitsForPods } from '../../../shared/names/modes.js';
 import { highestRemedy, type Remedy } from '../../../shared/names/remedies.js';
 import { isFallible, isUrgent, modeOfReport, type Report } from '../../../shared/state/reports.js';
 import type { NodeState, OwnNode } from '../model/node-state.js';
@@ -28,7 +28,7 @@ export const namedByPeople = (state: NodeState): MarkValue[] =>
 function reportedMode(report: Report, policy: GroupPolicy, health: Config['health'], now: number): Mode {
   const mode = modeOfReport(report, policy, health);
   const isNear = health.maintenanceLead !== undefined && beginsWithin(report, health.maintenanceLead, now);
-  return isNear && waitsForPods(mode) && atMost('drain', policy.maxMode) === 'drain' ? 'drain' : mode;
+  return isNear && waitsForPods(mode) && isWithin('drain', policy.maxMode) ? 'drain' : mode;
 }
 
 /** The mode of a person's or another tool's mark outranks reports, except a Spot warning or a scale-in. */

@@ -8,12 +8,10 @@ import {
   isFallible,
   isStanding,
   isUrgent,
-  NO_REPORTS,
   type Report,
   type ReportLog,
-  reportsAnnotation,
+  reportLogOf,
 } from '../../../shared/state/reports.js';
-import { peek } from '../../../shared/state/stored.js';
 import type { ReportStatus } from '../model/node-state.js';
 import { symptomsOf } from './conditions.js';
 import { plannedReportsOf } from './planned.js';
@@ -52,7 +50,7 @@ function statusOf(report: Report, dueAt: number, log: ReportLog, { mutes, now }:
 /** The reports that events have put on the node, and those that its bad conditions, its roll and its age amount to. */
 export function reportStatusesOf(node: NodeView, filter: ReportFilter, maxAge?: GroupPolicy['maxAge']): ReportStatus[] {
   const { health, onsets, now } = filter;
-  const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
+  const log = reportLogOf(node);
   const events = [...log.reports.filter(({ healthy }) => !healthy), ...plannedReportsOf(node, log, maxAge, now)];
   return [
     ...events.map((report) => statusOf(report, countsFrom(report, health), log, filter)),
@@ -74,15 +72,6 @@ export function firedConditions(reportStatuses: readonly ReportStatus[]): Condit
     message: message.length > LONGEST_REMEMBERED_MESSAGE ? undefined : message,
   }));
 }
-
-export const hookReport = (now: number): Report => ({
-  source: 'aws.autoscaling',
-  signal: 'hook',
-  time: now,
-  healthy: false,
-  reason: 'ScaleIn',
-  mode: 'drain',
-});
 
 export const describeReports = (reports: readonly Report[]): string =>
   nameSome(

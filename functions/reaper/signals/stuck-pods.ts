@@ -9,8 +9,8 @@ import type { PodView } from '../../../shared/kube/pod.js';
 import { STUCK_PODS_SOURCE } from '../../../shared/names/keys.js';
 import type { StuckPods } from '../../../shared/state/ledger.js';
 import type { Report } from '../../../shared/state/reports.js';
-import { isStanding, NO_REPORTS, reportsAnnotation, withReport } from '../../../shared/state/reports.js';
-import { peek, tryRead, UnreadableError } from '../../../shared/state/stored.js';
+import { isStanding, NO_REPORTS, reportLogOf, reportsAnnotation, withReport } from '../../../shared/state/reports.js';
+import { tryRead, UnreadableError } from '../../../shared/state/stored.js';
 import { isStuck, LikePods, type StuckPod, type StuckPodEvidence } from './like-pods.js';
 
 /** The evidence is kept this long after its report has gone, and for as long as its workloads stay stuck. */
@@ -45,7 +45,7 @@ export function withRunningSiblings(pods: readonly PodView[], others: readonly P
 
 /** `closedAt` is when our last report on the node was withdrawn or dismissed. */
 function ownReportOn(node: NodeView): { stands: boolean; closedAt: number } {
-  const log = peek(reportsAnnotation, node) ?? NO_REPORTS;
+  const log = reportLogOf(node);
   const known = log.reports.find(({ source }) => source === STUCK_PODS_SOURCE);
   return {
     stands: known !== undefined && isStanding(log, known),
