@@ -14,7 +14,7 @@ import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
 import { MINUTE } from '../shared/basics/time.js';
-import { hasPoolsFunction } from '../shared/config/policy.js';
+import { hasOnDemandPool, hasPoolsFunction } from '../shared/config/policy.js';
 import { PRODUCT } from '../shared/names/keys.js';
 import { STALE_SWEEP } from '../shared/names/metrics.js';
 import type { StackContext } from './context.js';
@@ -121,7 +121,7 @@ export class Monitoring extends Construct {
         alarm('NoPoolSweep', metric, NO_SUCCESS, 'no pool sweep has succeeded for 10 minutes.', doctor),
       ),
     );
-    if (config.pools.some(({ onDemand }) => onDemand)) {
+    if (hasOnDemandPool(config)) {
       const what = 'a pool needs a node and cannot launch one. This command quotes the cause.';
       alarms.push(alarm('CannotLaunch', metrics.metricCannotLaunchPools(), ANY, what, status));
     }

@@ -1,6 +1,6 @@
 import type { DaemonSet, Deployment } from 'kubernetes-types/apps/v1.js';
 import { lookUp } from '../../shared/basics/collections.js';
-import { policyOf, poolOf } from '../../shared/config/policy.js';
+import { hasOnDemandPool, policyOf, poolOf } from '../../shared/config/policy.js';
 import type { Group } from '../../shared/machines/group.js';
 import { BAD_TAINT, IDLE_TAINT } from '../../shared/names/keys.js';
 import { type Check, error, warning } from './check.js';
@@ -46,7 +46,7 @@ export const NEIGHBOUR_CHECKS: Check[] = [
   {
     name: 'AutoscalerStatusTaints',
     async run(facts) {
-      const ours = [BAD_TAINT, ...(facts.config.pools.some(({ onDemand }) => onDemand) ? [IDLE_TAINT] : [])];
+      const ours = [BAD_TAINT, ...(hasOnDemandPool(facts.config) ? [IDLE_TAINT] : [])];
       return (await running(facts, AUTOSCALER)).flatMap(({ name, flag }) => {
         const missing = ours.filter(
           (key) =>

@@ -52,6 +52,8 @@ export function shortestMaxAge(config: Config): number | undefined {
 
 export const hasPoolsFunction = (config: Config): boolean => config.pools.length > 0 || config.pods.length > 0;
 
+export const hasOnDemandPool = (config: Config): boolean => config.pools.some(({ onDemand }) => onDemand);
+
 export const hasClaims = (config: Config): boolean => config.pools.some(({ claims }) => claims);
 
 /** The only tags that we may put on an instance. */

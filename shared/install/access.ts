@@ -1,6 +1,14 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import { claimsRule } from '../claims/roles.js';
-import { allPolicies, claimTagKeys, hasClaims, hasPoolsFunction, mayReboot, movesServices } from '../config/policy.js';
+import {
+  allPolicies,
+  claimTagKeys,
+  hasClaims,
+  hasOnDemandPool,
+  hasPoolsFunction,
+  mayReboot,
+  movesServices,
+} from '../config/policy.js';
 import { servesQueue } from '../config/pool-shape.js';
 import type { Config } from '../config/schema.js';
 import { CONTROLS, HISTORY, POOLS_LEDGER, REAPER_LEDGER } from '../names/keys.js';
@@ -44,7 +52,7 @@ const intake = ({ dryRun }: Config): Access => ({
 
 function reaper(config: Config): Access {
   const { dryRun, health, removal } = config;
-  const sizesPools = config.pools.some(({ onDemand }) => onDemand);
+  const sizesPools = hasOnDemandPool(config);
   const mayForce =
     health.spotInterruption === 'force' || allPolicies(config).some(({ maxMode }) => maxMode === 'force');
   return {
@@ -107,10 +115,7 @@ function pools(config: Config): Access {
       'events:PutEvents',
       ...when(hasPools, 'eks:DescribeNodegroup', 'autoscaling:DescribeAutoScalingGroups'),
       ...when(live.length > 0, 'eks:UpdateNodegroupConfig', 'autoscaling:CreateOrUpdateTags', 'autoscaling:DeleteTags'),
-      ...when(
-        config.pools.some(({ onDemand }) => onDemand),
-        'autoscaling:DescribeScalingActivities',
-      ),
+      ...when(hasOnDemandPool(config), 'autoscaling:DescribeScalingActivities'),
       ...when(
         live.some(({ onDemand }) => onDemand),
         'autoscaling:SetDesiredCapacity',
