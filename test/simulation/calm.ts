@@ -5,7 +5,8 @@ import { SOURCES } from './features/reports.js';
 import { historyOf } from './referee/history.js';
 import { needsPool } from './referee/pools.js';
 
-const MOST_ROUNDS = 30;
+/** A group that goes one node at a time needs up to two sweeps for each. */
+const mostRounds = (nodes) => 30 + 2 * nodes;
 
 /** What is left after the first rounds waits for a long timer, such as the outage guard's hour. */
 const lengthOf = (round) => (round < 4 ? 3 : 12) * MINUTE;
@@ -76,7 +77,8 @@ async function answerAlarms(stage, round) {
 export async function calmDown(stage) {
   const { world, referee, schedule } = stage;
   let amiss = [];
-  for (let round = 0; round < MOST_ROUNDS && !referee.violation; round++) {
+  const rounds = mostRounds(world.cluster.list('nodes').length);
+  for (let round = 0; round < rounds && !referee.violation; round++) {
     await answerAlarms(stage, round);
     const errors = await schedule.sweep();
     referee.tell('sweptCalmly');
