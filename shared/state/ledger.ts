@@ -23,6 +23,8 @@ const slot = z.object({
   startedAt: z.number(),
   /** A missing or bad replacement for this slot does not count as a failure of the group. */
   uncounted: z.optional(z.boolean()),
+  /** Its machine is terminated with a decrement, so no replacement is due. */
+  shrinks: z.optional(z.boolean()),
   /** This is the extra slot. Only release 0.2 reads that, after a rollback. */
   passing: z.optional(z.boolean()),
   /** It serves a roll or `maxAge`, so a repair may overtake it. */

@@ -317,6 +317,17 @@ describe('fleet safety', () => {
     });
 
   scenario(
+    'a node that is replaced because it could not shrink its group counts if no replacement joins',
+    removal({ shrink: true, maxInFlight: 1 }, { groups: [{ name: 'web', size: 6, min: 6 }] }),
+    async ({ world, medic, group, terminated }) => {
+      group.joins = false;
+      for (const name of names('web', 5)) await world.taint(name);
+      await medic.sweepFor(90);
+      expect([terminated().length, medic.metric('UnattendedPauses')]).toEqual([2, 1]);
+    },
+  );
+
+  scenario(
     'retries do not empty a group that cannot launch',
     { groups: [{ name: 'web', size: 6 }] },
     async ({ world, medic, group, terminated }) => {

@@ -49,7 +49,7 @@ export function tooManyUnreplaced({
   config,
 }: TurnFacts): Advice | undefined {
   const { unreplaced = 0, slots, limit } = entry;
-  const lowersCapacity = node.ready && !candidate.shrink && !replacesFirst(candidate.mode);
+  const lowersCapacity = node.ready && !candidate.next.idle && !replacesFirst(candidate.mode);
   if (unreplaced === 0 || !lowersCapacity || unreplaced + slots.filter((each) => each !== slot).length <= limit)
     return undefined;
   const message = `Group ${group.name} still lacks ${count(unreplaced, 'node')} that we removed. No further Ready node goes until a replacement has joined; see the group's scaling activities.`;

@@ -29,6 +29,12 @@ import { advance } from './advance.js';
 
 const hasRoom = (used: number, limit: number, mayOvertake: boolean): boolean => used < limit + Number(mayOvertake);
 
+/** A node that was to shrink its group may be replaced instead. Then its replacement can fail like any other. */
+const afterShrinking = ({ state, next }: Candidate, shrinks: boolean): Partial<Slot> => ({
+  shrinks: shrinks || undefined,
+  uncounted: shrinks || state.urgent || next.idle,
+});
+
 /** Decides whose turn it is, and plans the next step of every candidate for a slot. */
 export class Pacer {
   readonly surplus: Surplus;
@@ -125,6 +131,7 @@ export class Pacer {
     const podsNeedingRoom = getsNoMachine && !state.urgent && removesPods(plan.step) ? plan.step.pods : [];
     this.slots.change(state, {
       ...awaitingRoomFor(slot, podsNeedingRoom),
+      ...(shrink && plan.step?.kind === 'terminate' && afterShrinking(candidate, plan.step.shrink)),
       workloads: plan.next.moved,
       planned: plan.next.planned && true,
     });

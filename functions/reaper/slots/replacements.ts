@@ -23,6 +23,7 @@ export const freesAt = ({ replacedAt, controllers }: Slot, { settleTime }: Group
 /**
  * Decides which vacant slots have their replacement. No slot is tied to one machine. If the group lacks N Ready nodes
  * beyond its old shortfall, the N slots that have waited the shortest time go on waiting, and the others have theirs.
+ * Slots that shrink the group are the last to be left waiting.
  */
 function matchReplacements(groupState: GroupState, now: number): Slot[] {
   const { slots, shortfall } = groupState.entry;
@@ -33,7 +34,10 @@ function matchReplacements(groupState: GroupState, now: number): Slot[] {
     const member = groupState.members.get(slot.instanceId);
     return (member && standbyAskedAt(member)) ?? slot.waitingSince ?? now;
   };
-  const newestFirst = vacant.toSorted((a, b) => waitBegan(b) - waitBegan(a) || b.startedAt - a.startedAt);
+  const needsMachine = (slot: Slot): number => Number(!slot.shrinks);
+  const newestFirst = vacant.toSorted(
+    (a, b) => needsMachine(b) - needsMachine(a) || waitBegan(b) - waitBegan(a) || b.startedAt - a.startedAt,
+  );
   const stillWaiting = new Set(newestFirst.slice(0, Math.max(0, lacking(groupState) - shortfall)));
   const vacantSet = new Set(vacant);
   return slots.map((slot) => {
