@@ -3,6 +3,8 @@ import { aPod } from '../../sandbox/cluster/objects.js';
 import { failure } from '../../sandbox/cluster/routes.js';
 import { first } from '../../sandbox/wire.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
+import { addPods } from '../support/faults.js';
+import { roll } from '../support/rolls.js';
 import { scenario } from './scenario.js';
 
 const EVICT = 'create pods/eviction';
@@ -141,6 +143,36 @@ describe('draining', () => {
     answers.ending = failure(403, 'RBAC says no');
     await world.advance(MINUTE);
     await expect(medic.reap()).rejects.toThrow(/RBAC says no/);
+  });
+
+  for (const [what, ask, takeBack] of [
+    [
+      'a report is withdrawn',
+      ({ world, medic }) => medic.deliver(world.report('web-1', { mode: 'drain' })),
+      ({ world, medic }) => medic.deliver(world.report('web-1', {}, 'Node Healthy')),
+    ],
+    ['a roll is cancelled', (stage) => roll(stage, 'drain', ['web-1']), (stage) => roll(stage, null)],
+  ] as const)
+    scenario(`evictions stop within one batch when ${what}`, {}, async (stage) => {
+      await addPods(stage.world, 'web-1', 25);
+      await ask(stage);
+      stage.world.wire.intercept(
+        EVICT,
+        first(() => takeBack(stage)),
+      );
+      await stage.medic.sweepFor(2);
+      expect([stage.disrupted().length, stage.terminated()]).toEqual([10, []]);
+    });
+
+  scenario('a sibling that is bound just after the cordon is not taken for a pod that came back', {}, async (stage) => {
+    const { world, medic, disrupted, terminated } = stage;
+    const addSibling = (name, more = {}) => world.create('pods', aPod({ name, node: 'web-1', ...more }));
+    await addSibling('first', { toleratesAll: true });
+    world.after(SECOND, () => addSibling('second', { toleratesAll: true }));
+    world.after(5 * SECOND, () => addSibling('late'));
+    await world.taint('web-1', DRAIN);
+    await medic.sweepUntil('the node goes', () => terminated().length === 1);
+    expect(disrupted()).toEqual(['first', 'late', 'second']);
   });
 
   scenario(

@@ -1,6 +1,7 @@
 import { sameData } from '../../../shared/basics/collections.js';
 import { getNode } from '../../../shared/kube/api.js';
-import { protectedBy } from '../../../shared/kube/node.js';
+import { type NodeView, protectedBy } from '../../../shared/kube/node.js';
+import { REPORTS_ANNOTATION, ROLL_ANNOTATION } from '../../../shared/names/keys.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import type { NodePlan } from '../model/node-plan.js';
 import type { OwnNode } from '../model/node-state.js';
@@ -26,10 +27,17 @@ export interface StepResult {
   replan?: boolean;
 }
 
+/** Our own taint outlasts the report or the roll that it stands for, so the taints alone do not say what is asked. */
+const whatIsAskedOf = (node: NodeView): unknown[] => [
+  node.uid,
+  node.taints,
+  protectedBy(node),
+  node.annotations[REPORTS_ANNOTATION],
+  node.annotations[ROLL_ANNOTATION],
+  node.conditions.map(({ type, status }) => [type, status]),
+];
+
 export async function assertStillMarked({ runtime, writer }: StepContext): Promise<void> {
   const fresh = await getNode(runtime.kube, writer.node.name);
-  const { uid, taints } = writer.node;
-  const isSame =
-    fresh?.uid === uid && sameData(fresh.taints, taints) && protectedBy(fresh) === protectedBy(writer.node);
-  if (!isSame) throw new NodeChangedError();
+  if (!fresh || !sameData(whatIsAskedOf(fresh), whatIsAskedOf(writer.node))) throw new NodeChangedError();
 }
