@@ -7,7 +7,9 @@ removal:
   watch: true
   karpenter: true
   moveServices: true
-  soak: 30s # the default is 15m
+  # Both are 15m by default.
+  soak: 30s
+  joinTimeout: 2m
   reboot: { enabled: true }
 pools:
   - name: gpu

@@ -139,7 +139,8 @@ export function awaitWorkloads(
   const causes = [...new Set(waits.length > 0 ? waits : record.moved?.map((each) => workloads.describe(each)))];
   const more = causes.length > 2 ? ` ${count(causes.length - 2, 'more workload')} to wait for.` : '';
   const next = withWorkloadClock(record, now);
-  const wayOut = waits.length > 0 ? [offerMode(state, config, 'To evict all the same', 'drain')] : [];
+  const wayOut =
+    waits.length > 0 ? [offerMode(state, config, 'To evict all the same, and risk an outage', 'drain')] : [];
   return {
     state,
     next,
