@@ -130,5 +130,9 @@ export const after = {
     'releasing',
     ({ group, standbyAskedAt }) => ({ group, standbyAskedAt }),
   ),
-  release: transition(['marked', 'emptying', 'emptied', 'rebooting', 'releasing'], 'unmarked', () => NO_RECORD),
+  release: transition(
+    ['marked', 'awaitingReplacement', 'emptying', 'emptied', 'rebooting', 'releasing'],
+    'unmarked',
+    () => NO_RECORD,
+  ),
 };

@@ -28,11 +28,14 @@ function explains(edges, write) {
   const [from, to] = write.split(' --> ');
   // Any plan looks at the pods afresh, and may find that there are some.
   const goesForward = (start, end) => FORWARD.indexOf(end) > FORWARD.indexOf(start) || end === 'emptying';
+  // A node whose remedy has changed asks for a slot again, and may find none.
+  const losesSlot = (end) => ['rebooting', 'quarantined'].includes(from) && end === 'marked';
   const reached = new Set(edges.filter(([start]) => start === from).map(([, end]) => end));
   // A release ends the write.
   for (const phase of reached)
     for (const [start, end] of edges)
-      if (start === phase && !['unmarked', 'releasing'].includes(phase) && goesForward(start, end)) reached.add(end);
+      if (start === phase && !['unmarked', 'releasing'].includes(phase) && (goesForward(start, end) || losesSlot(end)))
+        reached.add(end);
   return reached.has(to);
 }
 
