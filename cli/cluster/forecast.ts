@@ -6,6 +6,7 @@ import { unlessStatus } from '../../shared/kube/client.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import { type PodView, viewPod } from '../../shared/kube/pod.js';
 import { readStartFailures } from '../../shared/kube/start-failures.js';
+import type { Controls } from '../../shared/state/controls.js';
 import type { History } from '../../shared/state/history.js';
 import { BLANK_LEDGER, type Pause } from '../../shared/state/ledger.js';
 import type { Session } from '../session/session.js';
@@ -16,7 +17,7 @@ export async function forecast(
   { kube, config, clock }: Session,
   nodes: NodeView[],
   pauses: Pause[],
-): Promise<{ plan: Plan; pods: PodView[]; history: History }> {
+): Promise<{ plan: Plan; pods: PodView[]; controls: Controls; history: History }> {
   const now = clock.now();
   const { value: controls } = await inspectControls(kube);
   // Marking needs no right to our ConfigMaps or to Events, which only make the forecast better.
@@ -29,7 +30,7 @@ export async function forecast(
   const reader = new WorkloadReader(kube, messageOf, () => false);
   for (;;) {
     const plan = planRemovals(snapshot, config);
-    if (plan.unreadWorkloads.length === 0) return { plan, pods, history };
+    if (plan.unreadWorkloads.length === 0) return { plan, pods, controls, history };
     snapshot.workloads = await reader.read(plan.unreadWorkloads, snapshot.workloads);
   }
 }

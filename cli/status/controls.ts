@@ -26,7 +26,7 @@ export function controlStatus(
   controls: Controls,
   { config, clock }: Session,
 ): Pick<StatusReport, 'pauses' | 'mutes' | 'outages' | 'uncounted'> {
-  const filter = reportFilterOf(config, controls, clock.now());
+  const filter = reportFilterOf(config, controls, clock.now(), ledger);
   const uncountedOn = (node: NodeView): UncountedReport[] =>
     reportStatusesOf(node, filter).flatMap((status) => {
       if (!('until' in status)) return [];

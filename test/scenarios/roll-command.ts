@@ -165,6 +165,17 @@ describe('the command roll', () => {
     }
   });
 
+  scenario('does not take a muted report for a way to move services', {}, async ({ world, medic, kubeCommand }) => {
+    await world.addPod({ name: 'shop', node: 'web-1', owner: 'ReplicaSet' });
+    await medic.reap();
+    expect((await kubeCommand('mute acme.check --for 1h')).code).toBe(0);
+    await medic.deliver(world.report('web-1', { mode: 'drain' }));
+    expect(await kubeCommand('roll web --yes')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('without end for 1 service pod'),
+    });
+  });
+
   scenario(
     'says what will block, and which nodes are not ours',
     {

@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { HOUR, MINUTE } from '../../shared/basics/time.js';
+import { HOUR, MINUTE, SECOND } from '../../shared/basics/time.js';
 import { historyStore } from '../../shared/state/history.js';
 import { mark, removal, traces } from '../support/marks.js';
 import { addJobs, cordoned, reasonOf, roll, rollTimes, web } from '../support/rolls.js';
@@ -11,6 +11,18 @@ const goes = ({ medic, terminated }, name, minutes = 30) =>
   medic.sweepUntil(`${name} is replaced`, () => terminated().includes(name), minutes);
 
 describe("a roll's first node", () => {
+  scenario('starts at once with watch', web({ watch: true }), async (stage) => {
+    const { world, medic } = stage;
+    await roll(stage, 'wait', ['web-1']);
+    const { annotations } = (await world.node('web-1')).metadata;
+    await roll(stage, null);
+    let cordonedSoon;
+    world.after(20 * SECOND, () => world.patchNode('web-1', { metadata: { annotations } }));
+    world.after(23 * SECOND, async () => (cordonedSoon = await cordoned(world)));
+    await medic.reap();
+    expect(cordonedSoon).toEqual(['web-1']);
+  });
+
   for (const mode of ['rotate', 'wait', 'surge', 'drain'])
     scenario(`goes alone, and the rest after the soak, in ${mode}`, web({ maxInFlight: 3 }), async (stage) => {
       const { world, medic, terminated } = stage;

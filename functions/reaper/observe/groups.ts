@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import { lookUp } from '../../../shared/basics/collections.js';
 import { MINUTE, SECOND } from '../../../shared/basics/time.js';
+import { hasOnDemandPool } from '../../../shared/config/policy.js';
 import { hasTaint, type NodeView, nodePoolOf, otherManager } from '../../../shared/kube/node.js';
 import { holdsSlot, lifeOf } from '../../../shared/lifecycle/life.js';
 import { isRecent } from '../../../shared/lifecycle/lifecycle.js';
@@ -82,7 +83,7 @@ export class GroupReader {
   /** By group id. A ledger that cannot be read leaves the pools function's calls as unknown as anybody else's. */
   private async readAskedSizes(flagged: readonly NodeView[]): Promise<Map<string, number>> {
     const { kube, config, clock, log } = this.runtime;
-    const matters = flagged.length > 0 && config.pools.some(({ onDemand }) => onDemand);
+    const matters = flagged.length > 0 && hasOnDemandPool(config);
     const ledger = matters ? await bestEffort(log, "read the pools' ledger", poolsStore(kube).read()) : undefined;
     const sizes = Object.entries(ledger?.groups ?? {}).flatMap(([id, { asked }]) =>
       asked && isRecent(asked.at, clock.now()) ? [[id, asked.desired] as const] : [],

@@ -3,14 +3,14 @@ import type { Config } from '../../../shared/config/schema.js';
 import type { NodeView } from '../../../shared/kube/node.js';
 import { protectedBy } from '../../../shared/kube/node.js';
 import { GATE_LABEL_PREFIX } from '../../../shared/names/gates.js';
-import { REPORTS_ANNOTATION } from '../../../shared/names/keys.js';
+import { REPORTS_ANNOTATION, ROLL_ANNOTATION } from '../../../shared/names/keys.js';
 import type { Watch } from '../../../shared/run/wait.js';
 import { nodeWatch } from '../../../shared/run/wait.js';
 import type { Planned } from '../observe/fresh-plans.js';
 import type { PodReader } from '../observe/pods.js';
 import { markTest } from '../signals/attention.js';
 
-/** What `removal.watch` sees at once: a mark, a report, a gate's answer, a replacement turning Ready, and a pod's end on a marked node. */
+/** What `removal.watch` sees at once: a mark, a report, a roll, a gate's answer, a replacement turning Ready, and a pod's end on a marked node. */
 export function watchesFor({ plan, snapshot }: Planned, pods: PodReader, config: Config): Watch[] {
   const isMarked = markTest(config);
   const awaitsNodes = !isEmpty(plan.ledger.groups);
@@ -22,11 +22,14 @@ export function watchesFor({ plan, snapshot }: Planned, pods: PodReader, config:
       pickBy(node.labels, (key) => key.startsWith(GATE_LABEL_PREFIX)),
     ],
     node.annotations[REPORTS_ANNOTATION],
+    node.annotations[ROLL_ANNOTATION],
     awaitsNodes && node.ready,
   ];
   const known = new Map(snapshot.nodes.map((node) => [node.uid, summary(node)]));
   const matters = (node: NodeView, isGone: boolean): boolean =>
-    isGone ? awaitsNodes && isMarked(node) : !sameData(summary(node), known.get(node.uid) ?? [false, undefined, false]);
+    isGone
+      ? awaitsNodes && isMarked(node)
+      : !sameData(summary(node), known.get(node.uid) ?? [false, undefined, undefined, false]);
   const keptByPods = plan.nodes.filter(({ decision }) => ['wait', 'drain'].includes(decision.action));
   return [nodeWatch(snapshot.resourceVersion, matters), ...pods.watches(keptByPods.map(({ state }) => state.node))];
 }
