@@ -29,7 +29,7 @@ export async function selectNodes(
   if (selector === undefined) {
     const find = async (name: string): Promise<NodeView> => {
       const node = /^[a-z0-9][-a-z0-9.]*$/.test(name) ? await getNode(kube, name) : undefined;
-      if (!node) throw new InputError(`there is no node named "${name}"`);
+      if (!node) throw new InputError(`there is no node named "${name}"; if it was removed, history says when and why`);
       return node;
     };
     return pMap(new Set(names.map((name) => name.replace(/^node\//, ''))), find, { concurrency: 8 });

@@ -59,6 +59,7 @@ async function resume(group: string | undefined, options: ResumeOptions): Promis
     ...(outages?.sentences ?? []),
     ...(alsoEnded.length > 0 ? [`That also ends the pause of ${alsoEnded.join(', ')}.`] : []),
     ...pauses.map((each) => withResume(`Still paused: ${describeScope(each.group)}.`, each.group, pauses)),
+    ...(changed && !woken ? ['Nodes show their old reason until the next sweep, within a minute.'] : []),
   ]);
 }
 

@@ -92,6 +92,13 @@ describe('changing your mind', () => {
     expect((await kubeCommand('mark web-2 web-4')).stderr).not.toContain('just rolled');
   });
 
+  scenario('resume says when it shows, and status says where a removed node went', {}, async ({ kubeCommand }) => {
+    await kubeCommand('pause web');
+    expect((await kubeCommand('resume web')).stdout).toContain('until the next sweep');
+    expect((await kubeCommand('resume web')).stdout).not.toContain('until the next sweep');
+    expect(unwrapped((await kubeCommand('status web-9')).stderr)).toMatch(/no node named "web-9".*history/);
+  });
+
   scenario('a bare resume asks on a terminal, and names the pauses', {}, async ({ medic, kubeCommand }) => {
     const env = { NODE_OPTIONS: '--import=data:text/javascript,process.stdin.isTTY=true' };
     await kubeCommand('pause web --reason incident');
