@@ -90,7 +90,8 @@ class Faults {
     const { metadata, spec } = aPod({ volume: name, runsFor: 15 * MINUTE, spec: { affinity, restartPolicy: 'Never' } });
     const template = { metadata: { annotations: metadata.annotations }, spec };
     await this.world.create('jobs', { metadata: { name, namespace: 'default' }, spec: { template } });
-    return `${name} prefers ${node}, and runs for 15 minutes.`;
+    // No garbage collector runs, so deleting the Job alone would leave its pod.
+    return `${name} prefers ${node}, and runs for 15 minutes. To end it: kubectl delete job,pod -l job-name=${name}`;
   }
 }
 
