@@ -68,6 +68,14 @@ export interface Selectors {
   fieldSelector?: string;
 }
 
+export interface ListOptions extends Selectors {
+  /** The API server may answer from its cache, which spares it a scan of etcd but can be behind. */
+  mayBeStale?: boolean;
+}
+
+/** Any revision will do. `resourceVersion=0` says the same, but makes the API server ignore the page size. */
+const ANY_REVISION = { resourceVersion: '1', resourceVersionMatch: 'NotOlderThan' };
+
 export interface WatchStart extends Selectors {
   /** Of the list that the watch continues. */
   resourceVersion: string;
@@ -126,10 +134,10 @@ export class KubeClient {
   }
 
   /** The whole list or an error. `project` keeps what is needed of each item, so that pages can be freed. */
-  async list<Raw, Item>(path: string, selectors: Selectors, project: (raw: Raw) => Item): Promise<Listing<Item>> {
+  async list<Raw, Item>(path: string, options: ListOptions, project: (raw: Raw) => Item): Promise<Listing<Item>> {
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.listPages(path, selectors, project);
+        return await this.listPages(path, options, project);
       } catch (error) {
         // 410: etcd compacted the revision that the paging started from.
         if (attempt === ATTEMPTS || !hasStatus(error, 410)) throw error;
@@ -138,8 +146,18 @@ export class KubeClient {
   }
 
   /** One page of a list. `token` is the last page's `metadata.continue`; one that is too old is answered with 410. */
-  async page<Raw>(path: string, selectors: Selectors, token?: string): Promise<{ items: Raw[]; metadata?: ListMeta }> {
-    const query = { ...selectors, limit: String(PAGE_SIZE), continue: token };
+  async page<Raw>(
+    path: string,
+    { mayBeStale, ...selectors }: ListOptions,
+    token?: string,
+  ): Promise<{ items: Raw[]; metadata?: ListMeta }> {
+    // A token carries its own revision, and the API server refuses a second one.
+    const query = {
+      ...selectors,
+      ...(mayBeStale && !token && ANY_REVISION),
+      limit: String(PAGE_SIZE),
+      continue: token,
+    };
     const { items, metadata } = await this.request<{ items?: Raw[] | null; metadata?: ListMeta }>({
       method: 'GET',
       path: withQuery(path, query),
@@ -164,13 +182,13 @@ export class KubeClient {
 
   private async listPages<Raw, Item>(
     path: string,
-    selectors: Selectors,
+    options: ListOptions,
     project: (raw: Raw) => Item,
   ): Promise<Listing<Item>> {
     const items: Item[] = [];
     // A separate function, so that each page can be freed before the next one is parsed.
     const addPage = async (token: string | undefined): Promise<ListMeta | undefined> => {
-      const page = await this.page<Raw>(path, selectors, token);
+      const page = await this.page<Raw>(path, options, token);
       for (const raw of page.items) items.push(project(raw));
       return page.metadata;
     };

@@ -1,6 +1,6 @@
 // What becomes of a report of stuck pods, and of the pods.
 import { describe, expect } from 'vitest';
-import { failure } from '../../sandbox/cluster/routes.js';
+import { failure, ok } from '../../sandbox/cluster/routes.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { mark, traces } from '../support/marks.js';
 import { breakNode, finding, reportedNodes, STUCK, startPod, stuckPodReports } from '../support/stuck-pods.js';
@@ -127,6 +127,18 @@ describe('the search for stuck pods', () => {
     await breakNode(stage, 'FailedMount', (name) => (name === 'c' ? { storageClass: null } : {}));
     await stage.world.advance(6 * MINUTE);
     expect(await listsDuring(stage)).toEqual(['list pods']);
+  });
+
+  scenario('blames no node on the word of a cache that is behind', finding(), async (stage) => {
+    const { world, medic } = stage;
+    await breakNode(stage);
+    await world.advance(6 * MINUTE);
+    const items = await world.api.list('pods');
+    const pending = items.filter(({ status }) => status.phase === 'Pending');
+    for (const pod of pending) await world.kubelet.removePod(pod);
+    world.wire.intercept('list pods', () => ok({ metadata: {}, items: pending }));
+    await medic.sweep();
+    expect([pending.length, await world.statusOf('web-1')]).toEqual([3, undefined]);
   });
 
   scenario('reports nothing when a read fails, and stops no removal', finding(), async (stage) => {

@@ -3,7 +3,7 @@ import pMap from 'p-map';
 import { groupBy } from '../../../shared/basics/collections.js';
 import type { StuckPodsRule } from '../../../shared/config/health.js';
 import { podsOn, podsPath } from '../../../shared/kube/api.js';
-import type { KubeClient } from '../../../shared/kube/client.js';
+import type { KubeClient, ListOptions } from '../../../shared/kube/client.js';
 import type { NodeView } from '../../../shared/kube/node.js';
 import type { PodView } from '../../../shared/kube/pod.js';
 import { viewPod } from '../../../shared/kube/pod.js';
@@ -20,12 +20,12 @@ import { hasRunContainer, suspectsAmong, withRunningSiblings } from '../signals/
 /** Keeps only the pods that are wanted, so that a list of all pods needs little memory. */
 async function listPods(
   kube: KubeClient,
-  fieldSelector: string,
+  options: ListOptions,
   isWanted: (pod: PodView) => boolean,
   namespace?: string,
 ): Promise<PodView[]> {
   const ifWanted = (raw: Pod): PodView[] => [viewPod(raw)].filter(isWanted);
-  return (await kube.list(podsPath(namespace), { fieldSelector }, ifWanted)).items.flat();
+  return (await kube.list(podsPath(namespace), options, ifWanted)).items.flat();
 }
 
 const readStorageClasses = async (kube: KubeClient): Promise<Map<string, string>> =>
@@ -33,7 +33,13 @@ const readStorageClasses = async (kube: KubeClient): Promise<Map<string, string>
     (await kube.list('/api/v1/persistentvolumeclaims', {}, storageClassOf)).items.filter((each) => each !== undefined),
   );
 
-/** Bound pods that have started nothing for the rule's `for`. Only those that could matter come with their Events. */
+/** Without their Events: the pods whose status names no failure, or one that a node can cause. */
+const thatMayBeStuck = (late: readonly PodView[]): PodView[] => [
+  ...late.filter(({ startFailure }) => !startFailure),
+  ...withStartFailures(late, []).filter(isStuck),
+];
+
+/** Bound pods that have started nothing for the rule's `for`. None unless some node is suspect or has been reported. */
 export async function readLatePods(
   kube: KubeClient,
   rule: StuckPodsRule,
@@ -41,13 +47,13 @@ export async function readLatePods(
   now: number,
 ): Promise<PodView[]> {
   const isLate = (pod: PodView): boolean => hasNotStartedFor(pod, rule.for, now);
-  const late = await listPods(kube, 'status.phase=Pending,spec.nodeName!=', isLate);
-  const unexplained = late.filter(({ startFailure }) => !startFailure);
-  const mayBeStuck = [...unexplained, ...withStartFailures(late, []).filter(isStuck)];
-  const hasSuspect = [...groupBy(mayBeStuck, ({ nodeName }) => nodeName).values()].some(
-    (pods) => pods.length >= rule.pods,
-  );
-  return withStartFailures(late, hasSuspect || known.length > 0 ? await readPodEvents(kube, mayBeStuck) : []);
+  const hasSuspect = (pods: readonly PodView[]): boolean =>
+    [...groupBy(thatMayBeStuck(pods), ({ nodeName }) => nodeName).values()].some(({ length }) => length >= rule.pods);
+  const fieldSelector = 'status.phase=Pending,spec.nodeName!=';
+  // A current list can cost a scan of every pod in etcd. The cache is enough to rule a suspect out, but not to blame one.
+  if (known.length === 0 && !hasSuspect(await listPods(kube, { fieldSelector, mayBeStale: true }, isLate))) return [];
+  const late = await listPods(kube, { fieldSelector }, isLate);
+  return withStartFailures(late, await readPodEvents(kube, thatMayBeStuck(late)));
 }
 
 /** The reports whose workloads are stuck on another node too. They may have to be withdrawn. */
@@ -81,7 +87,7 @@ export async function readStuckPodEvidence(
   ];
   const since = Math.min(...times);
   const [startedSince, onReported, storageClasses] = await Promise.all([
-    times.length > 0 ? listPods(kube, 'status.phase!=Pending', (pod) => startOf(pod) >= since) : [],
+    times.length > 0 ? listPods(kube, { fieldSelector: 'status.phase!=Pending' }, (pod) => startOf(pod) >= since) : [],
     pMap(reported, ({ name }) => podsOn(kube, name, viewPod), { concurrency: 8 }),
     suspects.some(({ kind }) => kind === 'volume') ? readStorageClasses(kube) : new Map<string, string>(),
   ]);
@@ -93,7 +99,7 @@ export async function readRunningSiblings(kube: KubeClient, pods: readonly PodVi
   const stuck = pods.filter((pod) => isStuck(pod) && pod.isJobPod);
   const isSibling = (pod: PodView): boolean => stuck.some(({ controller }) => controller === pod.controller);
   const siblingsIn = (namespace: string) =>
-    listPods(kube, 'status.phase!=Succeeded,status.phase!=Failed', isSibling, namespace);
+    listPods(kube, { fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed' }, isSibling, namespace);
   const siblings = await pMap(new Set(stuck.map(({ namespace }) => namespace)), siblingsIn);
   return withRunningSiblings(pods, siblings.flat());
 }
