@@ -1,6 +1,7 @@
 // Every phase that a node can be in, and every way from one to the next. docs/architecture.md draws them.
 import { DESCRIBE_LAG } from '../machines/group.js';
 import { isLeaving, type Machine } from '../machines/machine.js';
+import { waitsForPods } from '../names/modes.js';
 import type { Remedy } from '../names/remedies.js';
 import { withoutGates } from './gates.js';
 import { NO_RECORD, type StoredRecord } from './record.js';
@@ -58,12 +59,17 @@ type Marking = Pick<
   'group' | 'mode' | 'defaultRemedy' | 'markedAt' | 'idle' | 'planned' | 'taint' | 'cordon'
 >;
 
+/** A mode that evicts gets its whole `drainTimeout`, however long services were moving before. */
+const beginsToEvict = ({ mode: before }: StoredRecord, { mode }: Marking): boolean =>
+  before !== undefined && mode !== undefined && waitsForPods(before) && !waitsForPods(mode);
+
 /** The record after each thing that can happen to a node. A call to AWS is recorded before it is made. */
 export const after = {
   mark: transition(['unmarked', 'releasing'], 'marked', (record, marking: Marking) => ({
     ...record,
     ...marking,
     terminatedAt: undefined,
+    drainingSince: beginsToEvict(record, marking) ? undefined : record.drainingSince,
   })),
   /** Another remedy ends a reboot or a quarantine. */
   changeRemedy: transition(['rebooting', 'quarantined'], 'emptied', (record, remedy: Remedy) => ({

@@ -29,6 +29,22 @@ describe('the time that a move takes', () => {
     },
   );
 
+  for (const [how, beginToEvict] of [
+    ['a new mark', (world, node) => world.taint(node, mark('drain'))],
+    ['waitTimeout', (world) => world.advance(45 * MINUTE)],
+  ] as const)
+    scenario(`leaves a drain that begins by ${how} its whole drainTimeout`, moving(escalating), async (stage) => {
+      const { world, medic } = stage;
+      const node = await addMixedNode(world, { maxUnavailable: 0 });
+      await world.finishPod('job');
+      await world.taint(node);
+      await medic.sweepFor(18);
+      await beginToEvict(world, node);
+      await medic.sweepFor(5);
+      expect(world.wire.callsTo('delete pods')).toEqual([]);
+      await medic.sweepUntil('the drain turns to force', () => world.wire.callsTo('delete pods').length > 0, 12);
+    });
+
   scenario(
     'at a gate does not count towards waitTimeout, even when the slot is given back',
     moving({ ...escalating, gates: [{ name: 'team', at: 'beforeEmptying', timeout: '9h' }] }),

@@ -28,10 +28,13 @@ function effectiveMode({ state, next, asked }: Marked, shrink: boolean, now: num
   const mayEscalate = (harsher: Mode): boolean =>
     policy.onTimeout === 'escalate' && !urgent && isWithin(harsher, policy.maxMode);
   const needsNoStandby = shrink || urgent || !group.provider.hasStandby || quarantinedAt(state) !== undefined;
-  let mode = needsNoStandby ? (WITHOUT_STANDBY[asked.mode] ?? asked.mode) : asked.mode;
-  if (waitsForPods(mode) && mayEscalate('drain') && isPastWaitTimeout(next, mode, policy, now)) mode = 'drain';
-  if (!waitsForPods(mode) && mayEscalate('force') && isPastDrainTimeout(next, policy, now)) mode = 'force';
-  return mode;
+  const mode = needsNoStandby ? (WITHOUT_STANDBY[asked.mode] ?? asked.mode) : asked.mode;
+  const evictsAt = (time: number): boolean =>
+    !waitsForPods(mode) || (mayEscalate('drain') && isPastWaitTimeout(next, mode, policy, time));
+  // The drain clock also runs while services move in a mode that waits. That time is no reason for force.
+  const hasDrainedTooLong = isPastDrainTimeout(next, policy, now) && evictsAt(now - policy.drainTimeout);
+  if (mayEscalate('force') && hasDrainedTooLong) return 'force';
+  return waitsForPods(mode) && evictsAt(now) ? 'drain' : mode;
 }
 
 /** Why an idle node stays after all. */
