@@ -71,7 +71,9 @@ export const comebacks: Feature = {
       const isDue = referee.cordoned.has(machine) && machine.group.name !== 'pool' && weather.isBad;
       if (!isDue || referee.runningOn(node).length > 0 || !random.chance(0.03)) return;
       world.after(random.between(1, 200), async () => {
-        if (!isEnding(machine)) note(`lands past the cordon ${await addPod(stage, { node, toleratesAll: true })}`);
+        // With a controller of its own, since a sibling of an evicted pod is one that comes back. `comebacks` plays those.
+        const options = { node, toleratesAll: true, ownerName: `lander-${world.cluster.revision}` };
+        if (!isEnding(machine)) note(`lands past the cordon ${await addPod(stage, options)}`);
       });
     },
   },
