@@ -144,7 +144,7 @@ describe('a workload', () => {
           [],
         ]);
         expect([await world.statusOf('web-1'), medic.metric('OverdueNodes')]).toEqual([
-          expect.stringMatching(/^WorkloadNotReady: .*shop.*CrashLoopBackOff/),
+          expect.stringMatching(/^WorkloadNotReady: .*shop.*CrashLoopBackOff on web-\d/),
           1,
         ]);
       },

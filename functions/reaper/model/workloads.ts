@@ -65,7 +65,7 @@ export class Workloads {
     });
   }
 
-  /** Such as `Deployment shop/web has 3 of 4 pods Ready, and shop/web-x is in CrashLoopBackOff`. */
+  /** Such as `Deployment shop/web has 3 of 4 pods Ready, and shop/web-x is in CrashLoopBackOff on web-7`. */
   describe(ref: WorkloadRef): string {
     const workload = this.get(ref) ?? 'it has not been read';
     if (typeof workload === 'string') return `${workloadName(ref)} is unknown (${workload})`;
@@ -77,8 +77,9 @@ export class Workloads {
   }
 }
 
-function whatItAwaits({ unschedulable, startFailure, started }: PodView): string {
+function whatItAwaits({ unschedulable, startFailure, started, nodeName }: PodView): string {
   if (unschedulable) return 'finds no room on any node';
-  if (startFailure) return `is in ${startFailure}`;
-  return started ? 'runs but is not Ready' : 'has not started';
+  const where = nodeName ? ` on ${nodeName}` : '';
+  if (startFailure) return `is in ${startFailure}${where}`;
+  return `${started ? 'runs but is not Ready' : 'has not started'}${where}`;
 }
