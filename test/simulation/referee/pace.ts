@@ -37,6 +37,11 @@ export class PaceCheck {
     if (isKept() && this.view.runningOn(machine.nodeName).length === 0) this.takeDown(machine, isKept);
   }
 
+  /** Only the ledger knew that the nodes which a group still lacks were our doing. */
+  deleted(name) {
+    if (name === 'ledger') for (const level of this.levels.values()) level.had = level.serving.length;
+  }
+
   requestChanged() {
     this.ticked();
   }
