@@ -63,6 +63,21 @@ describe('zones', () => {
   );
 
   scenario(
+    'a shrink still counts when its Node and its slot have gone before the Describe shows it',
+    web({ ...twoZones, managed: false, shutdownTime: MINUTE / 2 }, { removal: { shrink: true, joinTimeout: '30s' } }),
+    async ({ world, medic, terminated, endedByOthers }) => {
+      await addJobsInOneZone(world);
+      world.autoScaling.freezeDescribe(4.5 * MINUTE);
+      await world.taint('web-2');
+      await medic.sweepFor(3);
+      expect(await world.nodeNames()).not.toContain('web-2');
+      await world.taint('web-4');
+      await medic.sweepFor(12);
+      expect([terminated(), endedByOthers()]).toEqual([['web-2', 'web-4'], []]);
+    },
+  );
+
+  scenario(
     'no removal starts in a zone under a zonal shift',
     web({ size: 6 }),
     async ({ world, medic, terminated }) => {

@@ -90,7 +90,7 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
     ledger,
     controls,
     readBacks,
-    sizes: groupSizesOf(groups, members, ledger, now),
+    sizes: groupSizesOf(groups, members, ledger, snapshot),
     workloads: new Workloads(snapshot.workloads, ledger),
     tally: tallyReports(members, snapshot),
     shiftedZones: shiftedZones(snapshot.nodes),

@@ -6,24 +6,28 @@ import type { Machine } from '../../../shared/machines/machine.js';
 import { isStandby } from '../../../shared/machines/machine.js';
 import type { SizeChange, UnconfirmedCall } from '../../../shared/machines/projection.js';
 import { sizeRefusal } from '../../../shared/machines/projection.js';
+import type { HistoryEntry } from '../../../shared/state/history.js';
 import type { GroupEntry, Ledger } from '../../../shared/state/ledger.js';
 import type { ShrinkRefusal } from '../model/group-sizes.js';
 import { GroupSizes } from '../model/group-sizes.js';
 import type { Candidate, NodePlan } from '../model/node-plan.js';
 import type { GroupNode, NodeState, OwnNode } from '../model/node-state.js';
-import type { ObservedGroup } from '../model/snapshot.js';
+import type { ObservedGroup, Snapshot } from '../model/snapshot.js';
 import type { GroupState } from './group-state.js';
 
-/** The calls that only a ledger knows of, because no node has a record of them. */
-function callsInLedger(
+/** The calls that no node has a record of. A Node can be deleted, and its slot freed, before a Describe shows its end. */
+function callsOffNodes(
   group: ObservedGroup,
   entry: GroupEntry | undefined,
+  latelyTerminated: readonly HistoryEntry[],
   nodes: readonly GroupNode[],
 ): UnconfirmedCall[] {
   const machinesOf = (notes: readonly { instanceId: string }[] = []): Machine[] =>
     notes.flatMap(({ instanceId }) => group.machines.get(instanceId) ?? []);
   const hasNode = new Set(nodes.map(({ machine }) => machine));
-  const nodeless = machinesOf(entry?.slots).filter((machine) => !hasNode.has(machine));
+  const nodeless = machinesOf([...(entry?.slots ?? []), ...latelyTerminated]).filter(
+    (machine) => !hasNode.has(machine),
+  );
   return [
     ...nodeless.map((machine) => ({ kind: 'terminate', machine, decrement: false, inDoubt: true }) as const),
     ...machinesOf(entry?.exits).map((machine) => ({ kind: 'exitStandby', machine, inDoubt: true }) as const),
@@ -35,13 +39,16 @@ export function groupSizesOf(
   groups: readonly ObservedGroup[],
   states: readonly GroupNode[],
   ledger: Ledger,
-  now: number,
+  { history, now }: Snapshot,
 ): GroupSizes {
+  const latelyTerminated = history.entries.filter(
+    ({ outcome, endedAt }) => outcome === 'terminated' && isRecent(endedAt, now),
+  );
   const byGroup = groupBy(states, ({ group }) => group);
   const callsFor = (group: ObservedGroup): UnconfirmedCall[] => {
     const nodes = byGroup.get(group) ?? [];
     const onNodes = nodes.flatMap((state) => unconfirmedCalls(state, now));
-    return [...onNodes, ...callsInLedger(group, lookUp(ledger.groups, group.id), nodes)];
+    return [...onNodes, ...callsOffNodes(group, lookUp(ledger.groups, group.id), latelyTerminated, nodes)];
   };
   return new GroupSizes(new Map(groups.map((group) => [group, callsFor(group)])), isRecent(ledger.lostAt, now));
 }
