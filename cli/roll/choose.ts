@@ -9,7 +9,6 @@ import { assertKnownGroups, type GroupNamer } from '../cluster/group-members.js'
 import { assertNotEmpty, nodesMatching } from '../cluster/select-nodes.js';
 import type { Session } from '../session/session.js';
 import { tell } from '../terminal/output.js';
-import { readOutdated } from './outdated.js';
 
 export interface Choice {
   groups: string[];
@@ -68,6 +67,8 @@ export async function narrow(
   });
   if (!outdated) return ours;
 
+  // It loads the EC2 client, which would slow the start of every command.
+  const { readOutdated } = await import('./outdated.js');
   const verdictOn = await readOutdated(session, ours);
   const judged = leavingOut(ours, (node) => {
     const { unknownBecause } = verdictOn(node);

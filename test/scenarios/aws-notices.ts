@@ -3,7 +3,7 @@ import { anEvent } from '../../sandbox/cluster/objects.js';
 import { failure } from '../../sandbox/cluster/routes.js';
 import { first } from '../../sandbox/wire.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
-import { addGuardedPod, PROTECTED } from './draining.js';
+import { addGuardedPod, PROTECTED } from '../support/pods.js';
 import { scenario } from './scenario.js';
 
 const hooked = (removal = {}) => ({

@@ -2,7 +2,7 @@ import { describe, expect } from 'vitest';
 import { loseRequest } from '../../sandbox/wire.js';
 import { TERMINATE } from '../support/faults.js';
 import { mark, removal } from '../support/marks.js';
-import { PROTECTED } from './draining.js';
+import { PROTECTED } from '../support/pods.js';
 import { scenario } from './scenario.js';
 
 const REBOOT = 'ec2:RebootInstances';

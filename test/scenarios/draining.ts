@@ -4,6 +4,7 @@ import { failure } from '../../sandbox/cluster/routes.js';
 import { first } from '../../sandbox/wire.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { addPods } from '../support/faults.js';
+import { addGuardedPod, PROTECTED } from '../support/pods.js';
 import { roll } from '../support/rolls.js';
 import { scenario } from './scenario.js';
 
@@ -11,17 +12,6 @@ const EVICT = 'create pods/eviction';
 const DRAIN = 'node-medic/bad=drain:NoSchedule';
 const SURGE = 'node-medic/bad=surge:NoSchedule';
 const EXCLUDED = 'node.kubernetes.io/exclude-from-external-load-balancers';
-export const PROTECTED = { 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false' };
-
-export async function addGuardedPod(world, name, node) {
-  await world.addApp({
-    name,
-    replicas: 1,
-    minAvailable: 1,
-    spec: { nodeSelector: { 'kubernetes.io/hostname': node } },
-  });
-  return (await world.podsOf(name))[0].metadata.name;
-}
 
 describe('draining', () => {
   scenario('evicted-is-not-gone', {}, async ({ world, medic, terminated }) => {

@@ -2,7 +2,7 @@ import { describe, expect } from 'vitest';
 import { HOUR, MINUTE } from '../../shared/basics/time.js';
 import { retirement } from '../support/maintenance.js';
 import { mark } from '../support/marks.js';
-import { PROTECTED } from './draining.js';
+import { PROTECTED } from '../support/pods.js';
 import { scenario } from './scenario.js';
 
 const web = (group, config = {}) => ({ config, groups: [{ name: 'web', size: 3, ...group }] });

@@ -3,7 +3,7 @@ import { AwsError } from '../../sandbox/aws/error.js';
 import { failure } from '../../sandbox/cluster/routes.js';
 import { loseReply } from '../../sandbox/wire.js';
 import { MINUTE } from '../../shared/basics/time.js';
-import { addGuardedPod } from './draining.js';
+import { addGuardedPod } from '../support/pods.js';
 import { scenario } from './scenario.js';
 
 const TERMINATE = 'autoscaling:TerminateInstanceInAutoScalingGroup';

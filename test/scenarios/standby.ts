@@ -2,7 +2,7 @@ import { describe, expect } from 'vitest';
 import { pathOf } from '../../sandbox/cluster/routes.js';
 import { MINUTE } from '../../shared/basics/time.js';
 import { mark } from '../support/marks.js';
-import { addGuardedPod } from './draining.js';
+import { addGuardedPod } from '../support/pods.js';
 import { scenario } from './scenario.js';
 
 const SURGE = 'node-medic/bad=surge:NoSchedule';

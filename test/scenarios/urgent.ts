@@ -13,7 +13,7 @@ import {
   throttleDescribe,
   writeLedger,
 } from '../support/faults.js';
-import { addGuardedPod } from './draining.js';
+import { addGuardedPod } from '../support/pods.js';
 import { scenario } from './scenario.js';
 
 const timed = true as const;

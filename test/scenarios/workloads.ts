@@ -4,7 +4,7 @@ import { failure } from '../../sandbox/cluster/routes.js';
 import { first } from '../../sandbox/wire.js';
 import { HOUR, MINUTE, SECOND } from '../../shared/basics/time.js';
 import { mark, removal } from '../support/marks.js';
-import { PROTECTED } from './draining.js';
+import { PROTECTED } from '../support/pods.js';
 import { scenario } from './scenario.js';
 
 const EVICT = 'create pods/eviction';

@@ -43,6 +43,8 @@ export async function outputOf(program, args, options?) {
 /** The built command line, in a folder that holds only `files`. */
 export async function cli(command, { files, ...options }: any = {}) {
   const args = typeof command === 'string' ? command.split(' ') : command;
-  const result = await run(process.execPath, [CLI, ...args], { cwd: folderWith(files), ...options });
+  // Reading the machine's own certificates would take a fifth of a short command's time.
+  const env = { NODE_EXTRA_CA_CERTS: undefined, ...options.env };
+  const result = await run(process.execPath, [CLI, ...args], { cwd: folderWith(files), ...options, env });
   return { ...result, json: args.includes('json') && result.stdout ? JSON.parse(result.stdout) : undefined };
 }

@@ -1,7 +1,7 @@
 // Provokes each reason that offers a command, and pastes that command into a shell as it was printed.
-import { describe, expect, it } from 'vitest';
+import { describe, expect } from 'vitest';
 import { MINUTE } from '../../../shared/basics/time.js';
-import { decisionsMade, isReal, scenario } from '../scenario.js';
+import { isReal, scenario } from '../scenario.js';
 import { CASES } from './reasons.js';
 import { offersOf, terminalFor, watchJobs } from './terminal.js';
 
@@ -27,22 +27,4 @@ describe('the command that a reason offers', () => {
       await expectUnharmed();
     });
   }
-
-  it('has such a case, whichever scenario it appeared in', () => {
-    const forAnyNode = (command) => command.replace(/web-\d+/, 'NODE');
-    const known = CASES.map(({ reason, offer }) => `${reason}: ${forAnyNode(offer)}`);
-    const untested = decisionsMade.flatMap(({ reason, message }) =>
-      offersOf(message)
-        .filter((command) => !known.some((start) => `${reason}: ${forAnyNode(command)}`.startsWith(start)))
-        .map((command) => `${reason}: ${command}`),
-    );
-    expect([...new Set(untested)]).toEqual([]);
-  });
-
-  it('names its cluster, and stands where the command line finds it', () => {
-    const mentions = (message) => message.match(/node-medic [a-z]+/g)?.length ?? 0;
-    const named = (message) => offersOf(message).filter((command) => command.includes(' --cluster sandbox')).length;
-    const sentences = new Set(decisionsMade.map(({ message }) => message));
-    expect([...sentences].filter((message) => mentions(message) > named(message))).toEqual([]);
-  });
 });

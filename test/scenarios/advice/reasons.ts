@@ -3,8 +3,8 @@ import { AwsError } from '../../../sandbox/aws/error.js';
 import { DAY, MINUTE } from '../../../shared/basics/time.js';
 import { setLabel } from '../../support/gates.js';
 import { retirement } from '../../support/maintenance.js';
+import { addGuardedPod, PROTECTED } from '../../support/pods.js';
 import { addShop } from '../../support/services.js';
-import { addGuardedPod, PROTECTED } from '../draining.js';
 
 export interface Case {
   reason: string;
@@ -91,6 +91,15 @@ async function cannotMove(stage) {
 const movesServices = { removal: { moveServices: true } };
 const tenNodes = [{ name: 'web', size: 10 }];
 const evicts = { offer: 'node-medic mark', helped: goes(), endsItsPods: true };
+const restarts = {
+  offer: 'kubectl rollout restart',
+  async provoke(stage) {
+    await addShop(stage.world, { name: 'db', replicas: 1, maxUnavailable: 0 });
+    await mark(stage, 'drain');
+  },
+  helped: goes(),
+  endsItsPods: true,
+};
 
 export const CASES: Case[] = [
   { reason: 'PodsRunning', provoke: busy('wait'), ...evicts },
@@ -98,16 +107,8 @@ export const CASES: Case[] = [
   { reason: 'PodProtected', provoke: busy('drain', { annotations: PROTECTED }), ...evicts },
   { reason: 'EvictionRefused', provoke: behindABudget, ...evicts },
   { reason: 'DrainTimeout', config: { removal: { drainTimeout: '1m' } }, provoke: behindABudget, ...evicts },
-  {
-    reason: 'EvictionRefused',
-    offer: 'kubectl rollout restart',
-    async provoke(stage) {
-      await addShop(stage.world, { name: 'db', replicas: 1, maxUnavailable: 0 });
-      await mark(stage, 'drain');
-    },
-    helped: goes(),
-    endsItsPods: true,
-  },
+  { reason: 'EvictionRefused', ...restarts },
+  { reason: 'DrainTimeout', config: { removal: { drainTimeout: '1m' } }, ...restarts },
   {
     reason: 'WorkloadNotReady',
     config: movesServices,

@@ -1,0 +1,5 @@
+import { checkOffers } from './advice/offers.js';
+import { loadScenarios } from './files.js';
+
+await loadScenarios('commands');
+checkOffers();
