@@ -28,6 +28,10 @@ const FAST_PACE = 2 * SECOND;
 const onlyQueues = ({ state, decision, next }: NodePlan): boolean =>
   state.stored === NO_RECORD && !next.cordon && decision.action === 'hold' && traitsOf(decision).awaits === 'capacity';
 
+/** Such a plan is carried out before the next node of the roll is cordoned in its place. */
+const reopensRolledNode = ({ state: { stored }, next }: NodePlan): boolean =>
+  stored.planned !== undefined && stored.cordon !== undefined && next.cordon === undefined;
+
 interface SlowWork {
   work: Promise<NodeResult>;
   result?: NodeResult;
@@ -67,9 +71,11 @@ export class Applier {
     };
     await pMap(plan.machineSteps, (step) => this.attempt(() => this.machineApplier.apply(step)), { concurrency: 4 });
     const urgentFirst = plan.nodes.toSorted((a, b) => Number(b.state.urgent) - Number(a.state.urgent));
-    const results = await pMap(urgentFirst, applyOrPostpone, { concurrency: NODES_AT_ONCE });
+    const applyAll = (nodes: NodePlan[]) => pMap(nodes, applyOrPostpone, { concurrency: NODES_AT_ONCE });
+    const reopened = await applyAll(urgentFirst.filter(reopensRolledNode));
+    const results = await applyAll(urgentFirst.filter((node) => !reopensRolledNode(node)));
     if (this.runOver) throw this.runOver;
-    const all = [...results, ...late];
+    const all = [...reopened, ...results, ...late];
     this.fastUntil = all.some(({ progressed }) => progressed) ? this.runtime.clock.now() + FAST_PACE : fastUntil;
     return all;
   }
