@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
 import { aPod } from '../../sandbox/cluster/objects.js';
-import { failure } from '../../sandbox/cluster/routes.js';
+import { failure, ok, pathOf } from '../../sandbox/cluster/routes.js';
 import { first } from '../../sandbox/wire.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { addPods } from '../support/faults.js';
@@ -164,6 +164,22 @@ describe('draining', () => {
     await medic.sweepUntil('the node goes', () => terminated().length === 1);
     expect(disrupted()).toEqual(['first', 'late', 'second']);
   });
+
+  scenario(
+    "no eviction rests on the API server's cache, which a queued node's pods are read from",
+    {},
+    async (stage) => {
+      const { world, medic, disrupted } = stage;
+      await world.addPod({ name: 'job', node: 'web-1' });
+      const items = [await world.pod('job')];
+      await world.patch(pathOf('pods', 'default', 'job'), { metadata: { annotations: PROTECTED } });
+      const isFromCache = ({ action, query }) => action === 'list pods' && query.has('resourceVersionMatch');
+      world.wire.intercept(isFromCache, () => ok({ metadata: {}, items }), Number.POSITIVE_INFINITY);
+      await world.taint('web-1', 'node-medic/bad=drain:PreferNoSchedule');
+      await medic.sweepFor(2);
+      expect([disrupted(), await world.statusOf('web-1')]).toEqual([[], expect.stringMatching(/^PodProtected/)]);
+    },
+  );
 
   scenario(
     'untaint-mid-drain',

@@ -3,7 +3,7 @@ import pMap from 'p-map';
 import { byText } from '../../../shared/basics/text.js';
 import { SECOND, timeOf } from '../../../shared/basics/time.js';
 import { podsPath } from '../../../shared/kube/api.js';
-import type { NodeView } from '../../../shared/kube/node.js';
+import { type NodeView, repelsPods } from '../../../shared/kube/node.js';
 import { isUnfinishedWorkload, type PodView, podName, viewPod } from '../../../shared/kube/pod.js';
 import { readStartFailures, START_PATIENCE } from '../../../shared/kube/start-failures.js';
 import { holdsSlot, lifeOf } from '../../../shared/lifecycle/life.js';
@@ -29,6 +29,9 @@ interface Reading {
 }
 
 const selectorOf = ({ name }: NodeView) => ({ fieldSelector: `spec.nodeName=${name}` });
+
+/** Such a node takes new pods while it is queued, so the API server's cache is as good a list of them as any. */
+const isOpen = ({ cordoned, taints }: NodeView): boolean => !cordoned && !taints.some(repelsPods);
 
 function asUnplaced(raw: Pod): UnplacedPod[] {
   const pod = viewPod(raw);
@@ -58,7 +61,8 @@ export class PodReader {
    * read, from `resumeAt` on, and those read longest ago. Gives the nodes that are still unread, in that order.
    */
   async startPass(marked: readonly NodeView[], resumeAt: string | undefined, until: number): Promise<NodeView[]> {
-    const now = this.runtime.clock.now();
+    const { clock } = this.runtime;
+    const now = clock.now();
     const recordOf = (node: NodeView) => lifeOf(node, undefined, now).stored;
     const isUnread = ({ uid }: NodeView): boolean => !this.readings.has(uid);
     const ageOf = ({ uid }: NodeView): number => now - (this.readings.get(uid)?.at ?? 0);
@@ -69,16 +73,16 @@ export class PodReader {
     const unread = rotated(waiting.filter(isUnread), resumeAt).sort((a, b) => isNew(b) - isNew(a));
     const rereads = waiting.filter((node) => !isUnread(node)).sort((a, b) => ageOf(b) - ageOf(a));
     this.fresh.clear();
+    const readInTime = (node: NodeView) => (clock.now() < until ? this.readOne(node, isOpen(node)) : undefined);
     await Promise.all([
       this.read(due.filter((node) => holdsSlot(recordOf(node)))),
-      this.read([...unread, ...rereads.slice(0, MOST_REREADS)], until),
+      pMap([...unread, ...rereads.slice(0, MOST_REREADS)], readInTime, { concurrency: READS_AT_ONCE }),
     ]);
     return unread.filter(isUnread);
   }
 
-  async read(nodes: readonly NodeView[], until = Number.POSITIVE_INFINITY): Promise<void> {
-    const { clock } = this.runtime;
-    await pMap(nodes, (node) => (clock.now() < until ? this.readOne(node) : undefined), { concurrency: READS_AT_ONCE });
+  async read(nodes: readonly NodeView[]): Promise<void> {
+    await pMap(nodes, (node) => this.readOne(node, false), { concurrency: READS_AT_ONCE });
   }
 
   /** Only while a slot waits for evicted pods to find room. */
@@ -92,7 +96,7 @@ export class PodReader {
       );
   }
 
-  /** Whether its pods were read in this pass. */
+  /** Whether its pods were read in this pass, and not from a cache. */
   isFresh = ({ uid }: NodeView): boolean => this.fresh.has(uid);
 
   podsOf(nodes: readonly NodeView[]): Snapshot['pods'] {
@@ -137,11 +141,11 @@ export class PodReader {
     return readRunningSiblings(kube, await readStartFailures(kube, pods, now, Math.min(START_PATIENCE, stuckPods.for)));
   }
 
-  private async readOne(node: NodeView): Promise<void> {
+  private async readOne(node: NodeView, mayBeStale: boolean): Promise<void> {
     const { kube, clock } = this.runtime;
     const at = clock.now();
     const reading = await kube
-      .list(podsPath(), selectorOf(node), viewPod)
+      .list(podsPath(), { ...selectorOf(node), mayBeStale }, viewPod)
       .then(
         async ({ items, resourceVersion }): Promise<Reading> => ({
           at,
@@ -151,6 +155,6 @@ export class PodReader {
       )
       .catch((error: unknown): Reading => ({ at, pods: this.failed(error) }));
     this.readings.set(node.uid, reading);
-    this.fresh.add(node.uid);
+    if (!mayBeStale) this.fresh.add(node.uid);
   }
 }
