@@ -2,6 +2,7 @@ import { describe, expect } from 'vitest';
 import { aPod, aWorkload } from '../../sandbox/cluster/objects.js';
 import { pathOf } from '../../sandbox/cluster/routes.js';
 import { first } from '../../sandbox/wire.js';
+import { MINUTE } from '../../shared/basics/time.js';
 import { addGpuPod, onDemand, setting } from '../support/pools.js';
 import { scenario } from './scenario.js';
 
@@ -17,6 +18,8 @@ describe('pools under load', () => {
     async ({ world, medic }) => {
       for (const index of range(600))
         await world.create('pods', aPod({ name: `p${index}`, pool: 'gpu', requests: { cpu: '4' } }));
+      // Each minute has its own part of the queue. Sweeps here drift, and from a minute's end they would skip one.
+      await world.advance(MINUTE - (world.clock.now() % MINUTE));
       await medic.sweepFor(2);
       expect(new Set(world.cluster.list('events').map(({ involvedObject }) => involvedObject.name)).size).toBe(600);
     },
