@@ -384,4 +384,28 @@ describe('removal', () => {
       expect([terminated(), await world.statusOf('web-1')]).toEqual([[], expect.stringMatching(/^PodsRunning/)]);
     },
   );
+
+  for (const stalls of [1, 2])
+    scenario(
+      `a pod that lands while the ledger is slow to answer keeps the node, with ${stalls} slow reads`,
+      { timed: true },
+      async ({ world, medic, terminated }) => {
+        const followsLastLook = ({ action, name }) => {
+          const listed = world.wire.calls.at(-2)?.action === 'list pods';
+          const record = world.cluster.get('nodes', 'web-1')?.metadata.annotations?.['node-medic/removal'];
+          return action === 'get configmaps' && name === 'ledger' && listed && /emptiedAt/.test(record);
+        };
+        let seen = 0;
+        const stall = async (_call, perform) => {
+          await world.clock.sleep(3000);
+          if (++seen === stalls) await world.addPod({ name: 'job', node: 'web-1', toleratesAll: true });
+          await world.clock.sleep(3000);
+          return perform();
+        };
+        world.wire.intercept(followsLastLook, stall, stalls);
+        await world.taint('web-1');
+        await medic.sweepFor(2);
+        expect([terminated(), await world.statusOf('web-1')]).toEqual([[], expect.stringMatching(/^PodsRunning/)]);
+      },
+    );
 });

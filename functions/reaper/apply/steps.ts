@@ -26,41 +26,56 @@ import { NodeChangedError } from './node-writer.js';
 import { removePods } from './remove-pods.js';
 import { assertStillMarked, type StepContext, type StepResult } from './step-context.js';
 
+/** When the last look before a call began. With `rules`, the node was empty by them. */
+interface Look {
+  at: number;
+  rules?: EvictionRules;
+}
+
 /** The last look at the node's pods, before the machine goes down. */
 async function assertEmpty(
   { runtime: { kube, clock }, leaseCheck, plan, state, writer }: StepContext,
   rules: EvictionRules,
-): Promise<void> {
+): Promise<Look> {
   // With no quiet period the cordon is new, and the last look must come after it.
   if (!writer.node.cordoned) await writer.write(plan.next);
+  const at = clock.now();
   const reading = podsOn(kube, state.node.name, viewPod).then((pods) => readStartFailures(kube, pods, clock.now()));
   const [pods] = await Promise.all([reading, leaseCheck.assertMayAct(state.group)]);
   if (runningPods(pods, rules, clock.now()).length > 0) throw new NodeChangedError('a pod arrived');
+  return { at, rules };
 }
 
-/** After a write that took longer than this, the last look at the node is too old to act on. */
+/** A look at the node that began longer ago than this is too old to act on. */
 const STALE_LOOK = SECOND;
 
-/**
- * Records a call before making it. If it is certain that nothing happened, the call comes off the record again.
- * With `rules`, the node must be empty by them.
- */
+/** Where every call is slow, no look is ever fresh. So the last of these is acted on, however long it took. */
+const MOST_EXTRA_LOOKS = 3;
+
+async function lookAgainIfStale(context: StepContext, { at, rules }: Look): Promise<void> {
+  const { runtime, leaseCheck, state } = context;
+  let lookedAt = at;
+  for (let looks = 0; looks < MOST_EXTRA_LOOKS && runtime.clock.now() - lookedAt > STALE_LOOK; looks++) {
+    lookedAt = runtime.clock.now();
+    await Promise.all([
+      assertStillMarked(context),
+      rules ? assertEmpty(context, rules) : leaseCheck.assertMayAct(state.group),
+    ]);
+  }
+}
+
+/** Records a call before making it. If it is certain that nothing happened, the call comes off the record again. */
 async function recording<Result>(
   context: StepContext,
   asked: RemovalRecord,
-  rules: EvictionRules | undefined,
+  look: Look,
   call: () => Promise<Result>,
 ): Promise<Result> {
-  const { runtime, leaseCheck, plan, writer } = context;
-  const lookedAt = runtime.clock.now();
+  const { leaseCheck, plan, writer } = context;
   if (!(await writer.write(asked))) await assertStillMarked(context);
   let isSent = false;
   try {
-    if (runtime.clock.now() - lookedAt > STALE_LOOK)
-      await Promise.all([
-        assertStillMarked(context),
-        rules ? assertEmpty(context, rules) : leaseCheck.assertMayAct(plan.state.group),
-      ]);
+    await lookAgainIfStale(context, look);
     leaseCheck.assertTimeLeft();
     isSent = true;
     return await call();
@@ -81,9 +96,9 @@ async function terminate(
   const { runtime, plan, state, writer } = context;
   const { group, machine } = state;
   const provider = providerOf(runtime, group);
-  await assertEmpty(context, rules);
+  const look = await assertEmpty(context, rules);
   const asked = after.askTermination(plan.next, shrink, runtime.clock.now());
-  const outcome = await recording(context, asked, rules, async () => {
+  const outcome = await recording(context, asked, look, async () => {
     if ((await provider.remove(machine, { shrink })) === 'removed') return { shrank: shrink, decision: done };
     if (mustShrink) return undefined;
     await provider.remove(machine, { shrink: false });
@@ -102,10 +117,10 @@ async function terminate(
 /** With no answer the record stays, so the machine is never told twice. */
 async function reboot(context: StepContext, rules: EvictionRules, done: Decision): Promise<StepResult> {
   const { runtime, plan, state, writer } = context;
-  await assertEmpty(context, rules);
+  const look = await assertEmpty(context, rules);
   const { bootId, accelerators } = writer.node;
   const asked = after.reboot(plan.next, { askedAt: runtime.clock.now(), bootId, accelerators });
-  await recording(context, asked, rules, () => runtime.ec2.reboot(state.machine.id));
+  await recording(context, asked, look, () => runtime.ec2.reboot(state.machine.id));
   await writer.writeOutcome(asked, done);
   return { decision: done, progressed: true };
 }
@@ -118,18 +133,19 @@ async function callStandby({ runtime, state: { group, machine } }: StepContext, 
 
 async function quarantine(context: StepContext, rules: EvictionRules, done: Decision): Promise<StepResult> {
   const { runtime, plan, writer } = context;
-  await assertEmpty(context, rules);
+  const look = await assertEmpty(context, rules);
   const asked = after.quarantine(plan.next, runtime.clock.now());
-  const progressed = await recording(context, asked, rules, () => callStandby(context, false));
+  const progressed = await recording(context, asked, look, () => callStandby(context, false));
   await writer.writeOutcome(asked, done);
   return { decision: done, progressed };
 }
 
 async function enterStandby(context: StepContext, usesSurplus: boolean): Promise<StepResult> {
   const { runtime, leaseCheck, plan, state, writer } = context;
+  const look = { at: runtime.clock.now() };
   await leaseCheck.assertMayAct(state.group);
   const asked = after.askStandby(plan.next, runtime.clock.now());
-  const progressed = await recording(context, asked, undefined, () => callStandby(context, usesSurplus));
+  const progressed = await recording(context, asked, look, () => callStandby(context, usesSurplus));
   await writer.writeOutcome(asked, plan.decision);
   return { decision: plan.decision, progressed };
 }
