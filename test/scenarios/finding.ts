@@ -75,6 +75,18 @@ describe('no node is reported', () => {
     const { world } = stage;
     world.breakPods({ failsWith: 'BadNetworkAnnotation', app: 'shop' });
     for (const name of STUCK) await startPod(world, name, 'web-1', { controller: 'shop', owner: 'ReplicaSet' });
+    await stage.medic.sweepFor(1);
+    await startPod(world, 'fine', 'web-2');
+    await expectNothing(stage);
+  });
+
+  scenario('when two workloads that are broken in different ways land on one node', finding(), async (stage) => {
+    const { world } = stage;
+    world.breakPods({ failsWith: 'CreateContainerError', app: 'db' });
+    world.breakPods({ failsWith: 'BadNetworkAnnotation', app: 'shop' });
+    for (const name of STUCK) await startPod(world, name, 'web-1', { controller: 'db', owner: 'ReplicaSet' });
+    await startPod(world, 'd', 'web-1', { controller: 'shop', owner: 'ReplicaSet' });
+    await stage.medic.sweepFor(1);
     await startPod(world, 'fine', 'web-2');
     await expectNothing(stage);
   });

@@ -36,6 +36,13 @@ const controllerAndClaims = ({ controller, claims }: PodView): string[] =>
 const areSiblings = (a: PodView, b: PodView): boolean =>
   controllerAndClaims(a).some((key) => controllerAndClaims(b).includes(key));
 
+/** A failure that no other workload on the node shows may be the workload's own. A volume's fault goes by several reasons. */
+function failsOnlyForItsWorkload(pod: StuckPod, onNode: readonly StuckPod[]): boolean {
+  const { kind, reason } = pod.nodeFault;
+  const failingAlike = onNode.filter(({ nodeFault }) => kind === 'volume' || nodeFault.reason === reason);
+  return failingAlike.every((other) => other === pod || areSiblings(pod, other));
+}
+
 /** Gives a search among the pods that have one of some keys, so that an outage costs no scan of all pods for each stuck one. */
 function searchBy<Pod>(pods: readonly Pod[], keysOf: (pod: Pod) => (string | undefined)[]) {
   const entries = pods.flatMap((pod) => keysOf(pod).flatMap((key) => (key === undefined ? [] : { key, pod })));
@@ -69,8 +76,9 @@ export class LikePods {
     const startedHere = this.startedOn.get(node.name)?.filter((pod) => startOf(pod) >= since) ?? [];
     if (startedHere.some((other) => pods.some((pod) => this.clearsNode(pod, other)))) return undefined;
 
-    const areOneWorkload = pods.slice(1).every((pod) => pods[0] && areSiblings(pods[0], pod));
-    const likePods = pods.flatMap((pod) => this.likePodElsewhere(pod, node, since, areOneWorkload) ?? []);
+    const likePods = pods.flatMap(
+      (pod) => this.likePodElsewhere(pod, node, since, failsOnlyForItsWorkload(pod, pods)) ?? [],
+    );
     const [likePod] = likePods;
     if (!likePod || likePods.length < this.rule.pods) return undefined;
     const reasons = [...new Set(pods.map(({ nodeFault }) => nodeFault.reason))].join(', ');
