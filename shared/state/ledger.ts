@@ -156,11 +156,19 @@ export function describeFailures({ failures }: Pick<GroupEntry, 'failures'>): st
   return `${count(failures?.inARow ?? 0, 'failed replacement')} in a row${causes}`;
 }
 
+/** A slot whose replacement has failed waits afresh, or the group could pause again before it has had time to launch. */
+const withoutFailures = (entry: GroupEntry): GroupEntry => ({
+  ...entry,
+  failures: undefined,
+  unreplaced: undefined,
+  slots: entry.slots.map((slot) => (slot.failed ? { ...slot, failed: undefined, waitingSince: undefined } : slot)),
+});
+
 /** The ledger with the pauses and failures of one group forgotten, or with no group, all of them. */
 export function resumed(current: Ledger, group: string | undefined): Ledger {
   const groups = Object.entries(current.groups).map(([id, entry]) => {
     const isMeant = group === undefined || group === id || group === entry.name;
-    return [id, isMeant ? { ...entry, failures: undefined, unreplaced: undefined } : entry];
+    return [id, isMeant ? withoutFailures(entry) : entry];
   });
   const pauses = current.pauses.filter((each) => group !== undefined && each.group !== group);
   return { ...current, pauses, groups: Object.fromEntries(groups) };

@@ -304,6 +304,15 @@ describe('fleet safety', () => {
       },
     );
 
+  scenario('resume gives a missing replacement its whole joinTimeout again', {}, async ({ world, medic, group }) => {
+    group.joins = false;
+    await world.taint('web-1', mark('surge'));
+    await medic.sweepFor(59);
+    await medic.resume();
+    await medic.sweepFor(15);
+    expect((await medic.ledger()).groups[group.id].failures).toBeUndefined();
+  });
+
   for (const mode of ['wait', 'surge'])
     scenario(`one replacement that never joins is counted once, in ${mode}`, {}, async ({ world, medic, group }) => {
       group.joins = false;
