@@ -42,6 +42,23 @@ describe('reboot', () => {
     expect([await traces(world, 'web-1'), terminated()]).toEqual([[NO_SCALE_DOWN], ['web-2']]);
   });
 
+  scenario(
+    'that a node never comes back from counts against the pace, though its mark was taken off',
+    rebooting({}, { size: 5, rebootTime: 3 * HOUR }),
+    async ({ world, medic }) => {
+      for (const name of ['web-1', 'web-2', 'web-3']) {
+        await world.taint(name, mark('reboot'));
+        await medic.sweepFor(2);
+        if (name !== 'web-3') await world.untaint(name);
+        await medic.sweepFor(25);
+      }
+      expect([reboots(world), await world.statusOf('web-3')]).toEqual([
+        2,
+        expect.stringMatching(/still lacks 2 nodes/),
+      ]);
+    },
+  );
+
   scenario('is asked again after a refusal, and never after a lost reply', rebooting(), async ({ world, medic }) => {
     world.wire.intercept(REBOOT, () => Promise.reject(new AwsError('RequestLimitExceeded', 'slow down', 503)));
     world.wire.intercept(REBOOT, loseReply);

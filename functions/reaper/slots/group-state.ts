@@ -32,6 +32,13 @@ export const blankEntry = (group: Group): GroupEntry => ({
   starts: [],
 });
 
+/** The group lacks one more node because of us, and no slot waits for it any longer. */
+export const withUnreplaced = (entry: GroupEntry): GroupEntry => ({
+  ...entry,
+  shortfall: entry.shortfall + 1,
+  unreplaced: (entry.unreplaced ?? 0) + 1,
+});
+
 /** The slot's machine is gone, going or in quarantine: it will not serve the group again. */
 export function hasLeft({ members }: GroupState, slot: Slot): boolean {
   const member = members.get(slot.instanceId);

@@ -7,7 +7,7 @@ import type { OwnNode } from '../model/node-state.js';
 import { RECREATION_TIME, unplacedSuccessor } from './evicted-pods.js';
 import { type Failure, neverJoined, updateFailures, withFailure, withLastingFailure } from './failures.js';
 import type { GroupState } from './group-state.js';
-import { hasLeft, hasLostItsMachine, lacking, serves, slotLimit } from './group-state.js';
+import { hasLeft, hasLostItsMachine, lacking, serves, slotLimit, withUnreplaced } from './group-state.js';
 import { withWorkloadsUpdated } from './moved-workloads.js';
 
 /** For a slot that gets no new machine: whether its NodeClaim is still there, or its evicted pods may still lack a node. */
@@ -35,10 +35,10 @@ function matchReplacements(groupState: GroupState, now: number): Slot[] {
     return (member && standbyAskedAt(member)) ?? slot.waitingSince ?? now;
   };
   const needsMachine = (slot: Slot): number => Number(!slot.shrinks);
-  const newestFirst = vacant.toSorted(
+  const likeliestWaitingFirst = vacant.toSorted(
     (a, b) => needsMachine(b) - needsMachine(a) || waitBegan(b) - waitBegan(a) || b.startedAt - a.startedAt,
   );
-  const stillWaiting = new Set(newestFirst.slice(0, Math.max(0, lacking(groupState) - shortfall)));
+  const stillWaiting = new Set(likeliestWaitingFirst.slice(0, Math.max(0, lacking(groupState) - shortfall)));
   const vacantSet = new Set(vacant);
   return slots.map((slot) => {
     if (!vacantSet.has(slot)) return { ...slot, waitingSince: undefined, replacedAt: undefined };
@@ -93,14 +93,8 @@ function afterJoinTimeout(groupState: GroupState, slot: Slot, now: number): Grou
   const isPaused = now < (failures?.retryAt ?? 0);
   const keepsWaiting = failure ? !isPaused : awaitsRoom(groupState, slot);
   if (!keepsWaiting && hasLeft(groupState, slot)) {
-    const unreplaced = (entry.unreplaced ?? 0) + Number(failure !== undefined);
-    return {
-      ...entry,
-      failures,
-      slots: entry.slots.filter((each) => each !== slot),
-      shortfall: shortfall + 1,
-      unreplaced,
-    };
+    const freed = { ...entry, failures, slots: entry.slots.filter((each) => each !== slot) };
+    return failure ? withUnreplaced(freed) : { ...freed, shortfall: shortfall + 1 };
   }
 
   // A node in Standby still runs its pods, so it goes on waiting for its replacement, but not for old nodes to recover.

@@ -7,7 +7,7 @@ import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import type { Candidate } from '../model/node-plan.js';
 import type { NodeState, OwnNode } from '../model/node-state.js';
 import type { GroupState } from './group-state.js';
-import { hasRebooted } from './group-state.js';
+import { hasRebooted, withUnreplaced } from './group-state.js';
 
 /** Keeps the ledger small whatever the limits say. */
 const MOST_SLOTS = 1000;
@@ -102,7 +102,9 @@ export class SlotTable {
       for (const slot of groupState.entry.slots) {
         const member = groupState.members.get(slot.instanceId);
         const awaitsWorkloads = slot.workloads && (member?.phase === 'rebooting' || hasRebooted(groupState, slot, now));
-        if (member && !isGoing(member) && !needSlots.has(member) && !awaitsWorkloads) this.takeBack(member);
+        if (!member || isGoing(member) || needSlots.has(member) || awaitsWorkloads) continue;
+        this.takeBack(member);
+        if (member.phase === 'rebooting' && !member.node.ready) groupState.entry = withUnreplaced(groupState.entry);
       }
   }
 
