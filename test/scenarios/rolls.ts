@@ -217,6 +217,16 @@ describe('a planned removal', () => {
     },
   );
 
+  scenario('of replacements that are still booting waits for a slot', web({ maxInFlight: 1 }, 3), async (stage) => {
+    const { world, medic, group, terminated } = stage;
+    group.turnsReady = false;
+    await world.taint('web-1');
+    await medic.sweepUntil('the replacement registers', () => world.node('web-4'));
+    await roll(stage, 'wait', ['web-4']);
+    await medic.sweepFor(2);
+    expect([terminated(), await cordoned(world)]).toEqual([['web-1'], []]);
+  });
+
   scenario('is cancelled by taking its taint off', web({}, 3), async (stage) => {
     const { world, medic } = stage;
     await addJobs(world, 'web-1');

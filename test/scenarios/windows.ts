@@ -1,5 +1,6 @@
 import { DateTime } from 'luxon';
 import { describe, expect } from 'vitest';
+import { AwsError } from '../../sandbox/aws/error.js';
 import { anEvent } from '../../sandbox/cluster/objects.js';
 import { loseRequest } from '../../sandbox/wire.js';
 import { DAY, HOUR, timestamp } from '../../shared/basics/time.js';
@@ -154,6 +155,28 @@ describe('windows and freezes', () => {
       await goTo(world, CLOSING + 60_000);
       await medic.sweepFor(2);
       expect([terminated(), await world.statusOf('web-1')]).toEqual([[], expect.stringMatching(/^OutsideWindow/)]);
+    },
+  );
+
+  scenario(
+    'a surge that AWS refused inside a window is not tried again after it has closed',
+    setting,
+    async ({ world, medic }) => {
+      await goTo(world, CLOSING - 30_000);
+      await world.taint('web-1', 'node-medic/bad=surge:NoSchedule');
+      const stop = world.wire.intercept(
+        'autoscaling:EnterStandby',
+        () => Promise.reject(new AwsError('AccessDenied', 'not now', 403)),
+        99,
+      );
+      await expect(medic.reap()).rejects.toThrow(/web-1/);
+      stop();
+      await goTo(world, CLOSING + 60_000);
+      await medic.sweepFor(2);
+      expect([world.instanceOf('web-1').state, await world.statusOf('web-1')]).toEqual([
+        'InService',
+        expect.stringMatching(/^OutsideWindow/),
+      ]);
     },
   );
 });

@@ -1,4 +1,3 @@
-import { isAtGate } from '../../../shared/lifecycle/gates.js';
 import { mayLoseSlot } from '../../../shared/lifecycle/impact.js';
 import { holdsSlot, isInOurStandby } from '../../../shared/lifecycle/life.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
@@ -87,8 +86,9 @@ export class Pacer {
     const ownSlot = slots.slotOf(state);
     // A replacement that never turned Ready is removed under the old node's slot. With a slot of its own, the two would
     // deadlock at `maxInFlight: 1`, and at a higher limit it would be taken for a replacement that has arrived.
+    // A roll is no sign that the node has failed: the node may just be booting.
     const isFailedReplacement =
-      !ownSlot && candidate.empty && isUnreadyReplacement(slots.groupStateOf(state.group), state);
+      !ownSlot && !next.planned && candidate.empty && isUnreadyReplacement(slots.groupStateOf(state.group), state);
     const facts = this.factsFor(candidate, isFailedReplacement || ownSlot !== undefined);
     const { shrinkRefusal } = facts;
     if (next.idle && shrinkRefusal === 'minimum')
@@ -98,9 +98,8 @@ export class Pacer {
         `Group ${state.group.name} is at its minimum of ${minimumOf(state)}, so the node stays.`,
       );
 
-    // A gate can open hours after it was asked, and a run can die between saving a slot and touching its node. The
-    // window may have closed since.
-    const missedItsWindow = isAtGate(state.stored, 'beforeEmptying') && outsideWindow(facts) !== undefined;
+    // A gate, a failed call or a run that died can come between a slot and its use. The window may have closed since.
+    const missedItsWindow = state.stored.excludedAt === undefined && outsideWindow(facts) !== undefined;
     const hasStarted = ownSlot && ((holdsSlot(next) && !missedItsWindow) || state.impact !== 'none');
     const hold = firstHold('progress', facts) ?? (hasStarted ? undefined : firstHold('starting', facts));
     // Other nodes have to shrink their zones first, and they need this slot for that.
@@ -127,6 +126,7 @@ export class Pacer {
     const plan = advance(candidate, { slot, shrinkRefusal, usesSurplus }, this.context);
     if (shrink && !shrinkRefusal && !isInOurStandby(state) && plan.step?.kind !== 'terminate')
       this.shrinksAhead.set(group, (this.shrinksAhead.get(group) ?? 0) + 1);
+    if (plan.next.planned) this.overtaking.notePlanned(group);
     const getsNoMachine = shrink || !group.provider.keepsSize;
     const podsNeedingRoom = getsNoMachine && !state.urgent && removesPods(plan.step) ? plan.step.pods : [];
     this.slots.change(state, {
