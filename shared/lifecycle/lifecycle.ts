@@ -131,8 +131,9 @@ export const after = {
     standbyAskedAt: record.standbyAskedAt ?? now,
     drainingSince: undefined,
   })),
+  /** An unmarked node comes here when a stale Describe still shows the Standby that it has left. */
   releaseInStandby: transition(
-    ['marked', 'awaitingReplacement', 'emptying', 'emptied', 'rebooting', 'quarantined'],
+    ['unmarked', 'marked', 'awaitingReplacement', 'emptying', 'emptied', 'rebooting', 'quarantined'],
     'releasing',
     ({ group, standbyAskedAt }) => ({ group, standbyAskedAt }),
   ),
