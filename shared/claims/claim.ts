@@ -8,7 +8,7 @@ import { claimName } from '../pods/asking.js';
 import { CLAIMS_GROUP, CLAIMS_PLURAL, CLAIMS_VERSION, MOST_NODES, TAG_VALUE } from './definition.js';
 
 const API = `/apis/${CLAIMS_GROUP}/${CLAIMS_VERSION}`;
-export const CLAIMS = `${API}/${CLAIMS_PLURAL}`;
+const CLAIMS = `${API}/${CLAIMS_PLURAL}`;
 
 const like = (pattern: string, flags?: string) => z.string().check(z.regex(new RegExp(pattern, flags)));
 const nodes = (least: number) => z.int().check(z.minimum(least), z.maximum(MOST_NODES));

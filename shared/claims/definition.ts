@@ -4,7 +4,7 @@ import { KEY_PATTERN, LABEL_VALUE_PATTERN, LONG_PREFIX_PATTERN } from '../kube/n
 
 export const CLAIMS_GROUP = 'pools.node-medic';
 export const CLAIMS_PLURAL = 'poolclaims';
-export const CLAIMS_DEFINITION = `${CLAIMS_PLURAL}.${CLAIMS_GROUP}`;
+export const CLAIMS_DEFINITION_NAME = `${CLAIMS_PLURAL}.${CLAIMS_GROUP}`;
 export const CLAIMS_VERSION = 'v1alpha1';
 
 /** Labels under these domains steer Kubernetes, EKS or node-medic. */

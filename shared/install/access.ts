@@ -1,5 +1,4 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
-import { claimsRule } from '../claims/roles.js';
 import {
   allPolicies,
   claimTagKeys,
@@ -12,6 +11,7 @@ import {
 import { servesQueue } from '../config/pool-shape.js';
 import type { Config } from '../config/schema.js';
 import { CONTROLS, HISTORY, POOLS_LEDGER, REAPER_LEDGER } from '../names/keys.js';
+import { claimsRule } from './claim-roles.js';
 
 export type ClusterFunction = 'intake' | 'reaper' | 'pools';
 export const CLUSTER_FUNCTIONS: readonly ClusterFunction[] = ['intake', 'reaper', 'pools'];

@@ -1,10 +1,10 @@
-import { CLAIMS_DEFINITION, claimsDefinition } from '../claims/definition.js';
-import { CLAIM_ROLES } from '../claims/roles.js';
+import { CLAIMS_DEFINITION_NAME, claimsDefinition } from '../claims/definition.js';
 import { hasClaims, hasWebhook, movesServices } from '../config/policy.js';
 import type { Config } from '../config/schema.js';
 import { OUR_CONFIG_MAPS } from '../kube/api.js';
 import { DEPLOYED_CONFIG, NAMESPACE, PRODUCT } from '../names/keys.js';
 import { accessOf, CLUSTER_FUNCTIONS, type ClusterFunction, deployedFunctions, subjectOf } from './access.js';
+import { CLAIM_ROLES } from './claim-roles.js';
 import { deployedConfigData } from './deployed-config.js';
 import { RESTART_POLICY, restartBindingSpec, restartPolicySpec } from './restart-policy.js';
 import { userRoles } from './user-roles.js';
@@ -83,7 +83,7 @@ const userRoleManifests = (config?: Config): Manifest[] =>
 
 /** Deleting it deletes every team's claims, so only `uninstall` does. */
 export const claimsManifest = (): Manifest =>
-  manifest('CustomResourceDefinition', CLAIMS_DEFINITION, { spec: claimsDefinition });
+  manifest('CustomResourceDefinition', CLAIMS_DEFINITION_NAME, { spec: claimsDefinition });
 
 const claimRoleManifests = (): Manifest[] =>
   CLAIM_ROLES.map(({ name, joins, rules }) => {

@@ -1,8 +1,8 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
-import { claimsRule } from '../claims/roles.js';
 import { movesServices } from '../config/policy.js';
 import type { Config } from '../config/schema.js';
 import { CONTROLS, DEPLOYED_CONFIG, HISTORY, POOLS_LEDGER, REAPER_LEDGER } from '../names/keys.js';
+import { claimsRule } from './claim-roles.js';
 
 export const VIEWER_ROLE = 'node-medic:viewer';
 export const OPERATOR_ROLE = 'node-medic:operator';

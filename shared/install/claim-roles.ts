@@ -1,5 +1,5 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
-import { CLAIMS_GROUP, CLAIMS_PLURAL } from './definition.js';
+import { CLAIMS_GROUP, CLAIMS_PLURAL } from '../claims/definition.js';
 
 const READ = ['get', 'list', 'watch'];
 
