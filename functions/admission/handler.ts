@@ -26,7 +26,7 @@ interface ReviewRequest {
   namespace?: string;
   subResource?: string;
   kind?: { kind?: string };
-  object?: Pod;
+  object?: unknown;
 }
 
 type Reply = APIGatewayProxyStructuredResultV2;
@@ -40,12 +40,15 @@ function parseReview(body: string): ReviewRequest | undefined {
   }
 }
 
+/** Its fields are not checked: a pod on which the rules throw is allowed unchanged. */
+const isPod = (object: unknown): object is Pod => isObject(object);
+
 function patchFor(
   { operation, namespace, subResource, kind, object: pod }: ReviewRequest,
   { rules, pools }: Route,
 ): AddOperation[] {
-  if (operation !== 'CREATE' || subResource || (kind?.kind ?? 'Pod') !== 'Pod' || !isObject(pod as unknown) || !pod)
-    return [];
+  const createsPod = operation === 'CREATE' && !subResource && (kind?.kind ?? 'Pod') === 'Pod';
+  if (!createsPod || !isPod(pod)) return [];
   // A pod that is being created need not name its namespace.
   const placed = { ...pod, metadata: { ...pod.metadata, namespace: namespace ?? pod.metadata?.namespace } };
   return jsonPatch(pod, admitted(placed, rules, pools));
@@ -78,14 +81,14 @@ export function admissionHandler({
     return given.length === prefix.length && timingSafeEqual(given, prefix) ? rawPath.slice(prefix.length) : undefined;
   }
 
-  return async ({ rawPath = '', body = '', isBase64Encoded, requestContext }) => {
+  return async ({ rawPath = '', body, isBase64Encoded, requestContext }) => {
     const name = routeName(rawPath) ?? '';
     const route = routes.get(name);
     if (!route) return { statusCode: 404 };
     if (requestContext?.http?.method !== 'POST') return { statusCode: 405 };
-    if (Buffer.byteLength(body ?? '', isBase64Encoded ? 'base64' : 'utf8') > MAX_BYTES.review)
-      return { statusCode: 413 };
-    const request = parseReview(isBase64Encoded ? Buffer.from(body ?? '', 'base64').toString() : body);
+    const bytes = Buffer.from(body ?? '', isBase64Encoded ? 'base64' : 'utf8');
+    if (bytes.length > MAX_BYTES.review) return { statusCode: 413 };
+    const request = parseReview(bytes.toString());
     if (!request) return { statusCode: 400, body: 'The body is not an AdmissionReview.' };
     try {
       const patch = patchFor(request, route);
