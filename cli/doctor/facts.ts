@@ -84,7 +84,7 @@ export function gatherFacts(
   aws: AwsOptions,
 ): Facts {
   const eks = eksClient(aws);
-  const allGroups = autoScaling.groups();
+  const allGroups = autoScaling.allGroups();
   const nodes = listNodes(kube).then(({ items }) => items);
   const ours = (group: Group): boolean => group.tags[clusterTag(config.cluster)] === 'owned';
   const wanted = wantedObjects(config);

@@ -7,7 +7,7 @@ import { templatesOf, toGroup } from '../../shared/aws/to-group.js';
 import { type KubeClient, unlessStatus } from '../../shared/kube/client.js';
 import { type NodeView, nodePoolOf, parseProviderId } from '../../shared/kube/node.js';
 import { NODE_CLAIMS } from '../../shared/machines/karpenter.js';
-import { clusterTag, IMAGE_LABEL } from '../../shared/names/keys.js';
+import { IMAGE_LABEL } from '../../shared/names/keys.js';
 import type { Session } from '../session/session.js';
 
 export interface Verdict {
@@ -58,10 +58,7 @@ async function resolve(ec2: EC2Client, specification: LaunchTemplateSpecificatio
 }
 
 async function inAutoScaling(session: Session, nodes: readonly NodeView[]): Promise<Verdicts> {
-  const { autoScaling, config } = session.runtime(
-    session.config,
-    session.local.config.cluster ?? session.deployed?.cluster,
-  );
+  const { autoScaling } = session.runtime(session.config, session.local.config.cluster ?? session.deployed?.cluster);
   const ec2 = new EC2Client(clientConfig(session.aws));
   const byInstance = new Map(nodes.map((node) => [node.instanceId, node]));
   const judgeGroup = async (group: AutoScalingGroup): Promise<Verdicts> => {
@@ -78,8 +75,7 @@ async function inAutoScaling(session: Session, nodes: readonly NodeView[]): Prom
       ];
     });
   };
-  const groups = autoScaling.describe([{ Name: 'tag-key', Values: [clusterTag(config.cluster)] }]);
-  return (await pMap(groups, judgeGroup, { concurrency: 4 })).flat();
+  return (await pMap(autoScaling.describeTagged(), judgeGroup, { concurrency: 4 })).flat();
 }
 
 async function inKarpenter(kube: KubeClient): Promise<Verdicts> {

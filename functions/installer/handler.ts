@@ -1,6 +1,6 @@
 import type { CloudFormationCustomResourceEvent, Context, EventBridgeEvent } from 'aws-lambda';
 import { answerCloudFormation } from '../../shared/aws/custom-resource.js';
-import { isNotFound } from '../../shared/aws/nodegroups.js';
+import { isNotFound } from '../../shared/aws/refusal.js';
 import { messageOf } from '../../shared/basics/errors.js';
 import { plain } from '../../shared/basics/text.js';
 import { SECOND } from '../../shared/basics/time.js';

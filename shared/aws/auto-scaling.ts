@@ -1,4 +1,5 @@
 import {
+  AutoScalingClient,
   type AutoScalingGroup,
   CompleteLifecycleActionCommand,
   CreateOrUpdateTagsCommand,
@@ -22,7 +23,7 @@ import type { Group } from '../machines/group.js';
 import type { Machine } from '../machines/machine.js';
 import type { Provider } from '../machines/provider.js';
 import { clusterTag, LIFECYCLE_HOOK } from '../names/keys.js';
-import type { AutoScalingClients } from './connect.js';
+import { type AwsOptions, type ClientPair, clientPair } from './connect.js';
 import { expectingRefusal } from './refusal.js';
 import { toGroup } from './to-group.js';
 
@@ -35,6 +36,10 @@ const hookOf = (group: Group) => ({ AutoScalingGroupName: group.id, LifecycleHoo
 
 const tagOf = (group: Group, Key: string) => ({ ResourceId: group.id, ResourceType: 'auto-scaling-group', Key });
 
+type AutoScalingClients = ClientPair<AutoScalingClient>;
+
+export const autoScalingClients = (options: AwsOptions): AutoScalingClients => clientPair(AutoScalingClient, options);
+
 export class AutoScaling implements Provider {
   constructor(
     private readonly clients: AutoScalingClients,
@@ -43,22 +48,22 @@ export class AutoScaling implements Provider {
 
   /** The groups that carry the cluster's tag: the only ones that node-medic ever changes. */
   async clusterGroups({ withWarmPools = false } = {}): Promise<Group[]> {
-    const tag = clusterTag(this.cluster);
-    const groups = await this.groups([{ Name: 'tag-key', Values: [tag] }], withWarmPools);
-    return groups.filter((group) => group.tags[tag] === 'owned');
+    const groups: Group[] = [];
+    for await (const raw of this.describeTagged())
+      groups.push(toGroup(withWarmPools ? await this.withWarmPool(raw) : raw));
+    return groups.filter(({ tags }) => tags[clusterTag(this.cluster)] === 'owned');
   }
 
-  async groups(Filters?: Filter[], withWarmPools = false): Promise<Group[]> {
+  /** Every group of the account in this Region. */
+  async allGroups(): Promise<Group[]> {
     const groups: Group[] = [];
-    for await (const raw of this.describe(Filters))
-      groups.push(toGroup(withWarmPools ? await this.withWarmPool(raw) : raw));
+    for await (const raw of this.describe()) groups.push(toGroup(raw));
     return groups;
   }
 
-  /** The groups as AWS describes them. */
-  async *describe(Filters?: Filter[]): AsyncGenerator<AutoScalingGroup> {
-    const pages = paginateDescribeAutoScalingGroups({ client: this.clients.retrying, pageSize: 100 }, { Filters });
-    for await (const { AutoScalingGroups = [] } of pages) yield* AutoScalingGroups;
+  /** The groups that have the cluster's tag with any value, as AWS describes them. */
+  describeTagged(): AsyncGenerator<AutoScalingGroup> {
+    return this.describe([{ Name: 'tag-key', Values: [clusterTag(this.cluster)] }]);
   }
 
   async isRefreshing(group: Group): Promise<boolean> {
@@ -153,6 +158,11 @@ export class AutoScaling implements Provider {
       LifecycleActionResult: 'CONTINUE',
     });
     await expectingRefusal(this.clients.retrying.send(command), 'noLifecycleAction');
+  }
+
+  private async *describe(Filters?: Filter[]): AsyncGenerator<AutoScalingGroup> {
+    const pages = paginateDescribeAutoScalingGroups({ client: this.clients.retrying, pageSize: 100 }, { Filters });
+    for await (const { AutoScalingGroups = [] } of pages) yield* AutoScalingGroups;
   }
 
   /** A group does not list the instances that a scale-in returns to its warm pool, though their nodes may still run pods. */

@@ -1,11 +1,10 @@
 import type { Agent, AgentOptions } from 'node:https';
-import { AutoScalingClient, type AutoScalingClientConfig } from '@aws-sdk/client-auto-scaling';
-import { EKSClient } from '@aws-sdk/client-eks';
+import { EKSClient, type EKSClientConfig } from '@aws-sdk/client-eks';
 import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import { SECOND } from '../basics/time.js';
 
 /** Unset, these come from the usual AWS environment. */
-export interface AwsOptions extends Pick<AutoScalingClientConfig, 'region' | 'credentials'> {
+export interface AwsOptions extends Pick<EKSClientConfig, 'region' | 'credentials'> {
   endpoint?: string;
   /** The command line's way through a proxy. It keeps no connection open. */
   agent?: Agent;
@@ -21,7 +20,7 @@ export const clientConfig = ({ agent, ...options }: AwsOptions, direct?: AgentOp
 });
 
 /** No retry, and a new connection: a kept one may have been closed, and that failure would look like a lost reply. */
-export const singleShotConfig = (options: AwsOptions) => ({
+const singleShotConfig = (options: AwsOptions) => ({
   ...clientConfig(options, { keepAlive: false }),
   maxAttempts: 1,
 });
@@ -31,13 +30,16 @@ export const eksClient = (options: AwsOptions): EKSClient => new EKSClient(clien
 export const eventBridgeClient = (options: AwsOptions): EventBridgeClient =>
   new EventBridgeClient(clientConfig(options));
 
-export interface AutoScalingClients {
-  retrying: AutoScalingClient;
-  /** For calls that change capacity: after a lost reply, the SDK's own retry could change it twice. */
-  singleShot: Pick<AutoScalingClient, 'send'>;
+export interface ClientPair<Client extends { send: unknown }> {
+  retrying: Client;
+  /** For calls that change capacity or reboot a machine: after a lost reply, the SDK's own retry could do so twice. */
+  singleShot: Pick<Client, 'send'>;
 }
 
-export const autoScalingClients = (options: AwsOptions): AutoScalingClients => ({
-  retrying: new AutoScalingClient(clientConfig(options)),
-  singleShot: new AutoScalingClient(singleShotConfig(options)),
+export const clientPair = <Client extends { send: unknown }>(
+  SdkClient: new (config: ReturnType<typeof clientConfig>) => Client,
+  options: AwsOptions,
+): ClientPair<Client> => ({
+  retrying: new SdkClient(clientConfig(options)),
+  singleShot: new SdkClient(singleShotConfig(options)),
 });

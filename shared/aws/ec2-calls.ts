@@ -2,18 +2,11 @@
 
 import { CreateTagsCommand, DeleteTagsCommand, EC2Client, RebootInstancesCommand } from '@aws-sdk/client-ec2';
 import type { StringMap } from '../basics/collections.js';
-import { type AwsOptions, clientConfig, singleShotConfig } from './connect.js';
+import { type AwsOptions, type ClientPair, clientPair } from './connect.js';
 
-export interface Ec2Clients {
-  retrying: Pick<EC2Client, 'send'>;
-  /** After a lost reply, the SDK's own retry could reboot a machine twice. */
-  singleShot: Pick<EC2Client, 'send'>;
-}
+export type Ec2Clients = ClientPair<Pick<EC2Client, 'send'>>;
 
-export const ec2Clients = (options: AwsOptions): Ec2Clients => ({
-  retrying: new EC2Client(clientConfig(options)),
-  singleShot: new EC2Client(singleShotConfig(options)),
-});
+export const ec2Clients = (options: AwsOptions): Ec2Clients => clientPair(EC2Client, options);
 
 export class Ec2Calls {
   constructor(private readonly clients: Ec2Clients) {}

@@ -3,6 +3,7 @@ import { isEmpty, type StringMap } from '../basics/collections.js';
 import type { Taint } from '../kube/node.js';
 import type { Group } from '../machines/group.js';
 import { fromEksTaint, toEksTaint } from './eks-taints.js';
+import { isNotFound } from './refusal.js';
 
 export interface NodegroupChange {
   putTaints: Taint[];
@@ -10,9 +11,6 @@ export interface NodegroupChange {
   putLabels: StringMap;
   removeLabels: string[];
 }
-
-export const isNotFound = (error: unknown): boolean =>
-  error instanceof Error && error.name === 'ResourceNotFoundException';
 
 /** EKS refuses an empty block and an empty list. */
 function withoutEmpty<Block extends Record<string, object>>(block: Block): Partial<Block> | undefined {

@@ -21,6 +21,10 @@ export function refusalOf(error: unknown): Refusal | undefined {
   return httpStatusCode >= 400 && httpStatusCode < 500 ? 'denied' : undefined;
 }
 
+/** EKS has no such cluster or node group. */
+export const isNotFound = (error: unknown): boolean =>
+  error instanceof Error && error.name === 'ResourceNotFoundException';
+
 /** Gives the refusal if it is one of those expected, and undefined on success. */
 export const expectingRefusal = <Expected extends Refusal>(
   call: Promise<unknown>,

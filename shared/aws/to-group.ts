@@ -1,4 +1,9 @@
-import type { AutoScalingGroup, Instance, LaunchTemplateSpecification } from '@aws-sdk/client-auto-scaling';
+import type {
+  AutoScalingGroup,
+  Instance,
+  LaunchTemplateOverrides,
+  LaunchTemplateSpecification,
+} from '@aws-sdk/client-auto-scaling';
 import type { StringMap } from '../basics/collections.js';
 import type { Group } from '../machines/group.js';
 import { isMember, type Machine, type MachineState } from '../machines/machine.js';
@@ -22,13 +27,15 @@ const STATES: [prefix: string, state: MachineState][] = [
 const templateOf = (group: AutoScalingGroup): LaunchTemplateSpecification =>
   group.LaunchTemplate ?? group.MixedInstancesPolicy?.LaunchTemplate?.LaunchTemplateSpecification ?? {};
 
+const overridesOf = (group: AutoScalingGroup): LaunchTemplateOverrides[] =>
+  group.MixedInstancesPolicy?.LaunchTemplate?.Overrides ?? [];
+
 const isFloating = ({ LaunchTemplateId, Version = '$Default' }: LaunchTemplateSpecification): boolean =>
   LaunchTemplateId !== undefined && Version.startsWith('$');
 
 /** The group's own launch template, and those of its overrides. */
 export function templatesOf(group: AutoScalingGroup): LaunchTemplateSpecification[] {
-  const overrides = group.MixedInstancesPolicy?.LaunchTemplate?.Overrides ?? [];
-  return [templateOf(group), ...overrides.flatMap((each) => each.LaunchTemplateSpecification ?? [])];
+  return [templateOf(group), ...overridesOf(group).flatMap((each) => each.LaunchTemplateSpecification ?? [])];
 }
 
 function isOutdated({ LaunchTemplate: own, LaunchConfigurationName }: Instance, group: AutoScalingGroup): boolean {
@@ -69,7 +76,7 @@ function machineCounter(group: AutoScalingGroup): (units?: number) => number {
 export function toGroup(raw: AutoScalingGroup): Group {
   const tags: StringMap = Object.fromEntries((raw.Tags ?? []).map(({ Key, Value }) => [Key, Value ?? '']));
   const id = raw.AutoScalingGroupName ?? '';
-  const overrides = raw.MixedInstancesPolicy?.LaunchTemplate?.Overrides ?? [];
+  const overrides = overridesOf(raw);
   const { LaunchTemplateId, Version } = templateOf(raw);
   const types = overrides.map(({ InstanceType }) => InstanceType);
   const weights = [...overrides, ...(raw.Instances ?? [])].map(({ WeightedCapacity = '1' }) => WeightedCapacity);

@@ -19,7 +19,7 @@ function isTransient({ method, path }: KubeRequest, { status, body }: KubeReply)
 }
 
 /** The connection broke or timed out, so the call may or may not have had its effect. */
-export class NoAnswerError extends Error {
+class NoAnswerError extends Error {
   override readonly name = 'NoAnswerError';
 }
 

@@ -1,7 +1,7 @@
-import { AutoScaling } from '../aws/auto-scaling.js';
+import { AutoScaling, autoScalingClients } from '../aws/auto-scaling.js';
 import { Bus } from '../aws/bus.js';
 import { eksTransport } from '../aws/cluster-access.js';
-import { type AwsOptions, autoScalingClients, eksClient, eventBridgeClient } from '../aws/connect.js';
+import { type AwsOptions, eksClient, eventBridgeClient } from '../aws/connect.js';
 import { Ec2 } from '../aws/ec2.js';
 import { Nodegroups } from '../aws/nodegroups.js';
 import type { Clock } from '../basics/time.js';
