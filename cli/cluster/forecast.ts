@@ -6,18 +6,24 @@ import { unlessStatus } from '../../shared/kube/client.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import { type PodView, viewPod } from '../../shared/kube/pod.js';
 import { readStartFailures } from '../../shared/kube/start-failures.js';
-import type { Controls } from '../../shared/state/controls.js';
-import type { History } from '../../shared/state/history.js';
 import { BLANK_LEDGER, type Pause } from '../../shared/state/ledger.js';
 import type { Session } from '../session/session.js';
 import { inspectControls, readHistory } from './ledgers.js';
+
+interface Forecast {
+  plan: Plan;
+  /** What the plan was made from. */
+  snapshot: ReturnType<typeof offlineSnapshot>;
+  /** The snapshot's pods, as one list. */
+  pods: PodView[];
+}
 
 /** What the reaper would make of these nodes, judged from Kubernetes alone. */
 export async function forecast(
   { kube, config, clock }: Session,
   nodes: NodeView[],
   pauses: Pause[],
-): Promise<{ plan: Plan; pods: PodView[]; controls: Controls; history: History }> {
+): Promise<Forecast> {
   const now = clock.now();
   const { value: controls } = await inspectControls(kube);
   // Marking needs no right to our ConfigMaps or to Events, which only make the forecast better.
@@ -30,7 +36,7 @@ export async function forecast(
   const reader = new WorkloadReader(kube, messageOf, () => false);
   for (;;) {
     const plan = planRemovals(snapshot, config);
-    if (plan.unreadWorkloads.length === 0) return { plan, pods, controls, history };
+    if (plan.unreadWorkloads.length === 0) return { plan, snapshot, pods };
     snapshot.workloads = await reader.read(plan.unreadWorkloads, snapshot.workloads);
   }
 }

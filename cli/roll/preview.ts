@@ -33,7 +33,7 @@ async function forecastRoll(session: Session, nodes: NodeView[], rolls: Map<stri
   const rolled = nodes.map((node) =>
     rolls.has(node.name) ? edited(node, { annotations: rollAnnotation.write(node, rolls.get(node.name)) }) : node,
   );
-  const { plan, pods, controls, history } = await forecast(session, rolled, pauses);
+  const { plan, snapshot, pods } = await forecast(session, rolled, pauses);
   // The reaper is about to release such a node, and would take its new roll off too.
   const released = plan.nodes.filter(
     ({ state, dismissReports }) => dismissReports && state.marks.length === 0 && rolls.has(state.node.name),
@@ -44,11 +44,9 @@ async function forecastRoll(session: Session, nodes: NodeView[], rolls: Map<stri
     );
   const edits = new Map(plan.nodes.map(({ state, next }) => [state.node, removalEdit(state.node, state.stored, next)]));
   const queued = rolled.map((node) => edited(node, edits.get(node) ?? {}));
-  const snapshot = offlineSnapshot(queued, pods, session.config, session.clock.now());
-  const second = planRemovals(
-    { ...snapshot, ledger: { ...snapshot.ledger, pauses }, controls, history },
-    session.config,
-  );
+  // The groups are guessed from the nodes' records, which the first pass has changed.
+  const { groups } = offlineSnapshot(queued, pods, session.config, snapshot.now);
+  const second = planRemovals({ ...snapshot, nodes: queued, groups }, session.config);
   return { plans: second.nodes.filter(({ state }) => rolls.has(state.node.name)), pods };
 }
 

@@ -64,7 +64,7 @@ export async function readStatus(session: Session): Promise<StatusReport> {
     inspectPoolsLedger(kube, clock.now()),
     inspectControls(kube),
   ]);
-  const { plan, pods, history } = await forecast(session, items, ledger.value.pauses);
+  const { plan, snapshot, pods } = await forecast(session, items, ledger.value.pauses);
   const podsByNode = groupBy(pods, ({ nodeName }) => nodeName);
   const rows = plan.nodes
     .map((each) => ({ plan: each, status: nodeStatus(each, podsByNode.get(each.state.node.name) ?? [], session) }))
@@ -82,7 +82,7 @@ export async function readStatus(session: Session): Promise<StatusReport> {
     ...controlStatus(items, ledger.value, controls.value, session),
     unwatched: await unwatchedStatus(items, controls.value, session),
     missingNodes: missingNodeStatuses(items, ledger.value),
-    groups: groupStatuses(rows, items, ledger.value, history, now),
+    groups: groupStatuses(rows, items, ledger.value, snapshot.history, now),
     nodes: rows.map(({ status }) => status),
     pools: pools.value.standing,
     claims: await readClaims(session),
