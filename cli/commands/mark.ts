@@ -12,7 +12,7 @@ import { REMEDIES } from '../../shared/names/remedies.js';
 import { readLedger } from '../cluster/ledgers.js';
 import { assertOneSelection, selectNodes } from '../cluster/select-nodes.js';
 import { type MarkRequest, markFor, withMark } from '../mark/marks.js';
-import { freshRollWarnings, previewMarks } from '../mark/preview.js';
+import { newReplacementWarnings, previewMarks } from '../mark/preview.js';
 import { Session } from '../session/session.js';
 import { parseChoice } from '../terminal/choice-flags.js';
 import { type CommonOptions, defineCommand, live } from '../terminal/command.js';
@@ -46,7 +46,7 @@ async function mark(names: string[], options: MarkOptions): Promise<void> {
   const request = { mode, remedy, isOfSeveral: nodes.length > 1, timeAdded: timestamp(clock.now()) };
 
   const ledger = await readLedger(kube, clock.now());
-  for (const warning of freshRollWarnings(nodes, ledger, clock.now())) tell(warning);
+  for (const warning of newReplacementWarnings(nodes, ledger, clock.now())) tell(warning);
   if (request.isOfSeveral) {
     tell((await previewMarks(session, nodes, request, ledger)).join('\n'));
     if (!options.yes) await confirm('Mark them?');

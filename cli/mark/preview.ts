@@ -49,13 +49,13 @@ export async function previewMarks(
 }
 
 /** The reaper takes a mark on a new replacement for a sign that the group launches bad nodes. */
-export function freshRollWarnings(chosen: readonly NodeView[], ledger: Ledger, now: number): string[] {
+export function newReplacementWarnings(chosen: readonly NodeView[], ledger: Ledger, now: number): string[] {
   return Object.values(ledger.groups).flatMap(({ name, replacing }) => {
     if (!replacing) return [];
     const isFresh = (node: NodeView): boolean =>
       groupNameOf(node) === name && node.createdAt >= wholeSecond(replacing.from) && now - node.createdAt < PROBATION;
     const fresh = chosen.filter(isFresh).map((node) => node.name);
     if (fresh.length === 0) return [];
-    return `warning: group ${name} was just rolled, and these are its new nodes: ${nameSome(fresh)}. Marking one so soon counts as a failed replacement, and two of those pause the group.`;
+    return `warning: nodes of group ${name} were just replaced, and these are the new ones: ${nameSome(fresh)}. Marking one so soon counts as a failed replacement, and two of those pause the group.`;
   });
 }

@@ -58,7 +58,8 @@ function groupLines(group: GroupStatus, context: Context): string[] {
   const { name, slots, slotLimit, roll, emptyQueued } = group;
   const sentences = slots.slice(0, MOST_SLOTS_SHOWN).map((slot) => describeSlot(slot, context.now));
   if (slots.length > MOST_SLOTS_SHOWN) sentences.push(`And ${count(slots.length - MOST_SLOTS_SHOWN, 'more slot')}.`);
-  if (roll) sentences.unshift(`Roll, begun ${age(roll.since, context.now)} ago: ${describeRoll(roll)}`);
+  // Plain marks have this progress too, so the sentence must fit a person who never ran `roll`.
+  if (roll) sentences.unshift(`Replacing nodes (${age(roll.since, context.now)} so far): ${describeRoll(roll)}`);
   if (emptyQueued > 0)
     sentences.push(
       `Empty and cordoned, waiting only for a slot: ${count(emptyQueued, 'node')}. To let such nodes go together, set "maxInFlight: 100%" under removal.`,

@@ -40,7 +40,7 @@ describe('status', () => {
   });
 
   scenario(
-    "shows a roll's progress, what holds the slot, and how to let empty nodes go together",
+    "shows the progress of several marks, what holds the slot, and how to let empty nodes go together",
     {},
     async (stage) => {
       const { world, medic, kubeCommand, terminated } = stage;
@@ -48,7 +48,8 @@ describe('status', () => {
       await kubeCommand('mark -l eks.amazonaws.com/nodegroup=web --yes');
       await medic.reap();
       const first = unwrapped((await kubeCommand('status')).stdout);
-      expect(first).toMatch(/Roll, begun \d+s ago: 1 of 3 nodes done, 0 under way, 2 queued/);
+      expect(first).toMatch(/Replacing nodes \(\d+s so far\): 1 of 3 nodes done, 0 under way, 2 queued/);
+      expect(first).not.toMatch(/\broll/i);
       expect(first).toContain('A slot is held by web-1');
       expect(first).toMatch(/waiting only for a slot: 2 nodes.*maxInFlight: 100%/);
 
@@ -83,13 +84,13 @@ describe('changing your mind', () => {
     },
   );
 
-  scenario('mark warns that a group was just rolled, until its nodes have settled', {}, async (stage) => {
+  scenario('mark warns of new replacements, until they have settled', {}, async (stage) => {
     const { world, medic, kubeCommand } = stage;
     await world.taint('web-1');
     await medic.sweepFor(5);
-    expect((await kubeCommand('mark web-2 web-4')).stderr).toMatch(/group web was just rolled.*: web-4\./);
+    expect((await kubeCommand('mark web-2 web-4')).stderr).toMatch(/nodes of group web were just replaced.*: web-4\./);
     await medic.sweepFor(20);
-    expect((await kubeCommand('mark web-2 web-4')).stderr).not.toContain('just rolled');
+    expect((await kubeCommand('mark web-2 web-4')).stderr).not.toContain('just replaced');
   });
 
   scenario('resume says when it shows, and status says where a removed node went', {}, async ({ kubeCommand }) => {
