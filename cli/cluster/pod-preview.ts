@@ -3,10 +3,12 @@ import { blockingPods, expectedRules, type NodePlan, sortPods } from '../../func
 import { groupBy } from '../../shared/basics/collections.js';
 import { byText, nameSome } from '../../shared/basics/text.js';
 import { unlessStatus } from '../../shared/kube/client.js';
+import type { NodeView } from '../../shared/kube/node.js';
 import { type PodView, podName } from '../../shared/kube/pod.js';
 import { type WorkloadView, whyNoSecondCopy, workloadName } from '../../shared/kube/workload.js';
 import type { Session } from '../session/session.js';
 import { covers, readSpentBudgets, type SpentBudget } from './budgets.js';
+import { pinnedWorkloads } from './pinned-workloads.js';
 import { listWorkloads, viewWorkloads } from './workloads.js';
 
 const MOST_NAMED = 10;
@@ -16,6 +18,7 @@ const HEADINGS = {
   evicted: 'Will be evicted',
   awaited: 'Will be waited for',
   down: 'Will be down for a moment',
+  pinned: 'Will have nowhere to move, because their pods are pinned to nodes by name',
   blocked: 'Will block, because a disruption budget allows no eviction now',
   unknown: 'Will move, and may be down for a moment (you may not list their workloads)',
 };
@@ -26,12 +29,18 @@ interface Prospect {
   name: string;
 }
 
+interface ClusterFacts {
+  budgets: readonly SpentBudget[];
+  /** By `workloadName`. */
+  pinned: ReadonlySet<string>;
+  now: number;
+}
+
 function prospectOf(
   { state, next }: NodePlan,
   pod: PodView,
   workload: WorkloadView | undefined,
-  budgets: readonly SpentBudget[],
-  now: number,
+  { budgets, pinned, now }: ClusterFacts,
 ): Prospect[] {
   const [{ policy }, mode] = [state, next.mode];
   // The reaper leaves such a node alone.
@@ -41,6 +50,7 @@ function prospectOf(
   // Alone, the pod has its turn at once.
   const { awaited, removable } = sortPods([pod], rules, now);
   if (removable.length === 0) return awaited.map(() => ({ kind: 'awaited', name: podName(pod) }));
+  if (workload && pinned.has(workloadName(workload))) return [{ kind: 'pinned', name: workloadName(workload) }];
   const isRestarted = movesServices && workload?.replicas === 1 && !whyNoSecondCopy(workload, pod);
   const budget = isRestarted || mode === 'force' ? undefined : budgets.find((each) => covers(each, pod));
   if (budget) return [{ kind: 'blocked', name: `${podName(pod)} (budget ${budget.name})` }];
@@ -52,10 +62,14 @@ function prospectOf(
   return [{ kind: movesServices ? 'moves' : 'evicted', name }];
 }
 
-/** `plans` give the nodes and each one's mode. Workloads are listed once, and only where `moveServices` is on. */
+/**
+ * `plans` give the nodes to be emptied and each one's mode, and `nodes` are all of the cluster's. Workloads are listed
+ * once, and only where `moveServices` is on.
+ */
 export async function previewPods(
   { kube, clock }: Session,
   plans: readonly NodePlan[],
+  nodes: readonly NodeView[],
   pods: readonly PodView[],
 ): Promise<string[]> {
   const now = clock.now();
@@ -67,12 +81,16 @@ export async function previewPods(
   const listed = needsWorkloads ? await unlessStatus(listWorkloads(kube), 403) : undefined;
   const workloads = viewWorkloads(listed ?? [], pods);
   const budgets = running.length > 0 ? await readSpentBudgets(kube) : [];
+  const emptied = new Set(plans.map(({ state }) => state.node.name));
+  const staying = nodes.filter(({ name }) => !emptied.has(name));
+  const pinned = pinnedWorkloads(listed ?? [], staying);
   const prospects = running.flatMap(({ plan, pod }) =>
-    prospectOf(plan, pod, pod.service && workloads.get(workloadName(pod.service)), budgets, now),
+    prospectOf(plan, pod, pod.service && workloads.get(workloadName(pod.service)), { budgets, pinned, now }),
   );
   return Object.entries(HEADINGS).flatMap(([kind, heading]) => {
     const names = [...new Set(prospects.filter((each) => each.kind === kind).map(({ name }) => name))].sort(byText);
-    // Each workload that will be down is named, because its owners may have to be told.
-    return names.length > 0 ? `${heading}: ${nameSome(names, kind === 'down' ? names.length : MOST_NAMED)}.` : [];
+    // Each workload that will be down or cannot move is named, because its owners may have to be told.
+    const mostNamed = kind === 'down' || kind === 'pinned' ? names.length : MOST_NAMED;
+    return names.length > 0 ? `${heading}: ${nameSome(names, mostNamed)}.` : [];
   });
 }

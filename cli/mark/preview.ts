@@ -40,7 +40,7 @@ export async function previewMarks(
   return [
     `This marks ${chosen.length} of ${count(nodes.length, 'node')} in ${where}, with ${[...marks].join(' or ')}.`,
     ...[...byRemedy].map(([remedy, members]) => `To be emptied and ${REMEDY_WORDS[remedy]}: ${namesOf(members)}.`),
-    ...(movesServices(config) ? await previewPods(session, plans, pods) : []),
+    ...(movesServices(config) ? await previewPods(session, plans, nodes, pods) : []),
     'The first step for these nodes:',
     ...[...byDecision]
       .sort(([, a], [, b]) => a.length - b.length)

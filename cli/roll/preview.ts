@@ -78,7 +78,7 @@ export async function previewRoll(
     throw new InputError(
       `nothing was changed, because the roll would wait without end for ${count(endless.length, 'service pod')}: ${nameSome(endless.map(podName))}. Deploy with "removal.moveServices: true" to move them with care, or pass --mode surge to evict every pod once its node's replacement is Ready`,
     );
-  return [...(await previewPods(session, plans, pods)), ...holdLines(plans)];
+  return [...(await previewPods(session, plans, nodes, pods)), ...holdLines(plans)];
 }
 
 /** Why the deployed stack would not carry a roll out. */

@@ -40,7 +40,7 @@ describe('status', () => {
   });
 
   scenario(
-    "shows the progress of several marks, what holds the slot, and how to let empty nodes go together",
+    'shows the progress of several marks, what holds the slot, and how to let empty nodes go together',
     {},
     async (stage) => {
       const { world, medic, kubeCommand, terminated } = stage;

@@ -4,6 +4,7 @@ import { DAY, HOUR, MINUTE } from '../../shared/basics/time.js';
 import { deployedConfigData } from '../../shared/install/deployed-config.js';
 import { removal, traces } from '../support/marks.js';
 import { addJobs, cordoned, reasonOf, rollTimes, web } from '../support/rolls.js';
+import { onNode } from '../support/services.js';
 import { isReal, scenario } from './scenario.js';
 
 const twoGroups = (keys = {}) =>
@@ -147,6 +148,36 @@ describe('the command roll', () => {
       expect((await kubeCommand('roll web --dry-run')).stderr).toMatch(
         /Will move: Deployment default\/blog.\nWill be waited for: default\/on-web-1.\nWill be down .*default\/cache .*\nWill block.*: default\/db-0 \(budget db\).\n/,
       );
+    },
+  );
+
+  scenario(
+    'names the services that are pinned to the rolled nodes',
+    twoGroups({ moveServices: true }),
+    async ({ world, kubeCommand }) => {
+      const hostname = 'kubernetes.io/hostname';
+      const requiring = (operator, ...values) => {
+        const nodeSelectorTerms = [{ matchExpressions: [{ key: hostname, operator, values }] }];
+        return {
+          affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } },
+        };
+      };
+      const specs = {
+        selected: { nodeSelector: { [hostname]: 'web-1' } },
+        required: requiring('In', 'web-1', 'web-2'),
+        named: { nodeName: 'web-1' },
+        spare: requiring('In', 'web-1', 'ci-1'),
+        choosy: requiring('NotIn', 'web-2', 'ci-1', 'ci-2'),
+        grouped: { nodeSelector: { 'eks.amazonaws.com/nodegroup': 'web' } },
+      };
+      await onNode(world, 'web-1', async () => {
+        for (const [name, spec] of Object.entries(specs)) await world.addDeployment({ name, replicas: 1, spec });
+      });
+      const { stderr } = await kubeCommand('roll web --dry-run');
+      expect(stderr.split('\n').filter((line) => line.startsWith('Will '))).toEqual([
+        'Will move: Deployment default/choosy, Deployment default/grouped, Deployment default/spare.',
+        'Will have nowhere to move, because their pods are pinned to nodes by name: Deployment default/named, Deployment default/required, Deployment default/selected.',
+      ]);
     },
   );
 
