@@ -44,9 +44,9 @@ describe('a node on which new pods cannot start', () => {
 });
 
 describe('no node is reported', () => {
-  const expectNothing = async ({ world, medic, disrupted }, minutes = 7) => {
+  const expectNothing = async ({ world, medic, disrupted, terminated }, minutes = 7) => {
     await medic.sweepFor(minutes);
-    expect([await reportedNodes(world), disrupted()]).toEqual([[], []]);
+    expect([await reportedNodes(world), disrupted(), terminated()]).toEqual([[], [], []]);
   };
 
   const NOT_THE_NODES = {
