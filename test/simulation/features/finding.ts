@@ -13,7 +13,7 @@ const [ARRIVALS_LAST, PLAY_LASTS] = [8 * MINUTE, 19 * MINUTE];
 const FAIR_TIME = 10 * MINUTE;
 
 /** By workload, the StorageClass of its volume. */
-const WORKLOADS = { db: 'ebs', train: 'ebs', etl: 'ebs', share: 'efs', shop: undefined, build: undefined };
+const WORKLOADS = { db: 'ebs', train: 'ebs', etl: 'ebs', share: 'efs', site: undefined, build: undefined };
 const NAMES = Object.keys(WORKLOADS);
 const VOLUME_FAILURES = ['FailedMount', 'FailedAttachVolume'];
 const NODE_FAILURES = [...VOLUME_FAILURES, 'FailedCreatePodSandBox', 'CreateContainerError'];
