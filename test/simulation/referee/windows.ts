@@ -49,7 +49,8 @@ export class WindowsCheck {
     if (!machine || this.begun.has(machine)) return;
     this.begun.add(machine);
     const { nodeName, group } = machine;
-    if (!this.isClosed() || !isReady(view.node(nodeName))) return;
+    const node = view.node(nodeName);
+    if (!this.isClosed() || !node || !isReady(node)) return;
     const what = `the removal of ${nodeName} started outside a window`;
     const isExempt = (wish) => wish.isForced || wish.isUrgent || (group.name === 'pool' && !isAsked(wish));
     const LateChange = [CLOSED.from, this.unreadyAt.get(nodeName)].some((at) => view.now() - at < OLDEST_LOOK);
