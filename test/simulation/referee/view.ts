@@ -60,9 +60,10 @@ export abstract class View {
   requireWish(call, machine, allows: (wish: Wish) => unknown, what: string) {
     if (allows(this.wishFor(machine))) return undefined;
     const allowsUnder = (excuse) => allows(this.requests.wishFor(machine, { excuse }));
-    const earlier = this.lastLook(call, 'node', machine.nodeName);
+    const earlier =
+      this.lastLook(call, 'node', machine.nodeName) ?? this.requests.wishFor(machine, { muteLag: OLDEST_LOOK });
     return this.require(false, what, {
-      LateChange: earlier && allows(earlier),
+      LateChange: allows(earlier),
       RemedyInDoubt: allowsUnder('RemedyInDoubt'),
       UnseenChange: allowsUnder('UnseenChange'),
     });
