@@ -61,9 +61,11 @@ export class PaceCheck {
     });
     const lostByThemselves = before.filter((machine) => !serving.includes(machine)).length;
     const wants = group.instances ? sizeOf(group) : group.machines.length;
+    // A node in Standby and its replacement fill one place.
+    const inService = serving.filter(({ state }) => !state?.endsWith('Standby'));
     const level = {
       serving,
-      had: Math.min(wants, Math.max(had - lostByThemselves, serving.length)),
+      had: Math.min(wants, Math.max(had - lostByThemselves, inService.length)),
       largest: Math.max(largest, wants),
     };
     this.levels.set(group, level);
