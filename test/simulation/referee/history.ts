@@ -27,16 +27,15 @@ export class HistoryCheck {
 
   over() {
     const { view } = this;
-    const recorded = historyOf(view.world)
-      .filter(({ outcome }) => outcome === 'terminated')
-      .map(({ instanceId }) => instanceId);
+    const recorded = historyOf(view.world).filter(({ outcome }) => outcome === 'terminated');
     for (const [id, at] of this.terminatedAt) {
-      const count = recorded.filter((each) => each === id).length;
+      const count = recorded.filter(({ instanceId }) => instanceId === id).length;
       // A record is written up to a lease before its call, and goes with the ConfigMap.
       const ConfigMapDeleted = count === 0 && view.lostAt.history > at - MINUTE;
       view.require(count === 1, `the termination of ${id} has ${count} history records`, { ConfigMapDeleted });
     }
-    for (const id of recorded) {
+    // A record is written before its call. Once faults stop, none may stay unconfirmed; calm.ts checks that.
+    for (const { instanceId: id } of recorded.filter(({ unconfirmed }) => !unconfirmed)) {
       const what = `the history says that we terminated ${id}, and we did not`;
       view.require(this.terminatedAt.has(id), what, { EndedByBoth: this.endedOtherwise.has(id) });
     }
