@@ -1,4 +1,4 @@
-import { CORDON, tolerates } from '../../../sandbox/cluster/matching.js';
+import { CORDON, taintOf, tolerates } from '../../../sandbox/cluster/matching.js';
 import { SECOND } from '../../../shared/basics/time.js';
 import type { View } from './view.js';
 
@@ -46,8 +46,9 @@ export class SpotCheck {
     const late = view
       .runningOn(warning.nodeName)
       .find(({ metadata }) => warning.pods.has(metadata.uid) && !metadata.deletionTimestamp);
+    const isAutoscalers = late && taintOf(view.node(warning.nodeName), 'ToBeDeletedByClusterAutoscaler');
     view.require(
-      !late || view.pause.until > warning.at,
+      !late || isAutoscalers || view.pause.until > warning.at,
       `${late?.metadata.name} was not evicted in time after the Spot warning for ${warning.nodeName}`,
     );
   }
