@@ -1,6 +1,5 @@
 import { isFinished, isReady, taintOf } from '../../../sandbox/cluster/matching.js';
 import { SECOND } from '../../../shared/basics/time.js';
-import { isAsked } from './requests.js';
 import { isEnding, type View } from './view.js';
 
 /** The taint by which the scheduler knows whose node this is. */
@@ -44,10 +43,8 @@ export class PoolsCheck {
     this.view.require(input.DesiredCapacity <= max, `the pool passed its cap: it grows to ${input.DesiredCapacity}`);
   }
 
-  terminated(machine, call) {
+  endedAsIdle({ nodeName, decrements }) {
     const { view } = this;
-    const { nodeName, decrements, group } = machine;
-    if (group.name !== 'pool' || isAsked(view.lastLook(call, 'node', nodeName) ?? view.wishFor(machine))) return;
     const { idleTimeout } = view.world.config.pools[0].onDemand;
     const hasIdled = (times) => view.now() - (times.get(nodeName) ?? 0) >= idleTimeout - SECOND;
     const what = `${nodeName} was terminated with no mark, before its idle timeout`;

@@ -44,14 +44,14 @@ export class RemediesCheck {
     const lastReboot = machine.reboots.at(-1);
     const isServed = ({ remedy, isHeard, from }) => remedy === 'reboot' && isHeard && from <= lastReboot;
     this.view.requests.end(machine, (request) => request.isBegun || request.excuse || isServed(request));
+    const cameInReboot = ({ time }) => time < lastReboot + machine.group.rebootTime;
+    for (const request of this.view.requests.standing(machine).filter(cameInReboot)) request.mayBeAnswered = true;
   }
 
   terminated(machine, call) {
     const { view } = this;
     const { nodeName, group } = machine;
-    const wish = view.lastLook(call, 'node', nodeName);
-    // PoolsCheck judges an idle node.
-    if (group.name === 'pool' && !isAsked(wish ?? view.wishFor(machine))) return;
+    if (group.name === 'pool' && this.endsAsIdle(machine, call)) return view.tell('endedAsIdle', machine);
     const what = isAsked(view.wishFor(machine)) ? 'is to be rebooted or kept' : 'has no mark';
     view.requireWish(
       call,
@@ -59,6 +59,14 @@ export class RemediesCheck {
       (each) => this.mayEnd(machine, each),
       `${nodeName} was terminated though it ${what}`,
     );
+  }
+
+  /** Whether only idleness can explain the end of a pool's machine. PoolsCheck judges that. */
+  private endsAsIdle(machine, call) {
+    const { view } = this;
+    const wish: any = view.lastLook(call, 'node', machine.nodeName) ?? view.wishFor(machine);
+    if (machine.decrements === 1) return wish.isUncertain ? !this.mayEnd(machine, wish) : !isAsked(wish);
+    return !isAsked(wish) && !isAsked(view.requests.wishFor(machine, { excuse: 'RemedyInDoubt' }));
   }
 
   private mayEnd(machine, { remedies, isByPerson }: Wish) {

@@ -21,6 +21,8 @@ export interface Request {
   isDismissed?: boolean;
   /** It stands for a reboot or a quarantine that a report has begun, and that no withdrawal stops. */
   isBegun?: boolean;
+  /** It was made while the machine rebooted, so the reboot may have answered it. */
+  mayBeAnswered?: boolean;
   /** It counts only under this excuse, because the product may or may not know better. */
   excuse?: Excuse;
 }
@@ -34,6 +36,8 @@ export interface Wish {
   isUrgent: boolean;
   /** A person asked for `force`, as opposed to a timeout that led to it. */
   isForced: boolean;
+  /** It rests only on reports that have yet to reach the node, or that a reboot may have answered. */
+  isUncertain: boolean;
 }
 
 export const isAsked = (wish: Wish) => wish.modes.length > 0;
@@ -95,6 +99,7 @@ export class Requests {
       isByPerson,
       isUrgent,
       isForced: isByPerson && markedMode === 'force',
+      isUncertain: standing.every(({ time, isHeard, mayBeAnswered }) => mayBeAnswered || (time && !isHeard)),
     };
   }
 
