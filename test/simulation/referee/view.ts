@@ -60,10 +60,9 @@ export abstract class View {
   requireWish(call, machine, allows: (wish: Wish) => unknown, what: string) {
     if (allows(this.wishFor(machine))) return undefined;
     const allowsUnder = (excuse) => allows(this.requests.wishFor(machine, { excuse }));
-    const earlier =
-      this.lastLook(call, 'node', machine.nodeName) ?? this.requests.wishFor(machine, { muteLag: OLDEST_LOOK });
+    const earlier = this.lastLook(call, 'node', machine.nodeName);
     return this.require(false, what, {
-      LateChange: allows(earlier),
+      LateChange: (earlier && allows(earlier)) || allows(this.requests.wishFor(machine, { muteLag: OLDEST_LOOK })),
       RemedyInDoubt: allowsUnder('RemedyInDoubt'),
       UnseenChange: allowsUnder('UnseenChange'),
     });
