@@ -12,10 +12,12 @@ const statusOf = ({ metadata }) => metadata.annotations?.['node-medic/status'] ?
 export class RollsCheck {
   constructor(private readonly view: View) {}
 
-  cordoned({ group, nodeName }) {
+  cordoned(machine) {
     const { view } = this;
+    const { group, nodeName } = machine;
+    if (this.wasFaulty(machine)) return;
     // A node that was taken out of the roll is uncordoned in the run that cordons the next, in either order.
-    const isOnlyRolled = (machine) => !this.wasFaulty(machine) && view.requests.standing(machine).length > 0;
+    const isOnlyRolled = (each) => !this.wasFaulty(each) && view.requests.standing(each).length > 0;
     const closed = this.askedIn(group).filter(
       (each) => view.cordoned.has(each) && !isEnding(each) && isOnlyRolled(each),
     );
