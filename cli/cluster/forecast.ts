@@ -1,5 +1,12 @@
 import pMap from 'p-map';
-import { attentionTest, offlineSnapshot, type Plan, planRemovals, WorkloadReader } from '../../functions/reaper/api.js';
+import {
+  attentionTest,
+  offlineSnapshot,
+  type Plan,
+  planRemovals,
+  type Snapshot,
+  WorkloadReader,
+} from '../../functions/reaper/api.js';
 import { messageOf } from '../../shared/basics/errors.js';
 import { podsOn } from '../../shared/kube/api.js';
 import { unlessStatus } from '../../shared/kube/client.js';
@@ -13,7 +20,7 @@ import { inspectControls, readHistory } from './ledgers.js';
 interface Forecast {
   plan: Plan;
   /** What the plan was made from. */
-  snapshot: ReturnType<typeof offlineSnapshot>;
+  snapshot: Snapshot;
   /** The snapshot's pods, as one list. */
   pods: PodView[];
 }

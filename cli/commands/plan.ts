@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import * as z from 'zod/mini';
-import { decisionsOf, offlineSnapshot, type Plan, planRemovals } from '../../functions/reaper/api.js';
+import { decisionsOf, offlineSnapshot, type Plan, planRemovals, type Snapshot } from '../../functions/reaper/api.js';
 import { InputError } from '../../shared/basics/errors.js';
 import { nameSome } from '../../shared/basics/text.js';
 import { movesServices } from '../../shared/config/policy.js';
@@ -19,7 +19,7 @@ function parseTime(text: string): number {
 }
 
 /** A workload that the dump lacks may well exist, so it is unknown rather than deleted. */
-function planFromDump(snapshot: ReturnType<typeof offlineSnapshot>, config: Config): Plan {
+function planFromDump(snapshot: Snapshot, config: Config): Plan {
   const planned = planRemovals(snapshot, config);
   const missing = planned.unreadWorkloads.map(workloadName);
   if (missing.length === 0) return planned;

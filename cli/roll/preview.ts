@@ -1,5 +1,5 @@
 // What `roll` tells a person before it asks.
-import { blockingPods, endlessPods, type NodePlan, offlineSnapshot, planRemovals } from '../../functions/reaper/api.js';
+import { blockingPods, endlessPods, guessGroups, type NodePlan, planRemovals } from '../../functions/reaper/api.js';
 import { groupBy } from '../../shared/basics/collections.js';
 import { InputError } from '../../shared/basics/errors.js';
 import { count, nameSome } from '../../shared/basics/text.js';
@@ -45,7 +45,7 @@ async function forecastRoll(session: Session, nodes: NodeView[], rolls: Map<stri
   const edits = new Map(plan.nodes.map(({ state, next }) => [state.node, removalEdit(state.node, state.stored, next)]));
   const queued = rolled.map((node) => edited(node, edits.get(node) ?? {}));
   // The groups are guessed from the nodes' records, which the first pass has changed.
-  const { groups } = offlineSnapshot(queued, pods, session.config, snapshot.now);
+  const groups = guessGroups(queued, session.config, snapshot.now);
   const second = planRemovals({ ...snapshot, nodes: queued, groups }, session.config);
   return { plans: second.nodes.filter(({ state }) => rolls.has(state.node.name)), pods };
 }

@@ -30,12 +30,12 @@ const mayComeBack = ({ controller, toleratesCordon, boundAt = 0 }: PodView, { cl
 function generationOf(pod: PodView, rules: EvictionRules): 1 | 2 | 3 {
   const { returning, warnedAt } = rules;
   const known = returning.find(({ controller }) => controller === pod.controller);
-  if (isJob(pod, rules) || known?.first.includes(pod.uid)) return 1;
-  // A sibling that the scheduler bound just after the cordon is no successor.
-  if (known && !mayComeBack(pod, rules)) return 1;
-  if (known) return known.second.length === 0 || known.second.includes(pod.uid) ? 2 : 3;
+  if (isJob(pod, rules)) return 1;
   // The first evictions after a Spot warning leave no record.
-  return warnedAt !== undefined && pod.toleratesCordon && (pod.boundAt ?? 0) >= warnedAt ? 2 : 1;
+  if (!known) return warnedAt !== undefined && pod.toleratesCordon && (pod.boundAt ?? 0) >= warnedAt ? 2 : 1;
+  // A sibling that the scheduler bound just after the cordon is no successor.
+  if (known.first.includes(pod.uid) || !mayComeBack(pod, rules)) return 1;
+  return known.second.length === 0 || known.second.includes(pod.uid) ? 2 : 3;
 }
 
 function tierOf(pod: PodView, rules: EvictionRules): number {

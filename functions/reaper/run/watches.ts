@@ -14,22 +14,21 @@ import { markTest } from '../signals/attention.js';
 export function watchesFor({ plan, snapshot }: Planned, pods: PodReader, config: Config): Watch[] {
   const isMarked = markTest(config);
   const awaitsNodes = !isEmpty(plan.ledger.groups);
-  const summary = (node: NodeView): unknown[] => [
-    isMarked(node) && [
-      node.taints,
-      node.cordoned,
-      protectedBy(node),
-      pickBy(node.labels, (key) => key.startsWith(GATE_LABEL_PREFIX)),
-    ],
-    node.annotations[REPORTS_ANNOTATION],
-    node.annotations[ROLL_ANNOTATION],
-    awaitsNodes && node.ready,
-  ];
+  /** Empty for a node with nothing that matters, as most new nodes are. */
+  const summary = (node: NodeView): object => ({
+    reports: node.annotations[REPORTS_ANNOTATION],
+    roll: node.annotations[ROLL_ANNOTATION],
+    ...(awaitsNodes && node.ready && { ready: true }),
+    ...(isMarked(node) && {
+      taints: node.taints,
+      cordoned: node.cordoned,
+      protection: protectedBy(node),
+      gates: pickBy(node.labels, (key) => key.startsWith(GATE_LABEL_PREFIX)),
+    }),
+  });
   const known = new Map(snapshot.nodes.map((node) => [node.uid, summary(node)]));
   const matters = (node: NodeView, isGone: boolean): boolean =>
-    isGone
-      ? awaitsNodes && isMarked(node)
-      : !sameData(summary(node), known.get(node.uid) ?? [false, undefined, undefined, false]);
+    isGone ? awaitsNodes && isMarked(node) : !sameData(summary(node), known.get(node.uid) ?? {});
   const keptByPods = plan.nodes.filter(({ decision }) => ['wait', 'drain'].includes(decision.action));
   return [nodeWatch(snapshot.resourceVersion, matters), ...pods.watches(keptByPods.map(({ state }) => state.node))];
 }
