@@ -37,9 +37,13 @@ export class PaceCheck {
     if (isKept() && this.view.runningOn(machine.nodeName).length === 0) this.takeDown(machine, isKept);
   }
 
-  /** Only the ledger knew that the nodes which a group still lacks were our doing. */
+  /** Only the ledger knew that the nodes which have gone were our doing. A removal under way is on its node too. */
   deleted(name) {
-    if (name === 'ledger') for (const level of this.levels.values()) level.had = level.serving.length;
+    if (name !== 'ledger') return;
+    for (const [group, level] of this.levels) {
+      const underWay = [...this.down.keys()].filter((machine) => machine.group === group && !isEnding(machine));
+      level.had = Math.min(level.had, level.serving.length + underWay.length);
+    }
   }
 
   requestChanged() {
