@@ -26,7 +26,7 @@ function details(entry: HistoryRecord): string[] {
     facts.filter(Boolean).join(', '),
     durations(entry),
     ...causes.map(({ source, reason, message }) => `Cause: ${reason} (${source})${message ? `: ${message}` : ''}`),
-    ...(note ? [`Note: ${note}`] : []),
+    ...(note && !causes.some(({ message }) => message === note) ? [`Note: ${note}`] : []),
     ...(confirmed ? [] : ['Not confirmed yet. A later sweep confirms this entry or takes it out.']),
   ];
 }

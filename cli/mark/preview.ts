@@ -50,8 +50,9 @@ export async function previewMarks(
 
 /** The reaper takes a mark on a new replacement for a sign that the group launches bad nodes. */
 export function newReplacementWarnings(chosen: readonly NodeView[], ledger: Ledger, now: number): string[] {
-  return Object.values(ledger.groups).flatMap(({ name, replacing }) => {
-    if (!replacing) return [];
+  return Object.values(ledger.groups).flatMap(({ name, replacing, failures }) => {
+    // In a group that is paused already, marking the bad node is the cure.
+    if (!replacing || now < (failures?.retryAt ?? 0)) return [];
     const isFresh = (node: NodeView): boolean =>
       groupNameOf(node) === name && node.createdAt >= wholeSecond(replacing.from) && now - node.createdAt < PROBATION;
     const fresh = chosen.filter(isFresh).map((node) => node.name);

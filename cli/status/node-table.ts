@@ -1,3 +1,4 @@
+import type { NodeReason } from '../../functions/reaper/api.js';
 import { sameData } from '../../shared/basics/collections.js';
 import { formatDuration } from '../../shared/basics/time.js';
 import { paint, painted, type Style, styleOf, terminalWidth, wrap } from '../terminal/output.js';
@@ -9,7 +10,7 @@ const INDENT = '      ';
 export const age = (time: string | undefined, now: number): string =>
   time ? formatDuration(now - Date.parse(time)) : '-';
 
-const explanation = ({ message, suggestions, note, reports, recorded }: NodeStatus, now: number): string[] => [
+const causeLines = ({ note, reports }: NodeStatus, now: number): string[] => [
   ...reports.flatMap((report) =>
     wrap(
       `Reported by ${report.source} ${age(report.time, now)} ago: ${report.reason}${report.message ? ` (${report.message})` : ''}`,
@@ -17,10 +18,13 @@ const explanation = ({ message, suggestions, note, reports, recorded }: NodeStat
     ),
   ),
   ...(note ? wrap(`Note: ${note}`, INDENT) : []),
-  ...wrap(withPrefix(recorded ? '' : 'Forecast (the reaper has not acted yet): ', { message, suggestions }), INDENT),
 ];
 
-export function nodeTable(nodes: readonly NodeStatus[], now: number): string[] {
+const decisionLines = ({ message, suggestions, recorded }: NodeStatus): string[] =>
+  wrap(withPrefix(recorded ? '' : 'Forecast (the reaper has not acted yet): ', { message, suggestions }), INDENT);
+
+/** The lines above the table have already explained `explainedReason`. */
+export function nodeTable(nodes: readonly NodeStatus[], now: number, explainedReason?: NodeReason): string[] {
   // Nodes with the same explanation stand together and share it.
   const sorted = nodes.toSorted(
     (a, b) => Number(a.action === 'hold') - Number(b.action === 'hold') || a.reason.localeCompare(b.reason),
@@ -38,7 +42,10 @@ export function nodeTable(nodes: readonly NodeStatus[], now: number): string[] {
       ? [`  ${name}`, `    ${facts}${paint(style, reason)}`]
       : [line + paint(style, reason)];
   };
-  const explanations = sorted.map((node) => explanation(node, now));
+  const explanations = sorted.map((node) => [
+    ...causeLines(node, now),
+    ...(node.reason === explainedReason ? [] : decisionLines(node)),
+  ]);
   const rows = sorted.flatMap((node, index) => [
     ...row(
       node.name,

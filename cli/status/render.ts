@@ -95,7 +95,13 @@ export function statusLines(report: StatusReport, { aim, clock, where }: Session
   ];
   for (const group of report.groups) {
     const nodes = report.nodes.filter((node) => node.group === group.name);
-    lines.push('', ...groupLines(group, context), ...(nodes.length > 0 ? nodeTable(nodes, context.now) : []));
+    const isPaused = group.retryAt !== undefined && context.now < Date.parse(group.retryAt);
+    const explained = isPaused ? 'ReplacementsFailing' : undefined;
+    lines.push(
+      '',
+      ...groupLines(group, context),
+      ...(nodes.length > 0 ? nodeTable(nodes, context.now, explained) : []),
+    );
   }
   if (report.nodes.length === 0) lines.push('', 'No node is marked or reported.');
   lines.push(...missingNodeLines(report.missingNodes), ...unwatchedLines(report.unwatched));

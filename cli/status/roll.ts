@@ -46,21 +46,22 @@ export function rollOf({ rows, others, history, isReplacing, now }: GroupFacts):
   const joined = others.filter(({ ready, createdAt }) => ready && createdAt > since);
   if (!isByRoll && rolled.length < 2 && !(isReplacing && joined.length > 0)) return undefined;
 
-  const remaining = rolled.filter(({ plan }) => !isGoing(plan.state));
-  const underWay = remaining.filter(({ plan }) => holdsSlot(plan.state.stored)).length;
   // A repair in the same group is no part of a roll.
   const isOfRoll = ({ thread, markedAt, causes }: HistoryEntry): boolean =>
     thread === rollThread(since) ||
     (markedAt >= since && (!isByRoll || causes.some(({ source }) => source === MAX_AGE_SOURCE)));
   const ended = history.filter((entry) => entry.outcome === 'terminated' && !entry.unconfirmed && isOfRoll(entry));
   const going = rolled.filter(({ plan }) => isGoing(plan.state)).map(({ plan }) => plan.state.node.instanceId);
-  const done = new Set([...ended.map(({ instanceId }) => instanceId), ...going]).size;
+  const done = new Set([...ended.map(({ instanceId }) => instanceId), ...going]);
+  // The history can be newer than the list of nodes.
+  const remaining = rolled.filter(({ plan }) => !done.has(plan.state.node.instanceId));
+  const underWay = remaining.filter(({ plan }) => holdsSlot(plan.state.stored)).length;
   const soak = remaining.find(({ status }) => status.reason === 'Soaking')?.plan.state.policy?.soak;
   const soakEndsAt = Math.min(...joined.map((node) => readySince(node, now) ?? now)) + (soak ?? 0);
   return {
     since: shownTime(since),
-    total: done + remaining.length,
-    done,
+    total: done.size + remaining.length,
+    done: done.size,
     underWay,
     queued: remaining.length - underWay,
     remaining: remaining.length,

@@ -2,6 +2,7 @@ import { describe, expect } from 'vitest';
 import { failure, pathOf } from '../../sandbox/cluster/routes.js';
 import { DAY, HOUR, MINUTE } from '../../shared/basics/time.js';
 import { deployedConfigData } from '../../shared/install/deployed-config.js';
+import { historyStore } from '../../shared/state/history.js';
 import { removal, traces } from '../support/marks.js';
 import { addJobs, cordoned, reasonOf, rollTimes, web } from '../support/rolls.js';
 import { onNode } from '../support/services.js';
@@ -500,4 +501,47 @@ describe('the command wait', () => {
     await medic.sweepFor(1);
     expect(await needs(kubeCommand)).toEqual([1, 'personNeeded', 'DryRun']);
   });
+});
+
+describe('what a person reads during a roll', () => {
+  scenario('gives the pause of a group once', {}, async (stage) => {
+    const { medic, group, kubeCommand } = stage;
+    group.turnsReady = false;
+    await kubeCommand('roll web --yes');
+    await medic.sweepFor(35);
+    const { stdout } = await kubeCommand('status');
+    expect([stdout.match(/resume web/g).length, /web-2 .*ReplacementsFailing/.test(stdout)]).toEqual([1, true]);
+  });
+
+  scenario("gives a roll's reason once in the history", {}, async ({ medic, kubeCommand, terminated }) => {
+    await kubeCommand('roll web --yes --reason January');
+    await medic.sweepUntil('the first node goes', () => terminated().length > 0);
+    expect((await kubeCommand('history')).stdout.match(/January/g)).toHaveLength(1);
+  });
+
+  scenario('counts a node once if the history is newer than the list of nodes', {}, async (stage) => {
+    const { world, medic, kubeCommand, terminated } = stage;
+    await kubeCommand('roll web --yes');
+    await medic.sweepUntil('the first node goes', () => terminated().length > 0);
+    await historyStore(medic.runtime('admin').kube).update(({ entries: [entry] }) => ({
+      entries: [entry, { ...entry, id: 'later', instanceId: world.instanceOf('web-2').id }],
+    }));
+    const { json } = await kubeCommand('status -o json');
+    expect(json.groups[0].roll).toMatchObject({ total: 3, done: 2 });
+  });
+
+  scenario(
+    'has no warning against marking the new node of a paused group',
+    removal({ joinTimeout: '4m' }),
+    async (stage) => {
+      const { medic, group, kubeCommand } = stage;
+      group.turnsReady = false;
+      await kubeCommand('roll web --yes');
+      await medic.sweepUntil('the pause', async () => (await medic.ledger()).groups[group.id]?.failures?.retryAt);
+      expect(await kubeCommand('mark web-4 --mode drain')).toMatchObject({
+        code: 0,
+        stderr: expect.not.stringContaining('just replaced'),
+      });
+    },
+  );
 });
