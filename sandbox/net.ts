@@ -2,7 +2,6 @@ import { once } from 'node:events';
 import type { Server as HttpServer } from 'node:http';
 import { type AddressInfo, createServer, type Server } from 'node:net';
 import type { Readable } from 'node:stream';
-import { text } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
 import { generate } from 'selfsigned';
 
@@ -23,7 +22,15 @@ export function closeServer(server: Server & Pick<HttpServer, 'closeAllConnectio
   server.closeAllConnections();
 }
 
-export const readBody = (stream: Readable): Promise<string> => text(stream);
+/** Every call to a stand-in passes here, and `text` of node:stream/consumers takes several times as long. */
+export const readBody = (stream: Readable): Promise<string> =>
+  new Promise((resolve, reject) => {
+    const parts: Buffer[] = [];
+    stream
+      .on('data', (part) => parts.push(part))
+      .on('end', () => resolve(Buffer.concat(parts).toString()))
+      .on('error', reject);
+  });
 
 /** One self-signed certificate for every server on loopback. As a client certificate it is a cluster admin's. */
 export const certificate = await generate(

@@ -11,9 +11,13 @@ const KNOWN_KEYS =
 const hmac = (key: Buffer | string, text: string): Buffer => createHmac('sha256', key).update(text).digest();
 const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
 
-/** Checks a token as EKS does, without the SDK's signer. Gives the access key that signed it. */
-export function authenticate(token = ''): string | undefined {
-  if (token === ADMIN_TOKEN) return 'admin';
+interface Signed {
+  who?: string;
+  signedAt: number;
+}
+
+/** Checks a token as EKS does, without the SDK's signer. */
+function verify(token: string): Signed | undefined {
   if (!/^k8s-aws-v1\.[\w-]{1,4085}$/.test(token)) return undefined;
   const url = new URL(Buffer.from(token.slice('k8s-aws-v1.'.length), 'base64url').toString());
   const { 'X-Amz-Signature': signature, ...query } = Object.fromEntries(url.searchParams);
@@ -24,8 +28,7 @@ export function authenticate(token = ''): string | undefined {
     url.host === `sts.${REGION}.amazonaws.com` &&
     query.Action === 'GetCallerIdentity' &&
     Object.keys(query).every((key) => KNOWN_KEYS.test(key)) &&
-    Number(query['X-Amz-Expires']) <= 900 &&
-    Date.now() - signedAt < 900_000;
+    Number(query['X-Amz-Expires']) <= 900;
   const canonicalQuery = Object.keys(query)
     .sort()
     .map((key) => `${key}=${encodeURIComponent(query[key] ?? '')}`);
@@ -42,6 +45,17 @@ export function authenticate(token = ''): string | undefined {
   const text = ['AWS4-HMAC-SHA256', date, scope.join('/'), sha256(canonical.join('\n'))].join('\n');
   return isWellFormed &&
     hmac(scope.reduce<Buffer | string>(hmac, `AWS4${SECRET_KEY}`), text).toString('hex') === signature
-    ? who
+    ? { who, signedAt }
     : undefined;
+}
+
+/** A client sends one token with many calls, and only its age can change. */
+const verified = new Map<string, Signed | undefined>();
+
+/** Gives the access key that signed the token. */
+export function authenticate(token = ''): string | undefined {
+  if (token === ADMIN_TOKEN) return 'admin';
+  if (!verified.has(token)) verified.set(token, verify(token));
+  const signed = verified.get(token);
+  return signed && Date.now() - signed.signedAt < 900_000 ? signed.who : undefined;
 }

@@ -12,7 +12,8 @@ export const frontDoor = (wire: Wire, clock: Timeline): Server =>
     const token = request.headers.authorization?.replace('Bearer ', '');
     const who = authenticate(token);
     const closed = new AbortController();
-    response.on('close', () => closed.abort());
+    // Aborting is slow, and a call that has had its whole answer leaves nothing to stop.
+    response.on('close', () => response.writableEnded || closed.abort());
     try {
       const text = await readBody(request);
       const call: KubeRequest = {
