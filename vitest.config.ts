@@ -1,18 +1,29 @@
 import { defineConfig } from 'vitest/config';
 import { hasLayer } from './scripts/layers.mjs';
+import { fasterCode } from './test/faster-code.js';
 import { LayerReporter } from './test/layer-reporter.js';
 import { LongestFirst } from './test/longest-first.js';
 
+// A project takes none of these from the top level.
+const shared = {
+  setupFiles: ['sandbox/loopback.ts'],
+  testTimeout: 300_000,
+  hookTimeout: 120_000,
+  // The stand-ins make much short-lived garbage, and inlining costs the compiler more time than it saves the tests.
+  execArgv: ['--max-semi-space-size=64', '--no-turbo-inlining'],
+  // Bundles are ready for Node as they are.
+  server: { deps: { external: [/\/\.cache\/simulation\//] } },
+};
+
 const layer = (name: string, include: string[], options = {}) => ({
-  test: { name, include, setupFiles: ['sandbox/loopback.ts'], testTimeout: 300_000, hookTimeout: 120_000, ...options },
+  plugins: [fasterCode],
+  test: { name, include, ...shared, ...options },
 });
 
 export default defineConfig({
   test: {
     reporters: ['default', new LayerReporter()],
     maxWorkers: 2,
-    // The stand-ins make much short-lived garbage.
-    execArgv: ['--max-semi-space-size=64'],
     sequence: { sequencer: LongestFirst },
     projects: [
       // Its files share their workers, because the CDK takes seconds to load.

@@ -1,7 +1,8 @@
 // Bundles the simulation with the product, which makes it much faster, and takes guards out of the product.
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { build } from 'esbuild';
+import { withFastSpreads } from '../faster-code.js';
 import { GUARDS } from './guards.js';
 
 const PRODUCT = ['functions', 'shared'];
@@ -62,6 +63,7 @@ export async function bundleSimulation({ switchable = false } = {}) {
     platform: 'node',
     plugins: switchable ? [{ name: 'switch-guards', setup: switches }] : [],
   });
+  writeFileSync(outfile, withFastSpreads(readFileSync(outfile, 'utf8')));
   return outfile;
 }
 
