@@ -6,7 +6,7 @@ import { withFastSpreads } from '../faster-code.js';
 import { GUARDS } from './guards.js';
 
 const PRODUCT = ['functions', 'shared'];
-const MOST_SEEDS = 300;
+const SEEDS = Array.from({ length: 300 }, (_, index) => index + 1);
 
 function patternOfToken(token: string) {
   if (token === '_') return '(\\w+)';
@@ -69,7 +69,7 @@ export async function bundleSimulation({ switchable = false } = {}) {
 
 /** The first seed that fails as expected without the guard, and passes with it. `simulation` is the switchable bundle. */
 export async function firstFailureWithout(guard: string, simulation) {
-  const { edit, needs = [], breaks } = GUARDS[guard];
+  const { edit, needs = [], likelySeed = 1, breaks } = GUARDS[guard];
   const files = filesOf(guard);
   if (files.length !== 1) {
     const found = files.length === 0 ? 'is no longer in the product' : `is in ${files.join(' and ')}, so add "near"`;
@@ -81,7 +81,7 @@ export async function firstFailureWithout(guard: string, simulation) {
     Object.assign(globalThis, { removedGuard: undefined });
     return failures[0];
   };
-  for (let seed = 1; seed <= MOST_SEEDS; seed++) {
+  for (const seed of new Set([likelySeed, ...SEEDS])) {
     const failure = await play(seed, guard);
     if (breaks.test(failure?.violation ?? '') && !(await play(seed))) return failure;
   }

@@ -8,6 +8,8 @@ interface Guard {
   near?: string;
   /** The features with which histories show it soonest. */
   needs?: string[];
+  /** A seed to try before the others, where few show it. If it no longer does, the search only takes longer. */
+  likelySeed?: number;
   breaks: RegExp;
 }
 
@@ -54,6 +56,7 @@ export const GUARDS: Record<string, Guard> = {
   'the conditional write to a node': {
     edit: ['node.resourceVersion', 'undefined'],
     near: 'function editNode',
+    likelySeed: 53,
     breaks: /no mark|unmarked or waits|without force|nobody asked|mark was taken off/,
   },
   'the patience with an image pull': {
@@ -63,6 +66,7 @@ export const GUARDS: Record<string, Guard> = {
   'the record of a decrement': {
     edit: ['after.askTermination(plan._, shrink, runtime.clock.now())', 'plan.$1'],
     needs: ['shrink', 'staleDescribes', 'manyMarks'],
+    likelySeed: 139,
     breaks: /capacity dropped 2 times/,
   },
   'the balance of zones': {
@@ -98,6 +102,7 @@ export const GUARDS: Record<string, Guard> = {
   "a namespace's cap": {
     edit: ['pool.claims?.maxPerNamespace', 'undefined'],
     needs: ['claims'],
+    likelySeed: 75,
     breaks: /passed a cap/,
   },
   'the doubt about a pod that cannot run': {

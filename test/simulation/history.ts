@@ -83,13 +83,16 @@ export async function playHistory(seed, features?, isQuiet = false) {
   return { violation, story, calls: world.wire.calls, tally };
 }
 
-/** Plays every one of the seeds, whatever fails. */
+/** Plays every one of the seeds, whatever fails. It takes no stack traces, which are slow: replaying a seed gives them. */
 export async function playHistories(from, count, features?, isQuiet = false) {
   const total = blankTally();
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
   for (let seed = from; seed < from + count; seed++) {
     const crashed = (error) => ({ tally: { histories: 1, failures: [{ seed, violation: `crashed: ${error}` }] } });
     addTo(total, (await playHistory(seed, features, isQuiet).catch(crashed)).tally);
     await yieldToIo();
   }
+  Error.stackTraceLimit = stackTraceLimit;
   return total;
 }

@@ -44,11 +44,9 @@ const known = FEATURES.map(([name]) => name);
 for (const name of features ?? [])
   if (!known.includes(name)) refuse(`There is no feature "${name}". These exist: ${known.join(', ')}`);
 
-/** The workers take no stack traces, which are slow. Replaying a seed gives them. */
 async function simulate(from, histories, workers) {
   console.log(`Playing seeds ${from} to ${from + histories - 1}.`);
   const source = `const { parentPort } = require('node:worker_threads');
-    Error.stackTraceLimit = 0;
     const simulation = import(${JSON.stringify(pathToFileURL(await bundleSimulation()).href)});
     parentPort.on('message', async (batch) => parentPort.postMessage(await (await simulation).playHistories(...batch)));`;
   const total = blankTally();
