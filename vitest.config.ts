@@ -3,14 +3,14 @@ import { hasLayer } from './scripts/layers.mjs';
 import { fasterCode } from './test/faster-code.js';
 import { LayerReporter } from './test/layer-reporter.js';
 import { LongestFirst } from './test/longest-first.js';
+import { WORKER_FLAGS } from './test/node-flags.js';
 
 // A project takes none of these from the top level.
 const shared = {
   setupFiles: ['sandbox/loopback.ts'],
   testTimeout: 300_000,
   hookTimeout: 120_000,
-  // The stand-ins make much short-lived garbage, and inlining costs the compiler more time than it saves the tests.
-  execArgv: ['--max-semi-space-size=64', '--no-turbo-inlining'],
+  execArgv: WORKER_FLAGS,
   // Bundles are ready for Node as they are.
   server: { deps: { external: [/\/\.cache\/simulation\//] } },
 };

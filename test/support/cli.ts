@@ -6,9 +6,16 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { onTestFinished } from 'vitest';
 import { readBody } from '../../sandbox/net.js';
+import { NO_WASM_OPTIMIZER } from '../node-flags.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const CLI = join(ROOT, 'dist/cli.mjs');
+
+/** Servers on loopback need no public certificates, and reading them would take a quarter of a short command's time. */
+export const NO_PUBLIC_CERTIFICATES = { NODE_EXTRA_CA_CERTS: undefined, SSL_CERT_FILE: '/dev/null' };
+
+/** Node's arguments for the built command line. With OpenSSL's certificates, Node does not read those built into it. */
+export const CLI_ARGS = ['--use-openssl-ca', CLI];
 
 /** A folder with these files, for the length of one test. Anything but text and bytes is written as JSON. */
 export function folderWith(files = {}) {
@@ -43,8 +50,13 @@ export async function outputOf(program, args, options?) {
 /** The built command line, in a folder that holds only `files`. */
 export async function cli(command, { files, ...options }: any = {}) {
   const args = typeof command === 'string' ? command.split(' ') : command;
-  // Reading the machine's own certificates would take a fifth of a short command's time.
-  const env = { NODE_EXTRA_CA_CERTS: undefined, ...options.env };
-  const result = await run(process.execPath, [CLI, ...args], { cwd: folderWith(files), ...options, env });
+  const env = { ...NO_PUBLIC_CERTIFICATES, ...options.env };
+  // Any of V8's flags makes Node start more slowly, so only the command that gains from them gets them.
+  const flags = args.includes('template') ? NO_WASM_OPTIMIZER : [];
+  const result = await run(process.execPath, [...flags, ...CLI_ARGS, ...args], {
+    cwd: folderWith(files),
+    ...options,
+    env,
+  });
   return { ...result, json: args.includes('json') && result.stdout ? JSON.parse(result.stdout) : undefined };
 }

@@ -4,7 +4,7 @@ import { expect } from 'vitest';
 import { kubeconfigFor } from '../../../sandbox/cluster/control-plane.js';
 import { findProgram } from '../../../scripts/layers.mjs';
 import { shellCommand } from '../../../shared/names/commands.js';
-import { CLI, folderWith, run } from '../../support/cli.js';
+import { CLI_ARGS, folderWith, NO_PUBLIC_CERTIFICATES, run } from '../../support/cli.js';
 
 const commandsIn = (output: string): string[] =>
   output.split('\n').filter((line) => /^\s*(node-medic|kubectl) /.test(line));
@@ -26,7 +26,7 @@ export async function watchJobs({ world, disrupted }, exceptOn?) {
 /** A shell with AWS access and no configuration file, as someone who was just paged has it. */
 export function terminalFor({ world, awsUrl, plane }, files = {}) {
   const cwd = folderWith({
-    'node-medic': `#!/bin/sh\nexec ${shellCommand(process.execPath, CLI)} "$@"\n`,
+    'node-medic': `#!/bin/sh\nexec ${shellCommand(process.execPath, ...CLI_ARGS)} "$@"\n`,
     kubectl: '#!/bin/sh\nexit 1\n',
     // Only kubectl uses this, so a node-medic command that does not name its cluster finds none.
     ...(plane && {
@@ -36,7 +36,7 @@ export function terminalFor({ world, awsUrl, plane }, files = {}) {
     ...files,
   });
   for (const program of ['node-medic', 'kubectl']) chmodSync(join(cwd, program), 0o755);
-  const env = { AWS_ENDPOINT_URL: awsUrl, PATH: [cwd, process.env.PATH].join(delimiter) };
+  const env = { ...NO_PUBLIC_CERTIFICATES, AWS_ENDPOINT_URL: awsUrl, PATH: [cwd, process.env.PATH].join(delimiter) };
 
   /** Gives all that the line prints. */
   async function paste(line: string): Promise<string> {
