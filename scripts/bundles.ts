@@ -34,6 +34,8 @@ export const cliBundle: BuildOptions = {
   entryPoints: { cli: 'cli/main.ts' },
   outdir: 'dist',
   chunkNames: 'cli/[name]-[hash]',
+  // node-fetch uses it only where Node has no URL, and its tables would be loaded with every kubeconfig.
+  alias: { 'whatwg-url': 'node:url' },
   external: PEERS,
 };
 
