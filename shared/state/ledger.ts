@@ -161,7 +161,7 @@ const withoutFailures = (entry: GroupEntry): GroupEntry => ({
   ...entry,
   failures: undefined,
   unreplaced: undefined,
-  slots: entry.slots.map((slot) => (slot.failed ? { ...slot, failed: undefined, waitingSince: undefined } : slot)),
+  slots: entry.slots.map((slot) => (entry.failures && slot.failed ? { ...slot, waitingSince: undefined } : slot)),
 });
 
 /** The ledger with the pauses and failures of one group forgotten, or with no group, all of them. */
