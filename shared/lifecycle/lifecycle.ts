@@ -131,9 +131,8 @@ export const after = {
     standbyAskedAt: record.standbyAskedAt ?? now,
     drainingSince: undefined,
   })),
-  /** An unmarked node comes here when a stale Describe still shows the Standby that it has left. */
   releaseInStandby: transition(
-    ['unmarked', 'marked', 'awaitingReplacement', 'emptying', 'emptied', 'rebooting', 'quarantined'],
+    ['marked', 'awaitingReplacement', 'emptying', 'emptied', 'rebooting', 'quarantined'],
     'releasing',
     ({ group, standbyAskedAt }) => ({ group, standbyAskedAt }),
   ),
