@@ -39,5 +39,9 @@ function explains(edges, write) {
   return reached.has(to);
 }
 
+/** No transition: `lifeOf` mends a record that has lost its Standby from the ledger, and the next write stores that. */
+const MENDED = 'unmarked --> releasing';
+
 /** Those of the writes, each as `from --> to`, that the transitions do not explain. */
-export const unexplained = (writes: string[], edges = EDGES) => writes.filter((write) => !explains(edges, write));
+export const unexplained = (writes: string[], edges = EDGES) =>
+  writes.filter((write) => write !== MENDED && !explains(edges, write));
