@@ -82,7 +82,7 @@ const groupEntry = z.object({
   missingNodes: z.optional(z.array(missingNode)),
   /** Ready nodes that the group lacks for other causes than its slots. No slot waits for them. */
   shortfall: z.number(),
-  /** How many of those we removed, and gave up waiting for. */
+  /** How many of those are our doing: we gave up waiting for a replacement, or shrank a group that lacked nodes. */
   unreplaced: z.optional(z.number()),
   /** When removals started in the last hour, if `maxPerHour` is set. */
   starts: z.array(z.number()),

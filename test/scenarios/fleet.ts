@@ -337,6 +337,22 @@ describe('fleet safety', () => {
   );
 
   scenario(
+    'shrinking does not take the last Ready nodes of a group whose new nodes do not join',
+    removal({ shrink: true, maxInFlight: 1 }, { groups: [{ name: 'web', size: 4 }] }),
+    async ({ world, medic, group, terminated }) => {
+      group.joins = false;
+      group.desired = 8;
+      await world.advance(5 * MINUTE);
+      for (const name of names('web', 4)) await world.taint(name);
+      await medic.sweepFor(60);
+      expect(terminated()).toEqual(['web-1', 'web-2']);
+      expect(await world.statusOf('web-3')).toMatch(/^ReplacementsFailing: .*still lacks 2 nodes/);
+      await medic.resume('web');
+      await medic.sweepUntil('the rest go', () => terminated().length === 4, 40);
+    },
+  );
+
+  scenario(
     'retries do not empty a group that cannot launch',
     { groups: [{ name: 'web', size: 6 }] },
     async ({ world, medic, group, terminated }) => {

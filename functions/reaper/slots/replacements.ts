@@ -94,7 +94,7 @@ function afterJoinTimeout(groupState: GroupState, slot: Slot, now: number): Grou
   const keepsWaiting = failure ? !isPaused : awaitsRoom(groupState, slot);
   if (!keepsWaiting && hasLeft(groupState, slot)) {
     const freed = { ...entry, failures, slots: entry.slots.filter((each) => each !== slot) };
-    return failure ? withUnreplaced(freed) : { ...freed, shortfall: shortfall + 1 };
+    return failure || slot.shrinks ? withUnreplaced(freed) : { ...freed, shortfall: shortfall + 1 };
   }
 
   // A node in Standby still runs its pods, so it goes on waiting for its replacement, but not for old nodes to recover.
@@ -109,9 +109,12 @@ function expireSlots(groupState: GroupState, now: number): GroupEntry {
   const isFree = (slot: Slot): boolean =>
     hasLeft(groupState, slot) && !slot.workloads && now >= (freesAt(slot, policy) ?? Number.POSITIVE_INFINITY);
   const slots = entry.slots.filter((slot) => !isFree(slot));
+  // A group that lacks nodes could have shrunk by one of those. It lost a Ready node instead, so that lack is now our doing.
+  const shrunkBy = entry.slots.filter((slot) => slot.shrinks && isFree(slot)).length;
+  const freed = { ...entry, slots, unreplaced: (entry.unreplaced ?? 0) + shrunkBy };
   return slots
     .filter(({ waitingSince }) => waitingSince !== undefined && now - waitingSince >= policy.joinTimeout)
-    .reduce((current, slot) => afterJoinTimeout({ ...groupState, entry: current }, slot, now), { ...entry, slots });
+    .reduce<GroupEntry>((current, slot) => afterJoinTimeout({ ...groupState, entry: current }, slot, now), freed);
 }
 
 /** Brings a group's entry up to date with what has happened to its nodes. */
