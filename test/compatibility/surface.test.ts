@@ -12,7 +12,7 @@ import { NODE_REASONS } from '../../functions/reaper/model/reasons.js';
 import packageJson from '../../package.json' with { type: 'json' };
 import { configFor } from '../../sandbox/clockwork.js';
 import { scenario } from '../scenarios/scenario.js';
-import { cli } from '../support/cli.js';
+import { helpOf } from '../support/cli.js';
 import { aStack, synth } from '../support/stack.js';
 import first from './released/0.1/surface.json' with { type: 'json' };
 import second from './released/0.2/surface.json' with { type: 'json' };
@@ -83,8 +83,7 @@ describe.each(Object.entries({ '0.1': first, '0.2': second }))('what release %s 
   });
 
   it.each(Object.entries(released.flags))('keeps the flags of %s', async (name, flags) => {
-    const { stdout } = await cli(`${name} --help`);
-    expect(missing(flags, stdout.match(/(?<=^ {2})(-\w, )?--[\w-]+/gm))).toEqual([]);
+    expect(missing(flags, (await helpOf(name)).match(/(?<=^ {2})(-\w, )?--[\w-]+/gm))).toEqual([]);
   });
 
   const config = {

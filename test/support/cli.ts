@@ -60,3 +60,12 @@ export async function cli(command, { files, ...options }: any = {}) {
   });
   return { ...result, json: args.includes('json') && result.stdout ? JSON.parse(result.stdout) : undefined };
 }
+
+const helps = new Map();
+
+/** Several tests read the help of every command, and each reading starts a process. */
+export function helpOf(name): Promise<string> {
+  if (!helps.has(name))
+    helps.set(name, outputOf(process.execPath, [...CLI_ARGS, name, '--help'], { env: NO_PUBLIC_CERTIFICATES }));
+  return helps.get(name);
+}

@@ -2,15 +2,14 @@ import { describe, expect, it } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import packageJson from '../../package.json' with { type: 'json' };
 import { aNode } from '../../sandbox/cluster/objects.js';
-import { cli, outputOf } from '../support/cli.js';
+import { cli, helpOf, outputOf } from '../support/cli.js';
 import { EVERYTHING } from '../support/stack.js';
 
 describe('the command line', () => {
   it('has an example in the help of every command', async () => {
     const names = [...(await cli('--help')).stdout.matchAll(/^ {2}(?!help|node-medic)(\w+)/gm)];
     expect(names.length).toBeGreaterThanOrEqual(14);
-    for (const [, name] of names)
-      expect((await cli(`${name} --help`)).stdout).toMatch(new RegExp(`Example:\\n.*node-medic ${name}`));
+    for (const [, name] of names) expect(await helpOf(name)).toMatch(new RegExp(`Example:\\n.*node-medic ${name}`));
   });
 
   it('runs from a checkout, as the README says', async () => {

@@ -12,7 +12,7 @@ import { listClaims } from '../../shared/claims/claim.js';
 import { claimRefusal } from '../../shared/claims/refusals.js';
 import { accessOf, CLUSTER_FUNCTIONS, installerActions } from '../../shared/install/access.js';
 import { NO_WASM_OPTIMIZER } from '../node-flags.js';
-import { cli, folderWith, outputOf } from '../support/cli.js';
+import { cli, folderWith, helpOf, outputOf } from '../support/cli.js';
 import { EVERYTHING, synth } from '../support/stack.js';
 
 const read = (file) => readFileSync(file, 'utf8');
@@ -78,9 +78,9 @@ describe('the examples', () => {
     const lines = examples('sh').flatMap(([, text]) => [...text.matchAll(/(?:^|\| )node-medic (\w+)([^#|\n]*)/gm)]);
     expect(lines.length).toBeGreaterThan(10);
     for (const [name, uses] of groupBy(lines, ([, name]) => name)) {
-      const { stdout } = await cli(`${name} --help`);
-      expect(stdout).toContain(`Usage: node-medic ${name}`);
-      for (const flag of uses.flatMap(([, , rest]) => rest.match(/--[\w-]+/g) ?? [])) expect(stdout).toContain(flag);
+      const help = await helpOf(name);
+      expect(help).toContain(`Usage: node-medic ${name}`);
+      for (const flag of uses.flatMap(([, , rest]) => rest.match(/--[\w-]+/g) ?? [])) expect(help).toContain(flag);
     }
   });
 });
