@@ -1,6 +1,7 @@
 import { describe, expect } from 'vitest';
 import { pathOf } from '../../sandbox/cluster/routes.js';
-import { MINUTE } from '../../shared/basics/time.js';
+import { first } from '../../sandbox/wire.js';
+import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { mark } from '../support/marks.js';
 import { addGuardedPod } from '../support/pods.js';
 import { scenario } from './scenario.js';
@@ -40,6 +41,26 @@ describe('Standby', () => {
     await medic.sweepFor(5);
     expect([endedByOthers(), await world.statusOf('web-1')]).toEqual([[], expect.stringMatching(/^ZoneBalance/)]);
   });
+
+  scenario(
+    'is not left after a write that stalled while a replacement filled its zone',
+    { ...web({ zones: ['a', 'b'] }, { removal: { quietPeriod: 0, maxInFlight: 2 } }), timed: true },
+    async ({ world, medic, terminated, endedByOthers }) => {
+      world.instanceOf('web-3').zone = 'b';
+      await addGuardedPod(world, 'db', 'web-1');
+      await world.taint('web-1', SURGE);
+      await medic.sweepFor(3);
+      await world.untaint('web-1');
+      const stall = async () => {
+        await world.taint('web-2');
+        await world.clock.sleep(9 * SECOND);
+      };
+      world.wire.intercept(({ action, name }) => action === 'patch nodes' && name === 'web-1', first(stall));
+      await medic.sweepFor(10);
+      expect([terminated(), endedByOthers()]).toEqual([['web-2'], []]);
+      expect(await world.statusOf('web-1')).toMatch(/^ZoneBalance/);
+    },
+  );
 
   const flapping = { health: { conditions: [{ type: 'Sick', status: 'True', for: 0, mode: 'surge' }] } };
   scenario(

@@ -152,7 +152,10 @@ async function enterStandby(context: StepContext, usesSurplus: boolean): Promise
 
 /** Leaving Standby and completing a hook are allowed during a pause, so both steps check the lease alone. */
 async function exitStandby({ runtime, leaseCheck, plan, state, writer }: StepContext): Promise<StepResult> {
+  const startedAt = runtime.clock.now();
   await writer.write(plan.next);
+  // Later passes go on beside a write that stalls, and their calls can change which zone may grow.
+  if (runtime.clock.now() - startedAt > STALE_LOOK) throw new NodeChangedError('the group may have changed');
   await leaseCheck.assertMayAct(undefined);
   const call = runtime.autoScaling.exitStandby(state.group, state.machine.id);
   // The group has changed since it was read, and the next plan says how.
