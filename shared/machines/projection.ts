@@ -73,13 +73,22 @@ export function project(group: Group, unconfirmed: readonly UnconfirmedCall[]): 
 /** Every node in a queue asks about the same members. */
 const zoneSizes = new WeakMap<Machine[], Map<string | undefined, Machine[]>>();
 
-/** A machine may leave only a largest zone, and join only a smallest one. */
-function unbalancesZones({ group, members }: ProjectedGroup, { zone }: Machine, growth: number): boolean {
-  if (!group.rebalancesZones || zone === undefined) return false;
+function sizeOfZone({ members }: ProjectedGroup, zone: string): number {
   const byZone = zoneSizes.get(members) ?? groupBy(members, (machine) => machine.zone);
   zoneSizes.set(members, byZone);
-  const sizeOf = (name: string): number => byZone.get(name)?.length ?? 0;
-  return group.zones.some((other) => (sizeOf(zone) - sizeOf(other)) * growth > 0);
+  return byZone.get(zone)?.length ?? 0;
+}
+
+/**
+ * A machine may leave only a largest zone, and join only a smallest one. Its own zone is taken from `projected`, and
+ * the other zones from `elsewhere`.
+ */
+export function unbalancesZones(projected: ProjectedGroup, change: SizeChange, elsewhere = projected): boolean {
+  const zone = change.kind === 'setDesired' ? undefined : change.machine.zone;
+  const { rebalancesZones, zones } = projected.group;
+  if (!rebalancesZones || zone === undefined) return false;
+  const [own, growth] = [sizeOfZone(projected, zone), growthOf(projected, change)];
+  return zones.some((other) => other !== zone && (own - sizeOfZone(elsewhere, other)) * growth > 0);
 }
 
 function refusalToSet(projected: ProjectedGroup, to: number, launchesFail = false): SizeRefusal | undefined {
@@ -102,5 +111,5 @@ export function sizeRefusal(projected: ProjectedGroup, change: SizeChange): Size
   if (growth > 0 && desired >= group.max) return 'maximum';
   if (growth < 0 && desired <= group.min) return 'minimum';
   if (inDoubt || dueLaunches !== 0) return 'unsettled';
-  return unbalancesZones(projected, change.machine, growth) ? 'zones' : undefined;
+  return unbalancesZones(projected, change) ? 'zones' : undefined;
 }

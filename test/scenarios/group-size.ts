@@ -1,4 +1,5 @@
 import { describe, expect } from 'vitest';
+import { AwsError } from '../../sandbox/aws/error.js';
 import { ZONES } from '../../sandbox/loopback.js';
 import { first, loseReply, loseRequest } from '../../sandbox/wire.js';
 import { MINUTE } from '../../shared/basics/time.js';
@@ -59,6 +60,47 @@ describe('zones', () => {
       for (const name of ['web-2', 'web-4']) await world.taint(name);
       await medic.sweepFor(6);
       expect([terminated().length, group.desired, endedByOthers()]).toEqual([2, 3, []]);
+    },
+  );
+
+  scenario(
+    'a shrink that keeps the zones even only after another waits until that one has happened',
+    web({ size: 3, zones: ['a', 'b'] }, { removal: { shrink: true, maxInFlight: 2 } }),
+    async ({ world, medic, group, terminated, endedByOthers }) => {
+      await world.addPod({ name: 'job', node: 'web-3' });
+      const { id } = world.instanceOf('web-1');
+      world.wire.intercept(
+        ({ action, input }) => action === TERMINATE && input.InstanceId === id,
+        () => {
+          throw new AwsError('AccessDenied', 'not now');
+        },
+      );
+      for (const name of ['web-1', 'web-2']) await world.taint(name);
+      await expect(medic.reap()).rejects.toThrow('not now');
+      expect([terminated(), await world.statusOf('web-2')]).toEqual([
+        [],
+        expect.stringMatching(/another zone comes first/),
+      ]);
+      await world.advance(MINUTE);
+      await medic.sweepFor(5);
+      expect([terminated(), group.desired, endedByOthers()]).toEqual([['web-1', 'web-2'], 1, []]);
+    },
+  );
+
+  scenario(
+    'an idle pool of three zones is gone within two sweeps of its first node',
+    web(
+      { size: 30, zones: ['a', 'b', 'c'] },
+      {
+        removal: { maxInFlight: 30 },
+        pools: [{ name: 'web', match: { name: 'web' }, onDemand: { max: 30, idleTimeout: '1m' } }],
+      },
+    ),
+    async (stage) => {
+      const { medic, terminated, endedByOthers } = stage;
+      await medic.sweepUntil('the first goes', () => terminated().length > 0);
+      await medic.sweepFor(1);
+      expect([terminated().length, endedByOthers()]).toEqual([30, []]);
     },
   );
 

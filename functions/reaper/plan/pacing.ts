@@ -15,6 +15,7 @@ import type { Candidate, NodePlan } from '../model/node-plan.js';
 import { removesPods, stopped } from '../model/node-plan.js';
 import type { OwnNode } from '../model/node-state.js';
 import { hasLastingCallFailure } from '../model/outcome.js';
+import { withSentence } from '../model/reasons.js';
 import { awaitWorkloads } from '../pods/services.js';
 import { releaseIdle } from '../remedies/release.js';
 import { awaitingRoomFor } from '../slots/evicted-pods.js';
@@ -54,9 +55,14 @@ export class Pacer {
     this.overtaking.note(plan);
     const [{ group }, change] = [plan.state, sizeChangeOf(plan)];
     if (!group || !change) return plan;
-    if (change.kind === 'exitStandby') this.surplus.change(group, 1);
-    this.context.sizes.note(group, change);
-    return plan;
+    const { sizes } = this.context;
+    // The calls of one plan go out side by side, and any of them can fail.
+    const comesLater = sizes.restsOnOtherCalls(group, change);
+    if (change.kind === 'exitStandby' && !comesLater) this.surplus.change(group, 1);
+    sizes.note(group, change);
+    if (!comesLater) return plan;
+    const decision = withSentence(plan.decision, 'A node in another zone comes first, so that the zones stay even.');
+    return { ...plan, decision, step: undefined };
   }
 
   planAll(candidates: readonly Candidate[]): NodePlan[] {
