@@ -70,7 +70,7 @@ export const GUARDS: Record<string, Guard> = {
     breaks: /capacity dropped 2 times/,
   },
   'the balance of zones': {
-    edit: ['unbalancesZones(_, change.machine, _)', 'false'],
+    edit: ['unbalancesZones(projected, change)', 'false'],
     needs: ['shrink', 'severalZones'],
     breaks: /AWS ended/,
   },
