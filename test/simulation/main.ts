@@ -8,7 +8,6 @@ import { Worker } from 'node:worker_threads';
 import { bundleSimulation, firstFailureWithout } from './bundle.js';
 import { FEATURES } from './features/index.js';
 import { GUARDS } from './guards.js';
-import { playHistory } from './history.js';
 import { addTo, blankTally, describeTally } from './tally.js';
 import { digestOf } from './trace.js';
 
@@ -72,7 +71,9 @@ async function simulate(from, histories, workers) {
 }
 
 if (flags.seed) {
-  const { violation, story, tally } = await playHistory(numberOf('seed', 1), features, flags.finding);
+  // From the bundle, as in a run: the same seed played from the sources does not always give the same history.
+  const simulation = await import(await bundleSimulation());
+  const { violation, story, tally } = await simulation.playHistory(numberOf('seed', 1), features, flags.finding);
   const verdicts = `Excuses: ${JSON.stringify(tally.excuses)}. Harm: ${JSON.stringify(tally.harm)}.`;
   console.log([...story(), verdicts, violation ?? 'No guarantee was broken.'].join('\n'));
   process.exitCode = violation ? 1 : 0;
