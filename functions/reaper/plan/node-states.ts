@@ -67,8 +67,9 @@ export function nodeStatesOf({ nodes, groups, ledger, controls, history, now }: 
     const reports = standingReports(reportStatuses);
     if (life.awaitsDrain) reports.push(hookReport(now));
     return {
-      ...life,
       node,
+      // Not first: Node 20 is several times slower at building an object that begins with a spread, and every node gets one.
+      ...life,
       impact: impactOf(life, node, now),
       standbyNote: standby,
       log,
