@@ -56,10 +56,17 @@ async function readBody(response: http.IncomingMessage): Promise<unknown> {
 export function httpTransport(endpoint: Endpoint): Transport {
   const { server, tls, token } = endpoint;
   const protocol = server.startsWith('http:') ? http : https;
-  const agent = endpoint.agent ?? new protocol.Agent({ keepAlive: true });
+  const callAgent = endpoint.agent ?? new protocol.Agent({ keepAlive: true });
+  // Stopping a watch closes its connection, so a watch must not take one that the next call could use.
+  const watchAgent = endpoint.agent ?? new protocol.Agent();
   const base = server.replace(/\/+$/, '');
 
-  async function open(request: KubeRequest, encoding: string, signal: AbortSignal): Promise<http.IncomingMessage> {
+  async function open(
+    request: KubeRequest,
+    agent: http.Agent,
+    encoding: string,
+    signal: AbortSignal,
+  ): Promise<http.IncomingMessage> {
     const bearer = await token?.();
     const payload = request.body === undefined ? undefined : JSON.stringify(request.body);
     const headers = {
@@ -85,7 +92,7 @@ export function httpTransport(endpoint: Endpoint): Transport {
     async send(request) {
       const timeout = AbortSignal.timeout(REQUEST_TIMEOUT);
       try {
-        const response = await open(request, 'gzip', timeout);
+        const response = await open(request, callAgent, 'gzip', timeout);
         const retryAfterSeconds = Number(response.headers['retry-after']) || undefined;
         const date = timeOf(response.headers.date);
         return { status: response.statusCode ?? 0, body: await readBody(response), retryAfterSeconds, date };
@@ -94,7 +101,7 @@ export function httpTransport(endpoint: Endpoint): Transport {
       }
     },
     async *stream(path, stop) {
-      const response = await open({ method: 'GET', path }, 'identity', stop);
+      const response = await open({ method: 'GET', path }, watchAgent, 'identity', stop);
       if (response.statusCode !== 200) {
         response.resume();
         throw new Error(`the watch was answered with ${response.statusCode}`);
