@@ -1,6 +1,7 @@
 import { describe, expect } from 'vitest';
 import { AwsError } from '../../sandbox/aws/error.js';
 import { HOUR, MINUTE, SECOND } from '../../shared/basics/time.js';
+import { TERMINATE } from '../support/faults.js';
 import { gatesAsked, labelOf, questionsOf, setLabel } from '../support/gates.js';
 import { mark, removal, traces } from '../support/marks.js';
 import { rebooting, reboots, sick } from '../support/reboots.js';
@@ -356,6 +357,20 @@ describe('a gate after a reboot', () => {
     expect(stage.terminated()).toEqual(['web-1']);
     expect(await stage.world.statusOf('web-1')).toContain('gate dcgm has failed');
   });
+
+  scenario(
+    'that fails and then opens, before the node is replaced, brings no second reboot',
+    rebooting({ gates: [dcgm], onTimeout: 'escalate' }),
+    async (stage) => {
+      const { world, medic, terminated } = stage;
+      await byPerson(stage);
+      world.wire.intercept(TERMINATE, () => Promise.reject(new AwsError('AccessDenied', 'not now', 403)));
+      await expect(answer(stage, 'dcgm', 'failed')).rejects.toThrow('not now');
+      await answer(stage, 'dcgm', 'open');
+      await medic.sweepFor(2);
+      expect([reboots(world), terminated(), await traces(world, 'web-1')]).toEqual([1, [], []]);
+    },
+  );
 
   scenario("that fails holds a person's node, and raises the alarm", setting, async (stage) => {
     const { world, medic, terminated } = stage;
