@@ -1,4 +1,5 @@
 import type { UnconfirmedCall } from '../machines/projection.js';
+import { LONGEST_WRITE } from '../state/lock.js';
 import type { Life } from './life.js';
 import { isRecent } from './lifecycle.js';
 import type { StoredRecord } from './record.js';
@@ -17,7 +18,8 @@ export function unconfirmedCalls({ stored, machine }: Life, now: number): Unconf
   // The record does not say whether the call to enter Standby was answered.
   if (isRecent(standbyAskedAt, now)) calls.push({ kind: 'enterStandby', machine, decrement: false, inDoubt: true });
   const inDoubt = terminatedAt === undefined || decrementInDoubt;
+  const isUnderWay = terminatedAt === undefined && now - (terminateAskedAt ?? 0) < LONGEST_WRITE;
   if (isRecent(terminatedAt ?? terminateAskedAt, now))
-    calls.push({ kind: 'terminate', machine, decrement: decrementTried, inDoubt });
+    calls.push({ kind: 'terminate', machine, decrement: decrementTried, inDoubt, isUnderWay });
   return calls;
 }

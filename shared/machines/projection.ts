@@ -10,8 +10,13 @@ export type SizeChange =
   /** `launchesFail`: the caller has seen that the group's launches fail. */
   | { kind: 'setDesired'; to: number; launchesFail?: boolean };
 
-/** A call of ours that the Describe may not show. `inDoubt`: the call had no answer, so it may have done nothing. */
-export type UnconfirmedCall = SizeChange & { inDoubt?: boolean };
+/** A call of ours that the Describe may not show. */
+export type UnconfirmedCall = SizeChange & {
+  /** The call had no answer, so it may have done nothing. */
+  inDoubt?: boolean;
+  /** The call may yet reach AWS, even after one that is sent now. */
+  isUnderWay?: boolean;
+};
 
 export interface ProjectedGroup {
   group: Group;
@@ -23,6 +28,8 @@ export interface ProjectedGroup {
   /** Machines that AWS has yet to launch. Negative if it has yet to end some. */
   dueLaunches: number;
   inDoubt: boolean;
+  /** A call that lowers the desired size may yet reach AWS. */
+  isShrinking?: boolean;
 }
 
 /** `unsettled`: the group's members differ from its desired size, or a call of ours is in doubt. */
@@ -45,7 +52,12 @@ export function withCall(projected: ProjectedGroup, call: UnconfirmedCall): Proj
   const growth = growthOf(projected, call);
   // A size that we set is always in doubt: nobody knows which of the other calls came before it.
   if (call.inDoubt || call.kind === 'setDesired')
-    return { ...projected, largestDesired: projected.largestDesired + Math.max(0, growth), inDoubt: true };
+    return {
+      ...projected,
+      largestDesired: projected.largestDesired + Math.max(0, growth),
+      inDoubt: true,
+      isShrinking: projected.isShrinking || (call.isUnderWay && growth < 0),
+    };
   const members =
     call.kind === 'exitStandby'
       ? [...projected.members, call.machine]
@@ -92,9 +104,11 @@ export function unbalancesZones(projected: ProjectedGroup, change: SizeChange, e
 }
 
 function refusalToSet(projected: ProjectedGroup, to: number, launchesFail = false): SizeRefusal | undefined {
-  const { group, largestDesired, inDoubt } = projected;
+  const { group, largestDesired, inDoubt, isShrinking } = projected;
   if (to < group.min) return 'minimum';
   if (to > group.max) return 'maximum';
+  // AWS would choose the new machines' zones first, and the machine that then leaves may no longer be in a largest one.
+  if (isShrinking && group.rebalancesZones && group.zones.length > 1) return 'unsettled';
   // Lowering the size lets AWS choose which machines to end, so it is safe only in a group that has none and gets none.
   const staysEmpty = launchesFail && group.machines.size === 0 && !inDoubt;
   return to < largestDesired && !staysEmpty ? 'unsettled' : undefined;

@@ -3,6 +3,7 @@ import { describe, expect } from 'vitest';
 import { AwsError } from '../../sandbox/aws/error.js';
 import { loseReply } from '../../sandbox/wire.js';
 import { MINUTE } from '../../shared/basics/time.js';
+import { TERMINATE } from '../support/faults.js';
 import { addGpuPod, nodesOf, onDemand, RESIZE, runUntilPlaced, setting, standing } from '../support/pools.js';
 import { scenario } from './scenario.js';
 
@@ -27,6 +28,25 @@ describe("a pool's size", () => {
       await medic.sweepUntil('all three are in Standby', () => inStandby() === 3, 5);
       await runUntilPlaced(stage, ...(await addPods(world, 'd', 'e', 'f', 'g')));
       expect(sizesAsked(world)).toEqual([4]);
+    },
+  );
+
+  scenario(
+    'is not raised while a call that shrinks it is under way, which could leave its zones uneven',
+    { ...setting(onDemand({ idleTimeout: '1m' }), { size: 2, zones: ['us-east-1a', 'us-east-1b'] }), timed: true },
+    async (stage) => {
+      const { world, medic } = stage;
+      await runningPods(stage, 'a');
+      let askedMeanwhile;
+      world.wire.intercept(TERMINATE, async (_call, perform) => {
+        await addPods(world, 'b', 'c');
+        await medic.tendPools();
+        askedMeanwhile = sizesAsked(world);
+        return perform();
+      });
+      await medic.sweepUntil('the idle node has gone', () => askedMeanwhile, 10);
+      await runUntilPlaced(stage, 'b', 'c');
+      expect([askedMeanwhile, sizesAsked(world)]).toEqual([[], [3]]);
     },
   );
 
