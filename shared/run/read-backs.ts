@@ -7,15 +7,20 @@ export type ReadBacks = Map<string, number>;
 
 const keyOf = (uid: string, sentAt: number): string => `${uid}/${sentAt}`;
 
-/** Call this after each read or reply that shows a node, with the times of sending that its record bears. */
+/**
+ * Call this after each read or reply that shows a node, with the times of sending that its record bears. Gives whether
+ * one of those writes is new to this run.
+ */
 export function noteReadBack(
   readBacks: ReadBacks,
   uid: string,
   sentTimes: readonly (number | undefined)[],
   now: number,
-): void {
-  for (const sentAt of sentTimes)
-    if (sentAt !== undefined && !readBacks.has(keyOf(uid, sentAt))) readBacks.set(keyOf(uid, sentAt), now);
+): boolean {
+  const keys = sentTimes.flatMap((sentAt) => (sentAt === undefined ? [] : keyOf(uid, sentAt)));
+  const unseen = keys.filter((key) => !readBacks.has(key));
+  for (const key of unseen) readBacks.set(key, now);
+  return unseen.length > 0;
 }
 
 /** A time by which the write had certainly landed. A write that is only planned so far counts from `now`. */

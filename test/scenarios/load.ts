@@ -54,6 +54,22 @@ describe('a sweep under load', () => {
     });
   }
 
+  scenario('an empty node costs one pass to close it, and one to end it', quick(), async (context) => {
+    const { world, medic, terminated } = context;
+    await world.taint('web-1');
+    await medic.reap();
+    const actions = world.wire.calls.map(({ action }) => action);
+    const passes = actions.slice(0, actions.indexOf(TERMINATE)).filter((action) => action === 'list nodes');
+    expect([terminated(), passes.length]).toEqual([['web-1'], 2]);
+  });
+
+  scenario('when a remedy falls due, the groups are read beside the pods', quick(), async ({ world, medic }) => {
+    await world.taint('web-1');
+    const timesOf = stopwatch(world);
+    await medic.reap();
+    expect(timesOf('autoscaling:DescribeAutoScalingGroups')[1]).toBe(timesOf('list pods')[1]);
+  });
+
   scenario('a conflict rereads the node, not the list', quick(), async ({ world, medic }) => {
     await addPods(world, 'web-1', 1);
     await world.taint('web-1');

@@ -75,7 +75,7 @@ export class NodeApplier {
     const isOnNode = outcome.result !== 'raced' || sameData(writer.record?.status, decision);
     if (isOnNode && isNews(stored.status, outcome.decision))
       this.announcer.add(plan, outcome.decision, node.resourceVersion);
-    return result;
+    return { ...result, lag: (writer.waitBeganAt ?? snapshot.now) - snapshot.now };
   }
 
   private async carryOut(plan: NodePlan, writer: NodeWriter): Promise<StepResult> {

@@ -28,6 +28,8 @@ export class NodeChangedError extends Error {
 export class NodeWriter {
   node: NodeView;
   record: RemovalRecord | undefined;
+  /** When a write of this plan that starts a quiet period was seen to have landed. */
+  waitBeganAt?: number;
 
   private isFirstWrite = true;
   private firstSentAt?: number;
@@ -52,7 +54,8 @@ export class NodeWriter {
     if (isEmpty(edit)) return false;
     const edited = await editNode(this.kube, this.node, edit);
     if (!edited) throw new NodeChangedError();
-    noteReadBack(this.readBacks, edited.uid, waitingWritesOf(edited), this.clock.now());
+    const now = this.clock.now();
+    if (noteReadBack(this.readBacks, edited.uid, waitingWritesOf(edited), now)) this.waitBeganAt = now;
     this.node = edited;
     this.record = record;
     this.isFirstWrite = false;

@@ -62,6 +62,8 @@ export interface NodePlan {
   caveat?: string;
 }
 
+export const isKeptByPods = ({ decision }: NodePlan): boolean => ['wait', 'drain'].includes(decision.action);
+
 /** A node that is ours, marked and not held, so its pods decide what happens next. */
 export interface Marked {
   state: OwnNode;

@@ -26,6 +26,8 @@ export interface NodeResult {
   hasChanged?: boolean;
   /** When it is worth looking at the node again, whatever its plan says. */
   retryAt?: number;
+  /** The plan counted a quiet period from its own time, but the write that starts it landed this much later. */
+  lag?: number;
 }
 
 export const untried = (plan: NodePlan): Outcome => ({ plan, decision: plan.decision, result: 'untried' });

@@ -1,6 +1,6 @@
 import { MINUTE, SECOND } from '../../../shared/basics/time.js';
 import { DELETION_SLACK, type PodView } from '../../../shared/kube/pod.js';
-import type { NodePlan } from '../model/node-plan.js';
+import { isKeptByPods, type NodePlan } from '../model/node-plan.js';
 import type { NodeResult } from '../model/outcome.js';
 import { traitsOf } from '../model/reasons.js';
 import type { Plan } from '../plan/plan.js';
@@ -32,6 +32,16 @@ function patience({ decision, exiting = [], state }: NodePlan, progressAt: numbe
   return Math.max(0, ...ends);
 }
 
+/** A node whose call has failed is held, whatever its plan was waiting for. */
+const standingPlans = (results: readonly NodeResult[]): NodePlan[] =>
+  results.flatMap(({ outcome: { plan, decision }, lag = 0 }) =>
+    decision.action === plan.decision.action ? { ...plan, dueAt: plan.dueAt && plan.dueAt + lag } : [],
+  );
+
+/** From this time on, some node is due for a slot or its remedy, so the groups of an earlier pass will not do. */
+export const freshGroupsDueAt = (results: readonly NodeResult[]): number =>
+  Math.min(...standingPlans(results).flatMap((plan) => (isKeptByPods(plan) ? [] : (plan.dueAt ?? []))));
+
 /** When to look again, or undefined if no progress is seconds away. `progressAt` is the run's last disruptive step. */
 export function nextPassAt(
   results: readonly NodeResult[],
@@ -39,10 +49,7 @@ export function nextPassAt(
   progressAt: number,
   now: number,
 ): number | undefined {
-  // A node whose call has failed is held, whatever its plan was waiting for.
-  const plans = results.flatMap(({ outcome: { plan, decision } }) =>
-    decision.action === plan.decision.action ? plan : [],
-  );
+  const plans = standingPlans(results);
   const someoneWaits = plans.some(({ decision }) => traitsOf(decision).awaits === 'capacity');
   const overdueExits = plans.flatMap(({ exiting = [] }) =>
     exiting.map(({ deadline = now }) => deadline + DELETION_SLACK + 1),

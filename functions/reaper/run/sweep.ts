@@ -24,7 +24,7 @@ import { Observer } from '../observe/observer.js';
 import type { NodeDecision } from '../plan/plan.js';
 import { decisionsOf, toDecisions } from '../plan/plan.js';
 import { runMetrics, standingMetrics } from './metrics.js';
-import { nextPassAt } from './next-pass.js';
+import { freshGroupsDueAt, nextPassAt } from './next-pass.js';
 import { watchesFor } from './watches.js';
 
 /** Events that are still unsent this close to the function's timeout are given up. */
@@ -49,6 +49,7 @@ export class Sweep implements Job {
   private readonly outcomes = new Map<string, Outcome>();
   private standing?: MetricValues;
   private progressAt = 0;
+  private recallsGroupsUntil = 0;
 
   constructor(
     private readonly runtime: Runtime,
@@ -89,7 +90,8 @@ export class Sweep implements Job {
 
   async pass(wasWoken: boolean): Promise<NextPass | undefined> {
     const { config, clock } = this.runtime;
-    const scope = { mayLeavePods: !config.dryRun, mayRecallGroups: !wasWoken, onNodes: this.onNodes };
+    const mayRecallGroups = !wasWoken && clock.now() < this.recallsGroupsUntil;
+    const scope = { mayLeavePods: !config.dryRun, mayRecallGroups, onNodes: this.onNodes };
     const planned = await this.planner.planAll(scope);
     const { plan, snapshot } = planned;
     if (config.dryRun) {
@@ -108,6 +110,7 @@ export class Sweep implements Job {
     }));
     this.standing = standingMetrics(outcomes, ledger, snapshot, config);
 
+    this.recallsGroupsUntil = freshGroupsDueAt(results);
     const at = nextPassAt(results, plan, this.progressAt, clock.now());
     if (!config.removal.watch) return at === undefined ? undefined : { at };
     const watches = watchesFor(planned, this.observer.pods, config);

@@ -6,6 +6,7 @@ import { GATE_LABEL_PREFIX } from '../../../shared/names/gates.js';
 import { REPORTS_ANNOTATION, ROLL_ANNOTATION } from '../../../shared/names/keys.js';
 import type { Watch } from '../../../shared/run/wait.js';
 import { nodeWatch } from '../../../shared/run/wait.js';
+import { isKeptByPods } from '../model/node-plan.js';
 import type { Planned } from '../observe/fresh-plans.js';
 import type { PodReader } from '../observe/pods.js';
 import { markTest } from '../signals/attention.js';
@@ -29,6 +30,6 @@ export function watchesFor({ plan, snapshot }: Planned, pods: PodReader, config:
   const known = new Map(snapshot.nodes.map((node) => [node.uid, summary(node)]));
   const matters = (node: NodeView, isGone: boolean): boolean =>
     isGone ? awaitsNodes && isMarked(node) : !sameData(summary(node), known.get(node.uid) ?? {});
-  const keptByPods = plan.nodes.filter(({ decision }) => ['wait', 'drain'].includes(decision.action));
+  const keptByPods = plan.nodes.filter(isKeptByPods);
   return [nodeWatch(snapshot.resourceVersion, matters), ...pods.watches(keptByPods.map(({ state }) => state.node))];
 }
