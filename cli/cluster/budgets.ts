@@ -1,6 +1,7 @@
 import type { LabelSelector } from 'kubernetes-types/meta/v1.js';
 import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1.js';
-import { type KubeClient, unlessStatus } from '../../shared/kube/client.js';
+import type { KubeClient } from '../../shared/kube/client.js';
+import { unlessStatus } from '../../shared/kube/errors.js';
 import type { PodView } from '../../shared/kube/pod.js';
 import { selects } from '../../shared/kube/selectors.js';
 

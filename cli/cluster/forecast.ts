@@ -9,7 +9,7 @@ import {
 } from '../../functions/reaper/api.js';
 import { messageOf } from '../../shared/basics/errors.js';
 import { podsOn } from '../../shared/kube/api.js';
-import { unlessStatus } from '../../shared/kube/client.js';
+import { unlessStatus } from '../../shared/kube/errors.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import { type PodView, viewPod } from '../../shared/kube/pod.js';
 import { readStartFailures } from '../../shared/kube/start-failures.js';

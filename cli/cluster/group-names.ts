@@ -2,7 +2,7 @@ import { InputError } from '../../shared/basics/errors.js';
 import { nameSome } from '../../shared/basics/text.js';
 import { foreignManager } from '../../shared/config/policy.js';
 import { listNodes } from '../../shared/kube/api.js';
-import { unlessStatus } from '../../shared/kube/client.js';
+import { unlessStatus } from '../../shared/kube/errors.js';
 import { labelledGroup, type NodeView } from '../../shared/kube/node.js';
 import { removalAnnotation } from '../../shared/lifecycle/record.js';
 import type { Advice } from '../../shared/names/commands.js';

@@ -1,7 +1,8 @@
 // Our ConfigMaps, for commands that must work when one of them is in a bad state.
 import { formatDuration } from '../../shared/basics/time.js';
 import { VIEWER_ROLE } from '../../shared/install/user-roles.js';
-import { type KubeClient, unlessStatus } from '../../shared/kube/client.js';
+import type { KubeClient } from '../../shared/kube/client.js';
+import { unlessStatus } from '../../shared/kube/errors.js';
 import type { Advice } from '../../shared/names/commands.js';
 import { advise } from '../../shared/names/commands.js';
 import { CONTROLS, NAMESPACE, POOLS_LEDGER, REAPER_LEDGER } from '../../shared/names/keys.js';

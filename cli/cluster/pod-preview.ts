@@ -2,7 +2,7 @@
 import { blockingPods, expectedRules, type NodePlan, sortPods } from '../../functions/reaper/api.js';
 import { groupBy } from '../../shared/basics/collections.js';
 import { byText, nameSome } from '../../shared/basics/text.js';
-import { unlessStatus } from '../../shared/kube/client.js';
+import { unlessStatus } from '../../shared/kube/errors.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import { type PodView, podName } from '../../shared/kube/pod.js';
 import { type WorkloadView, whyNoSecondCopy, workloadName } from '../../shared/kube/workload.js';

@@ -1,7 +1,8 @@
 import pMap from 'p-map';
 import { InputError } from '../../shared/basics/errors.js';
 import { getNode, listNodes } from '../../shared/kube/api.js';
-import { hasStatus, type KubeClient } from '../../shared/kube/client.js';
+import type { KubeClient } from '../../shared/kube/client.js';
+import { hasStatus } from '../../shared/kube/errors.js';
 import type { NodeView } from '../../shared/kube/node.js';
 
 export function assertNotEmpty(selector: string | undefined): void {

@@ -4,7 +4,7 @@ import { groupBy } from '../../shared/basics/collections.js';
 import { InputError } from '../../shared/basics/errors.js';
 import { count, plain } from '../../shared/basics/text.js';
 import { listNodes, updateNode } from '../../shared/kube/api.js';
-import { hasStatus } from '../../shared/kube/client.js';
+import { hasStatus } from '../../shared/kube/errors.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import { isGoing, lifeOf } from '../../shared/lifecycle/life.js';
 import { ROLL_ANNOTATION } from '../../shared/names/keys.js';

@@ -1,6 +1,6 @@
 import { nameSome } from '../../shared/basics/text.js';
 import { applyManifest } from '../../shared/install/apply-manifest.js';
-import { unlessStatus } from '../../shared/kube/client.js';
+import { unlessStatus } from '../../shared/kube/errors.js';
 import type { Advice } from '../../shared/names/commands.js';
 import { type Installed, isWebhook, nameOf, readInstalled, wantedObjects } from '../cluster/drift.js';
 import type { Session } from '../session/session.js';

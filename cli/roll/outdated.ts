@@ -4,7 +4,8 @@ import { DescribeLaunchTemplateVersionsCommand, EC2Client } from '@aws-sdk/clien
 import pMap from 'p-map';
 import { clientConfig } from '../../shared/aws/connect.js';
 import { templatesOf, toGroup } from '../../shared/aws/to-group.js';
-import { type KubeClient, unlessStatus } from '../../shared/kube/client.js';
+import type { KubeClient } from '../../shared/kube/client.js';
+import { unlessStatus } from '../../shared/kube/errors.js';
 import { type NodeView, nodePoolOf, parseProviderId } from '../../shared/kube/node.js';
 import { NODE_CLAIMS } from '../../shared/machines/karpenter.js';
 import { IMAGE_LABEL } from '../../shared/names/keys.js';

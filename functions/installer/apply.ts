@@ -3,7 +3,7 @@ import { applyManifest } from '../../shared/install/apply-manifest.js';
 import { everyManifest, manifestPath, manifests } from '../../shared/install/manifests.js';
 import { hookUndos, runUndos } from '../../shared/install/uninstall.js';
 import type { WebhookTarget } from '../../shared/install/webhook.js';
-import { hasStatus } from '../../shared/kube/client.js';
+import { hasStatus } from '../../shared/kube/errors.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 
 export interface InstallerRuntime

@@ -1,7 +1,8 @@
 import type { DaemonSet } from 'kubernetes-types/apps/v1.js';
 import type { Node, Pod } from 'kubernetes-types/core/v1.js';
 import { NAMESPACE } from '../names/keys.js';
-import { type KubeClient, type Listing, type Selectors, unlessStatus } from './client.js';
+import type { KubeClient, Listing, Selectors } from './client.js';
+import { unlessStatus } from './errors.js';
 import { type NodeEdit, type NodeView, viewNode } from './node.js';
 
 export const NODES = '/api/v1/nodes';

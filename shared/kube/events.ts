@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { timestamp } from '../basics/time.js';
 import { PRODUCT } from '../names/keys.js';
-import { type KubeClient, unlessStatus } from './client.js';
+import type { KubeClient } from './client.js';
+import { unlessStatus } from './errors.js';
 
 export interface EventText {
   about: { kind: 'Node' | 'Pod'; name: string; uid: string; namespace?: string };

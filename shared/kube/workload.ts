@@ -2,7 +2,7 @@
 import type { Deployment, DeploymentSpec } from 'kubernetes-types/apps/v1.js';
 import { MOVED_FROM_ANNOTATION, PRODUCT } from '../names/keys.js';
 import type { KubeClient } from './client.js';
-import { unlessStatus } from './client.js';
+import { unlessStatus } from './errors.js';
 import type { PodView, WorkloadRef } from './pod.js';
 
 /** A ReplicaSet and a StatefulSet have every field of a Deployment that is read for them. */

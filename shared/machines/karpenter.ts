@@ -1,6 +1,7 @@
 import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
 import { groupBy } from '../basics/collections.js';
-import { type KubeClient, unlessStatus } from '../kube/client.js';
+import type { KubeClient } from '../kube/client.js';
+import { unlessStatus } from '../kube/errors.js';
 import { hasTaint, type NodeView, parseProviderId } from '../kube/node.js';
 import { NODE_POOL_LABEL } from '../names/keys.js';
 import { type Group, groupOfMachines, nodePoolId } from './group.js';

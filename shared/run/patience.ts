@@ -1,5 +1,5 @@
 import { type Clock, SECOND } from '../basics/time.js';
-import { isUnavailable } from '../kube/client.js';
+import { isUnavailable } from '../kube/errors.js';
 
 const RETRY_PAUSE = SECOND / 2;
 

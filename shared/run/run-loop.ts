@@ -1,6 +1,6 @@
 import { messageOf } from '../basics/errors.js';
 import { MINUTE, SECOND } from '../basics/time.js';
-import { isUnavailable } from '../kube/client.js';
+import { isUnavailable } from '../kube/errors.js';
 import { type Lock, type Lockable, OutOfTimeError } from '../state/lock.js';
 import { patiently } from './patience.js';
 import type { Runtime } from './runtime.js';

@@ -2,7 +2,8 @@ import type { ConfigMap } from 'kubernetes-types/core/v1.js';
 import type { $ZodType } from 'zod/v4/core';
 import { sameData } from '../basics/collections.js';
 import { OUR_CONFIG_MAPS } from '../kube/api.js';
-import { hasStatus, type KubeClient, unlessStatus } from '../kube/client.js';
+import type { KubeClient } from '../kube/client.js';
+import { hasStatus, unlessStatus } from '../kube/errors.js';
 import { NAMESPACE } from '../names/keys.js';
 import { decode, encode } from './stored.js';
 

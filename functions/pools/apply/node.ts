@@ -1,7 +1,7 @@
 import { isEmpty, lookUp, type StringMap, sameData } from '../../../shared/basics/collections.js';
 import { messageOf } from '../../../shared/basics/errors.js';
 import { editNode, getNode, updateNode } from '../../../shared/kube/api.js';
-import { hasStatus } from '../../../shared/kube/client.js';
+import { hasStatus } from '../../../shared/kube/errors.js';
 import type { NodeEdit, NodeView } from '../../../shared/kube/node.js';
 import { noteReadBack, type ReadBacks } from '../../../shared/run/read-backs.js';
 import type { Runtime } from '../../../shared/run/runtime.js';

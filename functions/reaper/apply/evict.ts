@@ -1,6 +1,7 @@
 import { plain } from '../../../shared/basics/text.js';
 import { podPath } from '../../../shared/kube/api.js';
-import { hasStatus, type KubeClient, KubeError } from '../../../shared/kube/client.js';
+import type { KubeClient } from '../../../shared/kube/client.js';
+import { hasStatus, KubeError } from '../../../shared/kube/errors.js';
 import type { PodView } from '../../../shared/kube/pod.js';
 import { FORCE_GRACE_SECONDS } from '../pods/eviction-order.js';
 

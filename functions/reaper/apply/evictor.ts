@@ -3,7 +3,7 @@ import { messageOf } from '../../../shared/basics/errors.js';
 import { plain } from '../../../shared/basics/text.js';
 import { SECOND } from '../../../shared/basics/time.js';
 import { within } from '../../../shared/basics/within.js';
-import { isUnavailable } from '../../../shared/kube/client.js';
+import { isUnavailable } from '../../../shared/kube/errors.js';
 import type { PodView } from '../../../shared/kube/pod.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import { deletePod, evictPod } from './evict.js';

@@ -2,7 +2,7 @@ import { refusalOf } from '../../../shared/aws/refusal.js';
 import { sameData } from '../../../shared/basics/collections.js';
 import { messageOf } from '../../../shared/basics/errors.js';
 import { MINUTE, SECOND } from '../../../shared/basics/time.js';
-import { isUnavailable } from '../../../shared/kube/client.js';
+import { isUnavailable } from '../../../shared/kube/errors.js';
 import { isUnfinishedWorkload } from '../../../shared/kube/pod.js';
 import { wasEndedByUs } from '../../../shared/lifecycle/life.js';
 import { advise, suggestMedic } from '../../../shared/names/commands.js';

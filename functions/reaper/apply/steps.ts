@@ -1,7 +1,7 @@
 import { expectingRefusal, refusalOf } from '../../../shared/aws/refusal.js';
 import { SECOND } from '../../../shared/basics/time.js';
 import { podsOn, updateNode } from '../../../shared/kube/api.js';
-import { wasTurnedAway } from '../../../shared/kube/client.js';
+import { wasTurnedAway } from '../../../shared/kube/errors.js';
 import { viewPod } from '../../../shared/kube/pod.js';
 import { readStartFailures } from '../../../shared/kube/start-failures.js';
 import { removalEdit } from '../../../shared/lifecycle/edit.js';
