@@ -22,7 +22,7 @@ import { awaitingRoomFor } from '../slots/evicted-pods.js';
 import { Overtaking } from '../slots/overtaking.js';
 import { isUnreadyReplacement } from '../slots/replacements.js';
 import { minimumOf, shrinkRefusalOf, sizeChangeOf } from '../slots/sizes.js';
-import type { SlotTable } from '../slots/slot-table.js';
+import { isUncounted, type SlotTable } from '../slots/slot-table.js';
 import { Surplus } from '../slots/surplus.js';
 import { turnOrder } from '../slots/turn-order.js';
 import { advance } from './advance.js';
@@ -30,9 +30,9 @@ import { advance } from './advance.js';
 const hasRoom = (used: number, limit: number, mayOvertake: boolean): boolean => used < limit + Number(mayOvertake);
 
 /** A node that was to shrink its group may be replaced instead. Then its replacement can fail like any other. */
-const afterShrinking = ({ state, next }: Candidate, shrinks: boolean): Partial<Slot> => ({
+const afterShrinking = (candidate: Candidate, shrinks: boolean): Partial<Slot> => ({
   shrinks: shrinks || undefined,
-  uncounted: shrinks || state.urgent || next.idle,
+  uncounted: isUncounted(candidate, shrinks),
 });
 
 /** Decides whose turn it is, and plans the next step of every candidate for a slot. */

@@ -19,6 +19,10 @@ function othersRemovals({ group, entry }: GroupState): number {
   return [...group.machines.values()].filter((machine) => isLeaving(machine) && !hasSlot(machine)).length;
 }
 
+/** No replacement is owed for a node that is idle or shrinks its group, and a Spot replacement may find no capacity. */
+export const isUncounted = ({ state, next }: Candidate, shrinks: boolean): true | undefined =>
+  shrinks || state.urgent || next.idle || undefined;
+
 /** Who holds which slot while one plan is made. Changes go into each group's `entry`, which becomes the new ledger. */
 export class SlotTable {
   readonly clusterLimit: number;
@@ -57,7 +61,8 @@ export class SlotTable {
   }
 
   /** The caller has asked the guards. A Spot node gets a slot whatever the limits say. */
-  give({ state, shrink }: Candidate, usesSurplus: boolean, now: number): Slot {
+  give(candidate: Candidate, usesSurplus: boolean, now: number): Slot {
+    const { state, shrink } = candidate;
     const { node, group, machine, urgent } = state;
     const groupState = this.groupStateOf(group);
     const { slots, limit } = groupState.entry;
@@ -65,7 +70,7 @@ export class SlotTable {
     const slot = {
       instanceId: machine.id,
       startedAt: now,
-      uncounted: urgent || shrink || undefined,
+      uncounted: isUncounted(candidate, shrink),
       usesSurplus: usesSurplus || undefined,
       // Only release 0.2 reads this, after a rollback.
       passing: (isOverLimit && !urgent) || undefined,
