@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
 import { AwsError } from '../../sandbox/aws/error.js';
-import { first } from '../../sandbox/wire.js';
+import { first, loseRequest } from '../../sandbox/wire.js';
 import { HOUR, MINUTE, SECOND } from '../../shared/basics/time.js';
 import { historyStore } from '../../shared/state/history.js';
 import { TERMINATE } from '../support/faults.js';
@@ -14,20 +14,28 @@ const goes = ({ medic, terminated }, name, minutes = 30) =>
   medic.sweepUntil(`${name} is replaced`, () => terminated().includes(name), minutes);
 
 describe("a roll's first node", () => {
-  scenario('is reopened before the next is cordoned, if its calls keep failing', web({ soak: '0' }), async (stage) => {
-    const { world, medic, terminated } = stage;
-    const { id } = world.instanceOf('web-1');
-    const refuse = () => Promise.reject(new AwsError('AccessDenied', 'not this one', 403));
-    world.wire.intercept(({ action, input }) => action === TERMINATE && input.InstanceId === id, refuse, Infinity);
-    let closedThen;
-    world.wire.intercept(
-      ({ action, name, input }) => action === 'patch nodes' && name === 'web-2' && input.spec?.unschedulable,
-      first(async () => (closedThen = await cordoned(world))),
+  for (const also of ['', ', and so does reopening it'])
+    scenario(
+      `is reopened before the next is cordoned, if its calls keep failing${also}`,
+      web({ soak: '0' }),
+      async (stage) => {
+        const { world, medic, terminated } = stage;
+        const { id } = world.instanceOf('web-1');
+        const refuse = () => Promise.reject(new AwsError('AccessDenied', 'not this one', 403));
+        world.wire.intercept(({ action, input }) => action === TERMINATE && input.InstanceId === id, refuse, Infinity);
+        const reopens = ({ action, name, input }) =>
+          action === 'patch nodes' && name === 'web-1' && input.spec?.unschedulable === null;
+        if (also) world.wire.intercept(reopens, loseRequest, 3);
+        let closedThen;
+        world.wire.intercept(
+          ({ action, name, input }) => action === 'patch nodes' && name === 'web-2' && input.spec?.unschedulable,
+          first(async () => (closedThen = await cordoned(world))),
+        );
+        await roll(stage, 'wait', ['web-1', 'web-2']);
+        for (let minute = 0; minute < 6; minute++) await medic.sweepFor(1).catch(() => world.advance(MINUTE));
+        expect([terminated(), closedThen]).toEqual([['web-2'], []]);
+      },
     );
-    await roll(stage, 'wait', ['web-1', 'web-2']);
-    for (let minute = 0; minute < 6; minute++) await medic.sweepFor(1).catch(() => world.advance(MINUTE));
-    expect([terminated(), closedThen]).toEqual([['web-2'], []]);
-  });
 
   scenario('starts at once with watch', web({ watch: true }), async (stage) => {
     const { world, medic } = stage;

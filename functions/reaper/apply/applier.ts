@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import { SECOND } from '../../../shared/basics/time.js';
 import { within } from '../../../shared/basics/within.js';
 import { NO_RECORD } from '../../../shared/lifecycle/record.js';
+import type { Group } from '../../../shared/machines/group.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import { RunOverError } from '../../../shared/state/lock.js';
 import type { NodePlan } from '../model/node-plan.js';
@@ -28,9 +29,12 @@ const FAST_PACE = 2 * SECOND;
 const onlyQueues = ({ state, decision, next }: NodePlan): boolean =>
   state.stored === NO_RECORD && !next.cordon && decision.action === 'hold' && traitsOf(decision).awaits === 'capacity';
 
-/** Such a plan is carried out before the next node of the roll is cordoned in its place. */
+/** Such a plan must succeed before the next node of the roll is cordoned in its place. */
 const reopensRolledNode = ({ state: { stored }, next }: NodePlan): boolean =>
   stored.planned !== undefined && stored.cordon !== undefined && next.cordon === undefined;
+
+const closesRolledNode = ({ state: { stored }, next }: NodePlan): boolean =>
+  next.planned !== undefined && stored.cordon === undefined && next.cordon !== undefined;
 
 interface SlowWork {
   work: Promise<NodeResult>;
@@ -63,9 +67,11 @@ export class Applier {
     const postponed = new Set([...this.slowWork.keys(), ...snapshot.unread.map(({ uid }) => uid)]);
     const late = this.collectSlowWork().map((result) => ({ ...result, hasChanged: false, retryAt: now }));
     const fastUntil = this.fastUntil ?? (plan.nodes.some(({ step }) => step) ? now + FAST_PACE : 0);
+    const groupsToReopen = new Set<Group | undefined>();
     const applyOrPostpone = (node: NodePlan): NodeResult | Promise<NodeResult> => {
       const { uid } = node.state.node;
       if (snapshot.now < fastUntil && onlyQueues(node)) return { outcome: untried(node), retryAt: fastUntil };
+      if (closesRolledNode(node) && groupsToReopen.has(node.state.group)) return { outcome: untried(node) };
       if (!postponed.has(uid)) return this.withinBudget(node, snapshot);
       return { outcome: untried(node), retryAt: this.slowWork.has(uid) ? now + NODE_BUDGET : now };
     };
@@ -73,6 +79,7 @@ export class Applier {
     const urgentFirst = plan.nodes.toSorted((a, b) => Number(b.state.urgent) - Number(a.state.urgent));
     const applyAll = (nodes: NodePlan[]) => pMap(nodes, applyOrPostpone, { concurrency: NODES_AT_ONCE });
     const reopened = await applyAll(urgentFirst.filter(reopensRolledNode));
+    for (const { outcome } of reopened) if (outcome.result !== 'done') groupsToReopen.add(outcome.plan.state.group);
     const results = await applyAll(urgentFirst.filter((node) => !reopensRolledNode(node)));
     if (this.runOver) throw this.runOver;
     const all = [...reopened, ...results, ...late];
