@@ -29,6 +29,7 @@ export const GUARDS: Record<string, Guard> = {
   'the last look at the pods': {
     edit: ['runningPods(_, _, clock.now()).length > 0', 'false'],
     needs: ['comebacks'],
+    likelySeed: 50,
     breaks: /under the running pod/,
   },
   'the respect for onTimeout: hold': {
@@ -61,12 +62,13 @@ export const GUARDS: Record<string, Guard> = {
   },
   'the patience with an image pull': {
     edit: ['now - (pod.boundAt ?? now) >= patience', 'true'],
+    likelySeed: 34,
     breaks: /under the running pod/,
   },
   'the record of a decrement': {
     edit: ['after.askTermination(plan._, shrink, runtime.clock.now())', 'plan.$1'],
     needs: ['shrink', 'staleDescribes', 'manyMarks'],
-    likelySeed: 139,
+    likelySeed: 237,
     breaks: /capacity dropped 2 times/,
   },
   'the balance of zones': {
@@ -87,6 +89,7 @@ export const GUARDS: Record<string, Guard> = {
   'the path that needs no lock': {
     edit: ['wake?.nodes ?? []', '[]'],
     needs: ['spot', 'outages'],
+    likelySeed: 18,
     breaks: /not evicted in time/,
   },
   "the respect for another run's lease": {
@@ -108,6 +111,7 @@ export const GUARDS: Record<string, Guard> = {
   'the doubt about a pod that cannot run': {
     edit: ['now - besideSince < _', 'true'],
     needs: ['exclusiveBy'],
+    likelySeed: 18,
     breaks: /outlived its idle timeout/,
   },
   'the record of a reboot': {
@@ -133,6 +137,7 @@ export const GUARDS: Record<string, Guard> = {
   'the doubt about an answer that is older than its question': {
     edit: ['time < wholeSecond(askedAt)', 'false'],
     needs: ['gates'],
+    likelySeed: 14,
     breaks: /past the closed gate/,
   },
   'the look for faults after a reboot': {
@@ -170,6 +175,7 @@ export const GUARDS: Record<string, Guard> = {
   "a repair's right to overtake a roll": {
     edit: ['this.slots.groupsWithPlannedSlots()', '[]'],
     needs: ['rolls'],
+    likelySeed: 24,
     breaks: /waits for a roll/,
   },
   'the open queue of a roll': {
