@@ -14,7 +14,7 @@ export type SizeChange =
 export type UnconfirmedCall = SizeChange & {
   /** The call had no answer, so it may have done nothing. */
   inDoubt?: boolean;
-  /** The call may yet reach AWS, even after one that is sent now. */
+  /** The call may still be in flight, so a call that is sent now could reach AWS first. */
   isUnderWay?: boolean;
 };
 
@@ -107,7 +107,7 @@ function refusalToSet(projected: ProjectedGroup, to: number, launchesFail = fals
   const { group, largestDesired, inDoubt, isShrinking } = projected;
   if (to < group.min) return 'minimum';
   if (to > group.max) return 'maximum';
-  // AWS would choose the new machines' zones first, and the machine that then leaves may no longer be in a largest one.
+  // If a scale-up overtakes our terminate call, the zones can end uneven, and AWS then ends a machine of its own choice.
   if (isShrinking && group.rebalancesZones && group.zones.length > 1) return 'unsettled';
   // Lowering the size lets AWS choose which machines to end, so it is safe only in a group that has none and gets none.
   const staysEmpty = launchesFail && group.machines.size === 0 && !inDoubt;

@@ -70,6 +70,17 @@ describe('a sweep under load', () => {
     expect(timesOf('autoscaling:DescribeAutoScalingGroups')[1]).toBe(timesOf('list pods')[1]);
   });
 
+  scenario(
+    'a report whose mark cannot be written costs no Describe in each pass',
+    quick(),
+    async ({ world, medic }) => {
+      await medic.deliver(world.report('web-1'));
+      world.wire.intercept('patch nodes', hang);
+      await medic.reap();
+      expect(world.wire.callsTo('autoscaling:DescribeAutoScalingGroups').length).toBeLessThan(8);
+    },
+  );
+
   scenario('a conflict rereads the node, not the list', quick(), async ({ world, medic }) => {
     await addPods(world, 'web-1', 1);
     await world.taint('web-1');

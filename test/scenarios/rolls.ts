@@ -37,6 +37,17 @@ describe("a roll's first node", () => {
       },
     );
 
+  scenario('that can no longer be written does not stop the roll', web({ soak: '0' }), async (stage) => {
+    const { world, medic, terminated } = stage;
+    await addJobs(world, 'web-1');
+    await roll(stage, 'wait', ['web-1', 'web-2']);
+    await medic.sweepFor(1);
+    await roll(stage, null, ['web-1']);
+    world.wire.intercept(({ action, name }) => action === 'patch nodes' && name === 'web-1', loseRequest, Infinity);
+    for (let minute = 0; minute < 6; minute++) await medic.sweepFor(1).catch(() => world.advance(MINUTE));
+    expect(terminated()).toEqual(['web-2']);
+  });
+
   scenario('starts at once with watch', web({ watch: true }), async (stage) => {
     const { world, medic } = stage;
     await roll(stage, 'wait', ['web-1']);

@@ -29,7 +29,7 @@ const FAST_PACE = 2 * SECOND;
 const onlyQueues = ({ state, decision, next }: NodePlan): boolean =>
   state.stored === NO_RECORD && !next.cordon && decision.action === 'hold' && traitsOf(decision).awaits === 'capacity';
 
-/** Such a plan must succeed before the next node of the roll is cordoned in its place. */
+/** Such a plan gets all its tries before the next node of the roll is cordoned in its place. */
 const reopensRolledNode = ({ state: { stored }, next }: NodePlan): boolean =>
   stored.planned !== undefined && stored.cordon !== undefined && next.cordon === undefined;
 
@@ -67,11 +67,12 @@ export class Applier {
     const postponed = new Set([...this.slowWork.keys(), ...snapshot.unread.map(({ uid }) => uid)]);
     const late = this.collectSlowWork().map((result) => ({ ...result, hasChanged: false, retryAt: now }));
     const fastUntil = this.fastUntil ?? (plan.nodes.some(({ step }) => step) ? now + FAST_PACE : 0);
-    const groupsToReopen = new Set<Group | undefined>();
+    const reopensAt = new Map<Group | undefined, number>();
     const applyOrPostpone = (node: NodePlan): NodeResult | Promise<NodeResult> => {
       const { uid } = node.state.node;
       if (snapshot.now < fastUntil && onlyQueues(node)) return { outcome: untried(node), retryAt: fastUntil };
-      if (closesRolledNode(node) && groupsToReopen.has(node.state.group)) return { outcome: untried(node) };
+      const retryAt = closesRolledNode(node) ? reopensAt.get(node.state.group) : undefined;
+      if (retryAt !== undefined) return { outcome: untried(node), retryAt };
       if (!postponed.has(uid)) return this.withinBudget(node, snapshot);
       return { outcome: untried(node), retryAt: this.slowWork.has(uid) ? now + NODE_BUDGET : now };
     };
@@ -79,7 +80,8 @@ export class Applier {
     const urgentFirst = plan.nodes.toSorted((a, b) => Number(b.state.urgent) - Number(a.state.urgent));
     const applyAll = (nodes: NodePlan[]) => pMap(nodes, applyOrPostpone, { concurrency: NODES_AT_ONCE });
     const reopened = await applyAll(urgentFirst.filter(reopensRolledNode));
-    for (const { outcome } of reopened) if (outcome.result !== 'done') groupsToReopen.add(outcome.plan.state.group);
+    for (const { outcome, retryAt } of reopened)
+      if (outcome.result !== 'done' && retryAt !== undefined) reopensAt.set(outcome.plan.state.group, retryAt);
     const results = await applyAll(urgentFirst.filter((node) => !reopensRolledNode(node)));
     if (this.runOver) throw this.runOver;
     const all = [...reopened, ...results, ...late];

@@ -26,7 +26,7 @@ export interface NodeResult {
   hasChanged?: boolean;
   /** When it is worth looking at the node again, whatever its plan says. */
   retryAt?: number;
-  /** The plan counted a quiet period from its own time, but the write that starts it landed this much later. */
+  /** How long after the snapshot the write landed that starts a quiet period. The plan's `dueAt` is early by that much. */
   lag?: number;
 }
 

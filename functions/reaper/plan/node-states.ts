@@ -68,7 +68,7 @@ export function nodeStatesOf({ nodes, groups, ledger, controls, history, now }: 
     if (life.awaitsDrain) reports.push(hookReport(now));
     return {
       node,
-      // Not first: Node 20 is several times slower at building an object that begins with a spread, and every node gets one.
+      // The spread must not come first: Node 20 builds such an object several times more slowly, and every node gets one.
       ...life,
       impact: impactOf(life, node, now),
       standbyNote: standby,

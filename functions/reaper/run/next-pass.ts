@@ -32,15 +32,18 @@ function patience({ decision, exiting = [], state }: NodePlan, progressAt: numbe
   return Math.max(0, ...ends);
 }
 
-/** A node whose call has failed is held, whatever its plan was waiting for. */
+/** The plans with `dueAt` moved by `lag`. A node whose call has failed is held, so its plan is left out. */
 const standingPlans = (results: readonly NodeResult[]): NodePlan[] =>
   results.flatMap(({ outcome: { plan, decision }, lag = 0 }) =>
     decision.action === plan.decision.action ? { ...plan, dueAt: plan.dueAt && plan.dueAt + lag } : [],
   );
 
 /** From this time on, some node is due for a slot or its remedy, so the groups of an earlier pass will not do. */
-export const freshGroupsDueAt = (results: readonly NodeResult[]): number =>
-  Math.min(...standingPlans(results).flatMap((plan) => (isKeptByPods(plan) ? [] : (plan.dueAt ?? []))));
+export function freshGroupsDueAt(results: readonly NodeResult[]): number {
+  // A plan that could not be written stays due, and would cost a Describe in every pass.
+  const written = standingPlans(results.filter(({ outcome }) => outcome.result === 'done'));
+  return Math.min(...written.flatMap((plan) => (isKeptByPods(plan) ? [] : (plan.dueAt ?? []))));
+}
 
 /** When to look again, or undefined if no progress is seconds away. `progressAt` is the run's last disruptive step. */
 export function nextPassAt(

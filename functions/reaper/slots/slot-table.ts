@@ -19,7 +19,7 @@ function othersRemovals({ group, entry }: GroupState): number {
   return [...group.machines.values()].filter((machine) => isLeaving(machine) && !hasSlot(machine)).length;
 }
 
-/** No replacement is owed for a node that is idle or shrinks its group, and a Spot replacement may find no capacity. */
+/** Whether a missing replacement is no failure: none is owed for an idle or shrinking node, and Spot may have no capacity. */
 export const isUncounted = ({ state, next }: Candidate, shrinks: boolean): true | undefined =>
   shrinks || state.urgent || next.idle || undefined;
 
