@@ -2,7 +2,7 @@ import { describe, expect } from 'vitest';
 import { pathOf } from '../../sandbox/cluster/routes.js';
 import { first } from '../../sandbox/wire.js';
 import { MINUTE, SECOND } from '../../shared/basics/time.js';
-import { mark } from '../support/marks.js';
+import { mark, removal } from '../support/marks.js';
 import { addGuardedPod } from '../support/pods.js';
 import { scenario } from './scenario.js';
 
@@ -208,3 +208,18 @@ describe('uninstall finds an instance in Standby', () => {
     expect(changes).toContainEqual(expect.stringMatching(/web-4: .*uneven zones.*aws autoscaling exit-standby/));
   });
 });
+
+scenario(
+  'a Ready node that returns to service does not pass for a replacement',
+  removal({ maxInFlight: 1 }, { groups: [{ name: 'web', size: 4 }] }),
+  async (stage) => {
+    const { world, medic, group, terminated } = stage;
+    group.launchError = 'InsufficientInstanceCapacity';
+    const returning = Object.assign(world.instanceOf('web-4'), { state: 'Pending', stateEndsAt: Infinity });
+    for (const name of ['web-1', 'web-2']) await world.taint(name);
+    await medic.reap();
+    returning.state = 'InService';
+    await medic.sweepFor(3);
+    expect(terminated()).toEqual(['web-1']);
+  },
+);

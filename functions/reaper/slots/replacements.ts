@@ -129,9 +129,13 @@ export function updatedEntry(groupState: GroupState, now: number): GroupEntry {
   const moved = withWorkloadsUpdated({ ...groupState, entry: matched }, now);
   const updated = expireSlots({ ...groupState, entry: moved }, now);
   const noneVacant = !updated.slots.some((slot) => hasLostItsMachine(groupState, slot));
+  // A Ready node whose machine is still Pending, as after Standby, must not pass for a replacement when it is in service.
+  const arriving = [...members.values()].filter(
+    ({ node, machine }) => node.ready && machine.state === 'starting',
+  ).length;
   // While slots wait, what the group newly lacks is their doing. So the shortfall may then fall, but not rise.
   const shortfall = Math.min(
-    lacking({ ...groupState, entry: updated }),
+    Math.max(0, lacking({ ...groupState, entry: updated }) - arriving),
     noneVacant ? Number.POSITIVE_INFINITY : updated.shortfall,
   );
   return {
