@@ -16,7 +16,9 @@ const opening = DateTime.now()
 const windows = [{ days: opening.weekdayLong, from: '9:00', to: '16:00', timeZone: 'Europe/Berlin' }];
 const OPENING = opening.toMillis();
 const CLOSING = OPENING + 7 * HOUR;
-const utcDay = (days) => DateTime.utc().plus({ days }).toISODate();
+// Read once, because midnight can pass between loading this file and running a test.
+const today = DateTime.utc();
+const utcDay = (days) => today.plus({ days }).toISODate();
 const setting = { config: { removal: { windows, maxInFlight: 5 } }, groups: [{ name: 'web', size: 6 }] };
 const goTo = (world, time) => world.advance(time - world.clock.now());
 
