@@ -28,6 +28,7 @@ export interface PodView {
   namespace: string;
   name: string;
   uid: string;
+  resourceVersion?: string;
   nodeName?: string;
   labels: StringMap;
   /** A DaemonSet's pod or a mirror pod: it comes and goes with the node. */
@@ -141,6 +142,7 @@ export function viewPod(pod: Pod): PodView {
     namespace,
     name: metadata.name ?? '',
     uid: metadata.uid ?? '',
+    resourceVersion: metadata.resourceVersion,
     nodeName: spec?.nodeName,
     labels: metadata.labels ?? {},
     belongsToNode: isDaemonPod(pod) || isMirrorPod(pod) || claimsToBeDaemon(pod),

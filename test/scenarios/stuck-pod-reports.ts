@@ -1,7 +1,9 @@
 // What becomes of a report of stuck pods, and of the pods.
 import { describe, expect } from 'vitest';
-import { failure, ok } from '../../sandbox/cluster/routes.js';
+import { failure, ok, pathOf } from '../../sandbox/cluster/routes.js';
+import { first } from '../../sandbox/wire.js';
 import { MINUTE } from '../../shared/basics/time.js';
+import { EVICT } from '../support/faults.js';
 import { mark, traces } from '../support/marks.js';
 import { breakNode, finding, reportedNodes, STUCK, startPod, stuckPodReports } from '../support/stuck-pods.js';
 import { scenario } from './scenario.js';
@@ -156,16 +158,39 @@ describe('on a marked node, a stuck pod', () => {
   /** One stuck pod is too few for a report. */
   async function markWithStuckPod({ world, medic }, options = {}, failsWith = 'FailedMount') {
     await startPod(world, 'old', 'web-1');
-    world.breakPods({ failsWith, node: 'web-1' });
+    const mend = world.breakPods({ failsWith, node: 'web-1' });
     await startPod(world, 'stuck', 'web-1', options);
     await world.taint('web-1', mark('wait'));
     await medic.sweepFor(4);
+    return mend;
   }
   const evictedSoon = async ({ medic, disrupted }) => medic.sweepFor(3).then(disrupted);
 
   scenario('is evicted once it has started nothing for 5 minutes', finding(), async (stage) => {
     await markWithStuckPod(stage);
     expect([stage.disrupted(), await evictedSoon(stage)]).toEqual([[], ['stuck']]);
+  });
+
+  scenario('stays if it starts while its eviction is on the way', finding(), async (stage) => {
+    const { world } = stage;
+    const mend = await markWithStuckPod(stage);
+    const start = () => {
+      mend();
+      return world.patch(`${pathOf('pods', 'default', 'stuck')}/status`, { status: { phase: 'Running' } });
+    };
+    world.wire.intercept(EVICT, first(start));
+    await evictedSoon(stage);
+    const pod = await world.pod('stuck');
+    expect([pod?.status.phase, pod?.metadata.deletionTimestamp]).toEqual(['Running', undefined]);
+  });
+
+  scenario('is evicted at the next try if it changes while its eviction is on the way', finding(), async (stage) => {
+    const { world } = stage;
+    await markWithStuckPod(stage);
+    const relabel = () => world.patch(pathOf('pods', 'default', 'stuck'), { metadata: { labels: { seen: 'yes' } } });
+    world.wire.intercept(EVICT, first(relabel));
+    await evictedSoon(stage);
+    expect([world.wire.callsTo(EVICT).length, await world.pod('stuck')]).toEqual([2, undefined]);
   });
 
   const STAYS = {

@@ -1,3 +1,4 @@
+import type { Preconditions } from 'kubernetes-types/meta/v1.js';
 import { plain } from '../../../shared/basics/text.js';
 import { podPath } from '../../../shared/kube/api.js';
 import type { KubeClient } from '../../../shared/kube/client.js';
@@ -23,26 +24,33 @@ function causeOfRefusal(error: unknown): string | undefined {
   return namespaceEnds ? 'its namespace is being deleted' : undefined;
 }
 
-/** Gives the cause if the API server refuses. 404 and 409 mean that this pod has already gone. */
-async function refusalOfCall(call: Promise<unknown>): Promise<string | undefined> {
+/** Gives the cause if the API server refuses. 404 means that this pod has already gone, and so does 409 if only its UID was a condition. */
+async function refusalOfCall(
+  call: Promise<unknown>,
+  { resourceVersion }: Preconditions = {},
+): Promise<string | undefined> {
   try {
     await call;
     return undefined;
   } catch (error) {
     const cause = causeOfRefusal(error);
-    if (cause || hasStatus(error, 404, 409)) return cause;
+    if (cause) return cause;
+    if (hasStatus(error, 409) && resourceVersion) return 'it has just changed';
+    if (hasStatus(error, 404, 409)) return undefined;
     throw error;
   }
 }
 
 export function evictPod(kube: KubeClient, pod: PodView): Promise<string | undefined> {
+  // A stuck pod may start before the call arrives, and is then a running job.
+  const preconditions = { uid: pod.uid, resourceVersion: pod.nodeFault && pod.resourceVersion };
   const eviction = {
     apiVersion: 'policy/v1',
     kind: 'Eviction',
     metadata: { name: pod.name, namespace: pod.namespace },
-    deleteOptions: { preconditions: { uid: pod.uid } },
+    deleteOptions: { preconditions },
   };
-  return refusalOfCall(kube.create(`${podPath(pod)}/eviction`, eviction));
+  return refusalOfCall(kube.create(`${podPath(pod)}/eviction`, eviction), preconditions);
 }
 
 export function deletePod(kube: KubeClient, pod: PodView): Promise<string | undefined> {
