@@ -67,7 +67,9 @@ describe('a sweep under load', () => {
     await world.taint('web-1');
     const timesOf = stopwatch(world);
     await medic.reap();
-    expect(timesOf('autoscaling:DescribeAutoScalingGroups')[1]).toBe(timesOf('list pods')[1]);
+    const [, podsReadAt] = timesOf('list pods');
+    expect(podsReadAt).toBeGreaterThan(0);
+    expect(timesOf('autoscaling:DescribeAutoScalingGroups')[1]).toBe(podsReadAt);
   });
 
   scenario(

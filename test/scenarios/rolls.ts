@@ -1,5 +1,6 @@
 import { describe, expect } from 'vitest';
 import { AwsError } from '../../sandbox/aws/error.js';
+import { failure } from '../../sandbox/cluster/routes.js';
 import { first, loseRequest } from '../../sandbox/wire.js';
 import { HOUR, MINUTE, SECOND } from '../../shared/basics/time.js';
 import { historyStore } from '../../shared/state/history.js';
@@ -36,6 +37,37 @@ describe("a roll's first node", () => {
         expect([terminated(), closedThen]).toEqual([['web-2'], []]);
       },
     );
+
+  scenario('keeps its slot while the write that reopens it is refused', web({ soak: '0' }), async (stage) => {
+    const { world, medic } = stage;
+    await addJobs(world, 'web-1', 'web-2');
+    await roll(stage, 'wait', ['web-1', 'web-2']);
+    await medic.sweepFor(1);
+    await roll(stage, null, ['web-1']);
+    const refuse = async () => failure(401, 'Unauthorized');
+    world.wire.intercept(({ action, name }) => action === 'patch nodes' && name === 'web-1', refuse);
+    await expect(medic.reap()).rejects.toThrow(/401/);
+    expect(await cordoned(world)).toEqual(['web-1']);
+    await medic.reap();
+    expect(await cordoned(world)).toEqual(['web-2']);
+  });
+
+  scenario(
+    'keeps its slot while the write that cordons it is slow',
+    { ...web({ soak: '0' }), timed: true },
+    async (stage) => {
+      const { world, medic } = stage;
+      await addJobs(world, 'web-1', 'web-2');
+      await roll(stage, 'wait', ['web-1', 'web-2']);
+      const stall = () => {
+        world.wire.intercept('list pods', async () => failure(401, 'Unauthorized'));
+        return world.clock.sleep(7 * SECOND);
+      };
+      world.wire.intercept(({ action, input }) => action === 'patch nodes' && input.spec?.unschedulable, first(stall));
+      await expect(medic.reap()).rejects.toThrow(/401/);
+      expect(await cordoned(world)).toEqual(['web-1']);
+    },
+  );
 
   scenario('that can no longer be written does not stop the roll', web({ soak: '0' }), async (stage) => {
     const { world, medic, terminated } = stage;

@@ -2,7 +2,6 @@ import pMap from 'p-map';
 import { SECOND } from '../../../shared/basics/time.js';
 import { within } from '../../../shared/basics/within.js';
 import { NO_RECORD } from '../../../shared/lifecycle/record.js';
-import type { Group } from '../../../shared/machines/group.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
 import { RunOverError } from '../../../shared/state/lock.js';
 import type { NodePlan } from '../model/node-plan.js';
@@ -28,13 +27,6 @@ const FAST_PACE = 2 * SECOND;
 /** The plan does nothing but write that the node waits for a slot. */
 const onlyQueues = ({ state, decision, next }: NodePlan): boolean =>
   state.stored === NO_RECORD && !next.cordon && decision.action === 'hold' && traitsOf(decision).awaits === 'capacity';
-
-/** Such a plan gets all its tries before the next node of the roll is cordoned in its place. */
-const reopensRolledNode = ({ state: { stored }, next }: NodePlan): boolean =>
-  stored.planned !== undefined && stored.cordon !== undefined && next.cordon === undefined;
-
-const closesRolledNode = ({ state: { stored }, next }: NodePlan): boolean =>
-  next.planned !== undefined && stored.cordon === undefined && next.cordon !== undefined;
 
 interface SlowWork {
   work: Promise<NodeResult>;
@@ -67,26 +59,24 @@ export class Applier {
     const postponed = new Set([...this.slowWork.keys(), ...snapshot.unread.map(({ uid }) => uid)]);
     const late = this.collectSlowWork().map((result) => ({ ...result, hasChanged: false, retryAt: now }));
     const fastUntil = this.fastUntil ?? (plan.nodes.some(({ step }) => step) ? now + FAST_PACE : 0);
-    const reopensAt = new Map<Group | undefined, number>();
     const applyOrPostpone = (node: NodePlan): NodeResult | Promise<NodeResult> => {
       const { uid } = node.state.node;
       if (snapshot.now < fastUntil && onlyQueues(node)) return { outcome: untried(node), retryAt: fastUntil };
-      const retryAt = closesRolledNode(node) ? reopensAt.get(node.state.group) : undefined;
-      if (retryAt !== undefined) return { outcome: untried(node), retryAt };
       if (!postponed.has(uid)) return this.withinBudget(node, snapshot);
       return { outcome: untried(node), retryAt: this.slowWork.has(uid) ? now + NODE_BUDGET : now };
     };
     await pMap(plan.machineSteps, (step) => this.attempt(() => this.machineApplier.apply(step)), { concurrency: 4 });
     const urgentFirst = plan.nodes.toSorted((a, b) => Number(b.state.urgent) - Number(a.state.urgent));
-    const applyAll = (nodes: NodePlan[]) => pMap(nodes, applyOrPostpone, { concurrency: NODES_AT_ONCE });
-    const reopened = await applyAll(urgentFirst.filter(reopensRolledNode));
-    for (const { outcome, retryAt } of reopened)
-      if (outcome.result !== 'done' && retryAt !== undefined) reopensAt.set(outcome.plan.state.group, retryAt);
-    const results = await applyAll(urgentFirst.filter((node) => !reopensRolledNode(node)));
+    const results = await pMap(urgentFirst, applyOrPostpone, { concurrency: NODES_AT_ONCE });
     if (this.runOver) throw this.runOver;
-    const all = [...reopened, ...results, ...late];
+    const all = [...results, ...late];
     this.fastUntil = all.some(({ progressed }) => progressed) ? this.runtime.clock.now() + FAST_PACE : fastUntil;
     return all;
+  }
+
+  /** The UIDs of the nodes that an earlier pass is still working on. */
+  slowNodes(): Set<string> {
+    return new Set(this.slowWork.keys());
   }
 
   /** The plan without the nodes that an earlier pass is still working on. The plans for those nodes are out of date. */

@@ -4,13 +4,13 @@ import { messageOf } from '../../../shared/basics/errors.js';
 import { MINUTE, SECOND } from '../../../shared/basics/time.js';
 import { isUnavailable } from '../../../shared/kube/errors.js';
 import { isUnfinishedWorkload } from '../../../shared/kube/pod.js';
-import { wasEndedByUs } from '../../../shared/lifecycle/life.js';
+import { holdsSlot, wasEndedByUs } from '../../../shared/lifecycle/life.js';
 import { advise, suggestMedic } from '../../../shared/names/commands.js';
 import { bestEffort, type Runtime } from '../../../shared/run/runtime.js';
 import { RunOverError } from '../../../shared/state/lock.js';
 import type { NodePlan } from '../model/node-plan.js';
 import { removesPods } from '../model/node-plan.js';
-import { isHeldAsUnreadable, isOwn } from '../model/node-state.js';
+import { hasTurnInRoll, isHeldAsUnreadable, isOwn } from '../model/node-state.js';
 import type { NodeResult, Outcome } from '../model/outcome.js';
 import { untried } from '../model/outcome.js';
 import type { Decision } from '../model/reasons.js';
@@ -89,10 +89,12 @@ export class NodeApplier {
   private afterStep(plan: NodePlan, { decision, progressed, replan }: StepResult, snapshot: Snapshot): NodeResult {
     this.backoffs.delete(plan.state.node.uid);
     const hasEvicted = progressed && removesPods(plan.step) && plan.step.pods.length > 0;
+    // The ledger frees the slot in the next pass, for the next node of the roll.
+    const freesSlot = hasTurnInRoll(plan.state) && !holdsSlot(plan.next);
     return {
       outcome: { plan, decision, result: 'done' },
       progressed: hasEvicted ? this.noteEvictions(plan, snapshot) : progressed,
-      retryAt: progressed || replan ? this.runtime.clock.now() : undefined,
+      retryAt: progressed || replan || freesSlot ? this.runtime.clock.now() : undefined,
     };
   }
 

@@ -3,6 +3,7 @@ import type { GroupPolicy } from '../../../shared/config/removal.js';
 import type { Condition, NodeView, Taint } from '../../../shared/kube/node.js';
 import type { Impact } from '../../../shared/lifecycle/impact.js';
 import type { Life } from '../../../shared/lifecycle/life.js';
+import { holdsSlot } from '../../../shared/lifecycle/life.js';
 import { isOwnTaint, NO_RECORD } from '../../../shared/lifecycle/record.js';
 import type { Machine } from '../../../shared/machines/machine.js';
 import type { Standby } from '../../../shared/state/ledger.js';
@@ -80,3 +81,6 @@ export type ReportStatus = { report: Report; condition?: Condition } & (
   | { state: 'muted'; since: number; until: number }
   | { state: 'dismissed'; since: number }
 );
+
+/** The node's own record says that its turn in a roll has come. */
+export const hasTurnInRoll = ({ stored }: NodeState): boolean => stored.planned !== undefined && holdsSlot(stored);

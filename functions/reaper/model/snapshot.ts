@@ -41,4 +41,6 @@ export interface Snapshot {
   history: History;
   /** The run adds to it, and a plan only reads it. */
   readBacks: ReadBacks;
+  /** By UID: nodes that an earlier pass is still working on, so they may no longer be as they were read. */
+  slowNodes?: ReadonlySet<string>;
 }

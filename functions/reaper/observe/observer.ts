@@ -34,7 +34,7 @@ export interface Observation extends Snapshot {
   hasOldGroups: boolean;
 }
 
-export interface Scope {
+export interface Scope extends Pick<Snapshot, 'slowNodes'> {
   readLedger(): Promise<Ledger>;
   /** Given by a run that may write. */
   lock?: Lock<Ledger>;
@@ -69,7 +69,7 @@ export class Observer {
     this.workloads = new WorkloadReader(runtime.kube, failed, isBeingEvicted);
   }
 
-  async observe({ readLedger, lock, mayLeavePods, mayRecallGroups, onNodes }: Scope): Promise<Observation> {
+  async observe({ readLedger, lock, mayLeavePods, mayRecallGroups, slowNodes, onNodes }: Scope): Promise<Observation> {
     const { kube, clock, config } = this.runtime;
     const now = clock.now();
     const [{ items: listed, resourceVersion }, stored, { controls, history }] = await Promise.all([
@@ -98,6 +98,7 @@ export class Observer {
       ...snapshot,
       workloads: new Map(),
       readBacks: this.readBacks,
+      slowNodes,
       resourceVersion,
       flagged,
       unread,

@@ -103,6 +103,7 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
     groupStates,
     withoutPolicy.map(([, entry]) => entry),
     config,
+    snapshot,
   );
   const pacer = new Pacer(slots, context);
 

@@ -91,7 +91,12 @@ export class Sweep implements Job {
   async pass(wasWoken: boolean): Promise<NextPass | undefined> {
     const { config, clock } = this.runtime;
     const mayRecallGroups = !wasWoken && clock.now() < this.recallsGroupsUntil;
-    const scope = { mayLeavePods: !config.dryRun, mayRecallGroups, onNodes: this.onNodes };
+    const scope = {
+      mayLeavePods: !config.dryRun,
+      mayRecallGroups,
+      slowNodes: this.applier.slowNodes(),
+      onNodes: this.onNodes,
+    };
     const planned = await this.planner.planAll(scope);
     const { plan, snapshot } = planned;
     if (config.dryRun) {

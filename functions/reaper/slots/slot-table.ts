@@ -5,7 +5,9 @@ import type { Machine } from '../../../shared/machines/machine.js';
 import { isLeaving } from '../../../shared/machines/machine.js';
 import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import type { Candidate } from '../model/node-plan.js';
-import type { NodeState, OwnNode } from '../model/node-state.js';
+import { hasTurnInRoll, type NodeState, type OwnNode } from '../model/node-state.js';
+import { hasLastingCallFailure } from '../model/outcome.js';
+import type { Snapshot } from '../model/snapshot.js';
 import type { GroupState } from './group-state.js';
 import { hasRebooted, withUnreplaced } from './group-state.js';
 
@@ -32,7 +34,12 @@ export class SlotTable {
   private readonly usedByOthers = new Map<Group, number>();
 
   /** `otherEntries` belong to groups whose policy is unknown. Their slots count, and never change. */
-  constructor(groupStates: readonly GroupState[], otherEntries: readonly GroupEntry[], config: Config) {
+  constructor(
+    groupStates: readonly GroupState[],
+    otherEntries: readonly GroupEntry[],
+    config: Config,
+    private readonly snapshot: Pick<Snapshot, 'ledger' | 'slowNodes'>,
+  ) {
     this.clusterLimit = Math.min(config.removal.maxInFlightTotal ?? MOST_SLOTS, MOST_SLOTS);
     for (const { slots } of otherEntries) this.usedInCluster += slots.length;
     for (const groupState of groupStates) {
@@ -108,15 +115,26 @@ export class SlotTable {
         const member = groupState.members.get(slot.instanceId);
         const awaitsWorkloads = slot.workloads && (member?.phase === 'rebooting' || hasRebooted(groupState, slot, now));
         if (!member || isGoing(member) || needSlots.has(member) || awaitsWorkloads) continue;
-        this.takeBack(member);
-        if (member.phase === 'rebooting' && !member.node.ready) groupState.entry = withUnreplaced(groupState.entry);
+        const isStillDown = member.phase === 'rebooting' && !member.node.ready;
+        if (this.takeBack(member) && isStillDown) groupState.entry = withUnreplaced(groupState.entry);
       }
   }
 
-  takeBack(state: OwnNode): void {
+  /** Gives whether a slot has come free. */
+  takeBack(state: OwnNode): boolean {
     const [groupState, held] = [this.groupStateOf(state.group), this.slotOf(state)];
-    if (!held) return;
+    if (!held || this.mayStillUseSlot(state)) return false;
     groupState.entry = { ...groupState.entry, slots: groupState.entry.slots.filter((slot) => slot !== held) };
     this.usedInCluster--;
+    return true;
+  }
+
+  /**
+   * A write that is still on its way may put the slot to use. And a node of a roll stays cordoned until its own record has
+   * given the slot up, which is waited for unless calls for the node keep failing.
+   */
+  private mayStillUseSlot(state: OwnNode): boolean {
+    const { ledger, slowNodes } = this.snapshot;
+    return !hasLastingCallFailure(ledger, state) && (slowNodes?.has(state.node.uid) || hasTurnInRoll(state));
   }
 }
