@@ -1,8 +1,10 @@
 import { describe, expect } from 'vitest';
+import { AwsError } from '../../sandbox/aws/error.js';
 import { isHealthy, isReady } from '../../sandbox/cluster/matching.js';
 import { anEvent, aPod } from '../../sandbox/cluster/objects.js';
 import { first } from '../../sandbox/wire.js';
 import { DAY, MINUTE } from '../../shared/basics/time.js';
+import { TERMINATE } from '../support/faults.js';
 import { mark, removal } from '../support/marks.js';
 import { scenario } from './scenario.js';
 
@@ -349,6 +351,29 @@ describe('fleet safety', () => {
       expect(await world.statusOf('web-3')).toMatch(/^ReplacementsFailing: .*still lacks 2 nodes/);
       await medic.resume('web');
       await medic.sweepUntil('the rest go', () => terminated().length === 4, 40);
+    },
+  );
+
+  scenario(
+    'a replacement that is not Ready still counts as lacking after its own removal is called off',
+    { groups: [{ name: 'web', size: 6 }] },
+    async ({ world, medic, group, terminated }) => {
+      group.turnsReady = false;
+      for (const name of names('web', 3)) await world.taint(name);
+      for (let round = 0; round < 8; round++) {
+        await medic.sweepFor(1);
+        await world.advance(60 * MINUTE);
+      }
+      const refuse = () => Promise.reject(new AwsError('AccessDenied', 'not now', 403));
+      world.wire.intercept(TERMINATE, refuse);
+      await world.taint('web-7');
+      await expect(medic.reap()).rejects.toThrow(/not now/);
+      await world.untaint('web-7');
+      await medic.sweepFor(2);
+      expect([terminated(), await world.statusOf('web-3')]).toEqual([
+        ['web-1', 'web-2'],
+        expect.stringMatching(/still lacks 2 nodes/),
+      ]);
     },
   );
 

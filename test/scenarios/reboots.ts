@@ -59,6 +59,20 @@ describe('reboot', () => {
     },
   );
 
+  scenario(
+    "does not excuse another node's replacement that fails to join",
+    rebooting({ maxInFlight: 2 }, { size: 5, rebootTime: 3 * HOUR, managed: false }),
+    async ({ world, medic, group, terminated }) => {
+      group.joins = false;
+      await world.taint('web-1');
+      await world.taint('web-2', mark('reboot'));
+      await medic.sweepFor(1);
+      await world.taint('web-3');
+      await medic.sweepFor(18);
+      expect([terminated(), (await medic.ledger()).groups.web.failures?.inARow]).toEqual([['web-1'], 1]);
+    },
+  );
+
   scenario('is asked again after a refusal, and never after a lost reply', rebooting(), async ({ world, medic }) => {
     world.wire.intercept(REBOOT, () => Promise.reject(new AwsError('RequestLimitExceeded', 'slow down', 503)));
     world.wire.intercept(REBOOT, loseReply);

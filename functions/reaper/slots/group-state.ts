@@ -57,17 +57,22 @@ export function hasRebooted({ members }: GroupState, { instanceId, startedAt }: 
 
 export const serves = (member: OwnNode): boolean => member.machine.state === 'serving' && !isGoing(member);
 
+/** The nodes in service that are not Ready, by whether they hold a slot. */
+export function unreadyNodes({ members, entry }: GroupState): Record<'withSlot' | 'withoutSlot', OwnNode[]> {
+  const unready = [...members.values()].filter((member) => serves(member) && !member.node.ready);
+  const hasSlot = ({ machine }: OwnNode): boolean => entry.slots.some(({ instanceId }) => instanceId === machine.id);
+  return { withSlot: unready.filter(hasSlot), withoutSlot: unready.filter((member) => !hasSlot(member)) };
+}
+
 /**
  * How many Ready nodes the group lacks. An unready node that holds a slot counts as present until it leaves, because
  * its slot starts waiting for a replacement only then.
  */
-export function lacking({ group, members, entry }: GroupState): number {
+export function lacking(groupState: GroupState): number {
+  const { group, members } = groupState;
   if (!group.provider.keepsSize) return 0;
-  const slotted = new Set(entry.slots.map((slot) => slot.instanceId));
-  const present = [...members.values()].filter(
-    (member) => serves(member) && (member.node.ready || slotted.has(member.machine.id)),
-  );
-  return Math.max(0, group.desired - present.length);
+  const present = [...members.values()].filter(serves).length - unreadyNodes(groupState).withoutSlot.length;
+  return Math.max(0, group.desired - present);
 }
 
 /**

@@ -7,7 +7,7 @@ import type { OwnNode } from '../model/node-state.js';
 import { RECREATION_TIME, unplacedSuccessor } from './evicted-pods.js';
 import { type Failure, neverJoined, updateFailures, withFailure, withLastingFailure } from './failures.js';
 import type { GroupState } from './group-state.js';
-import { hasLeft, hasLostItsMachine, lacking, serves, slotLimit, withUnreplaced } from './group-state.js';
+import { hasLeft, hasLostItsMachine, lacking, serves, slotLimit, unreadyNodes, withUnreplaced } from './group-state.js';
 import { withWorkloadsUpdated } from './moved-workloads.js';
 
 /** For a slot that gets no new machine: whether its NodeClaim is still there, or its evicted pods may still lack a node. */
@@ -50,9 +50,7 @@ function matchReplacements(groupState: GroupState, now: number): Slot[] {
 
 /** An old node that went unready meanwhile is no fault of the replacement. */
 function lacksOnlyOldNodes(groupState: GroupState, { startedAt }: Slot): boolean {
-  const oldAndUnready = [...groupState.members.values()].filter(
-    (member) => serves(member) && !member.node.ready && member.node.createdAt < startedAt,
-  );
+  const oldAndUnready = unreadyNodes(groupState).withoutSlot.filter(({ node }) => node.createdAt < startedAt);
   return lacking(groupState) <= oldAndUnready.length;
 }
 
@@ -117,6 +115,20 @@ function expireSlots(groupState: GroupState, now: number): GroupEntry {
     .reduce<GroupEntry>((current, slot) => afterJoinTimeout({ ...groupState, entry: current }, slot, now), freed);
 }
 
+/** What the group lacks for other causes than its slots, and how much of that is our doing. */
+function shortfallOf(groupState: GroupState): Pick<GroupEntry, 'shortfall' | 'unreplaced'> {
+  const { members, entry } = groupState;
+  // A Ready node whose machine is still Pending, as after Standby, must not pass for a replacement when it is in service.
+  const arriving = [...members.values()].filter(({ node, machine }) => node.ready && machine.state === 'starting');
+  const lacks = Math.max(0, lacking(groupState) - arriving.length);
+  // While slots wait, what the group newly lacks is their doing. So the shortfall may then fall, but not rise.
+  const isAnyVacant = entry.slots.some((slot) => hasLostItsMachine(groupState, slot));
+  const shortfall = isAnyVacant ? Math.min(lacks, entry.shortfall) : lacks;
+  // An unready node is part of the shortfall again if its slot is taken back.
+  const mostUnreplaced = shortfall + unreadyNodes(groupState).withSlot.length;
+  return { shortfall, unreplaced: Math.min(entry.unreplaced ?? 0, mostUnreplaced) || undefined };
+}
+
 /** Brings a group's entry up to date with what has happened to its nodes. */
 export function updatedEntry(groupState: GroupState, now: number): GroupEntry {
   const { group, policy, members, entry } = groupState;
@@ -128,22 +140,11 @@ export function updatedEntry(groupState: GroupState, now: number): GroupEntry {
   );
   const moved = withWorkloadsUpdated({ ...groupState, entry: matched }, now);
   const updated = expireSlots({ ...groupState, entry: moved }, now);
-  const noneVacant = !updated.slots.some((slot) => hasLostItsMachine(groupState, slot));
-  // A Ready node whose machine is still Pending, as after Standby, must not pass for a replacement when it is in service.
-  const arriving = [...members.values()].filter(
-    ({ node, machine }) => node.ready && machine.state === 'starting',
-  ).length;
-  // While slots wait, what the group newly lacks is their doing. So the shortfall may then fall, but not rise.
-  const shortfall = Math.min(
-    Math.max(0, lacking({ ...groupState, entry: updated }) - arriving),
-    noneVacant ? Number.POSITIVE_INFINITY : updated.shortfall,
-  );
   return {
     ...updated,
+    ...shortfallOf({ ...groupState, entry: updated }),
     name: group.name,
     limit: slotLimit(policy, group.desired),
-    shortfall,
-    unreplaced: Math.min(updated.unreplaced ?? 0, shortfall) || undefined,
     starts: updated.starts.filter((at) => now - at < HOUR),
   };
 }
