@@ -12,22 +12,16 @@ import { messageOf } from '../../shared/basics/errors.js';
 import type { Config } from '../../shared/config/schema.js';
 import { listDaemonSets, listNodes } from '../../shared/kube/api.js';
 import type { KubeClient } from '../../shared/kube/client.js';
-import { unlessStatus } from '../../shared/kube/errors.js';
 import type { NodeView } from '../../shared/kube/node.js';
 import type { Group } from '../../shared/machines/group.js';
-import { NODE_CLAIMS } from '../../shared/machines/karpenter.js';
-import { clusterTag } from '../../shared/names/keys.js';
+import { isOwnedBy } from '../../shared/machines/group.js';
+import { listNodeClaims, type NodeClaim } from '../../shared/machines/karpenter.js';
 import type { Runtime } from '../../shared/run/runtime.js';
 import type { Ledger } from '../../shared/state/ledger.js';
 import type { Lockable } from '../../shared/state/lock.js';
 import { type Installed, isWebhook, readInstalled, wantedObjects } from '../cluster/drift.js';
 import { type Inspection, inspectControls, inspectLedger, inspectPoolsLedger } from '../cluster/ledgers.js';
 import { readUnwatched, type UnwatchedNode } from '../cluster/unwatched.js';
-
-interface NodeClaim {
-  metadata: { labels?: Record<string, string> };
-  spec?: { expireAfter?: string; terminationGracePeriod?: string };
-}
 
 /** What the checks look at. Each is a promise of its own, so that one failed read spoils only the checks that need it. */
 export interface Facts {
@@ -70,15 +64,6 @@ async function admittedGroups(client: EKSClient, clusterName: string): Promise<s
   );
 }
 
-/** 404: Karpenter is not installed. */
-const listNodeClaims = async (kube: KubeClient): Promise<NodeClaim[]> =>
-  (
-    await unlessStatus(
-      kube.list(NODE_CLAIMS, {}, (claim: NodeClaim) => claim),
-      404,
-    )
-  )?.items ?? [];
-
 export function gatherFacts(
   { config, clock, kube, autoScaling, nodegroups }: Runtime,
   planned: Config,
@@ -87,7 +72,7 @@ export function gatherFacts(
   const eks = eksClient(aws);
   const allGroups = autoScaling.allGroups();
   const nodes = listNodes(kube).then(({ items }) => items);
-  const ours = (group: Group): boolean => group.tags[clusterTag(config.cluster)] === 'owned';
+  const ours = (group: Group): boolean => isOwnedBy(config.cluster, group);
   const wanted = wantedObjects(config);
   const controls = inspectControls(kube);
   const reads = {
@@ -108,7 +93,7 @@ export function gatherFacts(
       wanted.filter((object) => !isWebhook(object)),
     ),
     webhook: readInstalled(kube, wanted.filter(isWebhook)),
-    nodeClaims: config.removal.karpenter ? listNodeClaims(kube) : Promise.resolve([]),
+    nodeClaims: config.removal.karpenter ? listNodeClaims(kube, (claim) => claim) : Promise.resolve([]),
     ledger: inspectLedger(kube, clock.now()),
     poolsLedger: inspectPoolsLedger(kube, clock.now()),
     controls,

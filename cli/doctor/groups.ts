@@ -5,7 +5,7 @@ import { likelyLabels, poolShape } from '../../shared/config/pool-shape.js';
 import { formatTaint, otherManager } from '../../shared/kube/node.js';
 import { daemonSetsKeptOff } from '../../shared/kube/selectors.js';
 import { isInOurStandby, lifeOf } from '../../shared/lifecycle/life.js';
-import { groupFinder } from '../../shared/machines/group.js';
+import { groupFinder, isOwnedBy } from '../../shared/machines/group.js';
 import { isStandby } from '../../shared/machines/machine.js';
 import type { Advice } from '../../shared/names/commands.js';
 import { advise, suggest } from '../../shared/names/commands.js';
@@ -41,7 +41,7 @@ export const GROUP_CHECKS: Check[] = [
             `No Auto Scaling group in this Region has ${names}, so they are skipped.`,
             'Run them in a managed node group or an Auto Scaling group.',
           );
-        return group.tags[tag] === 'owned'
+        return isOwnedBy(config.cluster, group)
           ? []
           : error(
               `Group ${group.id} lacks the tag ${tag}=owned, so ${names} would be skipped.`,

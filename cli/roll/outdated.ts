@@ -5,9 +5,8 @@ import pMap from 'p-map';
 import { clientConfig } from '../../shared/aws/connect.js';
 import { templatesOf, toGroup } from '../../shared/aws/to-group.js';
 import type { KubeClient } from '../../shared/kube/client.js';
-import { unlessStatus } from '../../shared/kube/errors.js';
 import { type NodeView, nodePoolOf, parseProviderId } from '../../shared/kube/node.js';
-import { NODE_CLAIMS } from '../../shared/machines/karpenter.js';
+import { listNodeClaims, type NodeClaim } from '../../shared/machines/karpenter.js';
 import { IMAGE_LABEL } from '../../shared/names/keys.js';
 import type { Session } from '../session/session.js';
 
@@ -24,10 +23,6 @@ interface Template {
   id?: string;
   version: string;
   image?: string;
-}
-
-interface NodeClaim {
-  status?: { providerID?: string; conditions?: { type: string; status: string }[] };
 }
 
 /** EKS may make a new template version for a change of labels, which it also puts on the running nodes. So images are compared. */
@@ -79,12 +74,12 @@ async function inAutoScaling(session: Session, nodes: readonly NodeView[]): Prom
   return (await pMap(autoScaling.describeTagged(), judgeGroup, { concurrency: 4 })).flat();
 }
 
-async function inKarpenter(kube: KubeClient): Promise<Verdicts> {
+function inKarpenter(kube: KubeClient): Promise<Verdicts> {
   const judge = ({ status }: NodeClaim): Verdicts[number] => [
     parseProviderId(status?.providerID).instanceId,
     { isOutdated: status?.conditions?.some((each) => each.type === 'Drifted' && each.status === 'True') ?? false },
   ];
-  return (await unlessStatus(kube.list(NODE_CLAIMS, {}, judge), 404))?.items ?? [];
+  return listNodeClaims(kube, judge);
 }
 
 /** Gives a verdict for each of these nodes. AWS is asked only if some of them are not Karpenter's. */

@@ -20,6 +20,7 @@ import {
 } from '@aws-sdk/client-auto-scaling';
 import { chunks, type StringMap } from '../basics/collections.js';
 import type { Group } from '../machines/group.js';
+import { isOwnedBy } from '../machines/group.js';
 import type { Machine } from '../machines/machine.js';
 import type { Provider } from '../machines/provider.js';
 import { clusterTag, LIFECYCLE_HOOK } from '../names/keys.js';
@@ -46,12 +47,12 @@ export class AutoScaling implements Provider {
     private readonly cluster: string,
   ) {}
 
-  /** The groups that carry the cluster's tag: the only ones that node-medic ever changes. */
+  /** The groups that carry the cluster's tag. */
   async clusterGroups({ withWarmPools = false } = {}): Promise<Group[]> {
     const groups: Group[] = [];
     for await (const raw of this.describeTagged())
       groups.push(toGroup(withWarmPools ? await this.withWarmPool(raw) : raw));
-    return groups.filter(({ tags }) => tags[clusterTag(this.cluster)] === 'owned');
+    return groups.filter((group) => isOwnedBy(this.cluster, group));
   }
 
   /** Every group of the account in this Region. */

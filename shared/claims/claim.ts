@@ -5,8 +5,9 @@ import { DURATION_PATTERN, timeOf } from '../basics/time.js';
 import type { KubeClient } from '../kube/client.js';
 import { unlessStatus } from '../kube/errors.js';
 import { KEY_PATTERN, LABEL_VALUE_PATTERN, LONG_PREFIX_PATTERN } from '../kube/names.js';
+import { TAG_PATTERN } from '../names/aws.js';
 import { claimName } from '../pods/asking.js';
-import { CLAIMS_GROUP, CLAIMS_PLURAL, CLAIMS_VERSION, MOST_NODES, TAG_VALUE } from './definition.js';
+import { CLAIMS_GROUP, CLAIMS_PLURAL, CLAIMS_VERSION, MOST_NODES } from './definition.js';
 
 const API = `/apis/${CLAIMS_GROUP}/${CLAIMS_VERSION}`;
 const CLAIMS = `${API}/${CLAIMS_PLURAL}`;
@@ -24,7 +25,7 @@ const claimSpec = z.object({
   idleTimeout: z.optional(like(DURATION_PATTERN)),
   start: z._default(z.enum(['OnDemand', 'Now']), 'OnDemand'),
   labels: z._default(z.record(like(`^(?!${LONG_PREFIX_PATTERN})${KEY_PATTERN}`), like(LABEL_VALUE_PATTERN)), {}),
-  tags: z._default(z.record(z.string(), like(TAG_VALUE, 'u')), {}),
+  tags: z._default(z.record(z.string(), like(TAG_PATTERN, 'u')), {}),
 });
 
 export type ClaimSpec = z.infer<typeof claimSpec>;

@@ -1,6 +1,8 @@
 // The PoolClaim resource, as the API server is told about it.
+
 import { DURATION_HINT, DURATION_PATTERN } from '../basics/time.js';
 import { KEY_PATTERN, LABEL_VALUE_PATTERN, LONG_PREFIX_PATTERN } from '../kube/names.js';
+import { TAG_PATTERN } from '../names/aws.js';
 
 export const CLAIMS_GROUP = 'pools.node-medic';
 export const CLAIMS_PLURAL = 'poolclaims';
@@ -10,8 +12,6 @@ export const CLAIMS_VERSION = 'v1alpha1';
 /** Labels under these domains steer Kubernetes, EKS or node-medic. */
 export const RESERVED_LABEL =
   '^([^/]*[.])?(node-medic|kubernetes[.]io|k8s[.]io|k8s[.]aws|amazonaws[.]com|karpenter[.]sh|eksctl[.]io)/';
-/** What AWS takes in a tag. */
-export const TAG_VALUE = '^[\\p{L}\\p{Z}\\p{N}_.:/=+@-]*$';
 export const MOST_NODES = 1000;
 
 const nodes = (minimum: number, description: string) => ({
@@ -70,7 +70,7 @@ const spec = {
     tags: {
       type: 'object',
       maxProperties: 20,
-      additionalProperties: { type: 'string', maxLength: 256, pattern: TAG_VALUE },
+      additionalProperties: { type: 'string', maxLength: 256, pattern: TAG_PATTERN },
       description: 'Tags for its instances. The pool says which keys it allows.',
       ...rules(['self.all(key, size(key) <= 128)', 'a key may have at most 128 characters']),
     },

@@ -12,7 +12,7 @@ function nullsAsUndefined(value: unknown): unknown {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, nullsAsUndefined(item)]));
 }
 
-function suggest(key: string, known: string[]): string {
+function hintFor(key: string, known: string[]): string {
   const gap = (other: string): number => distance(key.toLowerCase(), other.toLowerCase());
   const [nearest] = known.toSorted((a, b) => gap(a) - gap(b));
   return nearest && gap(nearest) <= Math.max(2, key.length / 3)
@@ -25,7 +25,7 @@ const explainWithHints: z.core.$ZodErrorMap = (issue) => {
   if (issue.code !== 'unrecognized_keys') return explainIssue(issue);
   const known = Object.keys((issue.inst as z.ZodObject).shape);
   const shown = issue.keys.slice(0, MOST_PROBLEMS_SHOWN);
-  return shown.map((key) => `unknown key; ${suggest(key, known)}`).join('\n');
+  return shown.map((key) => `unknown key; ${hintFor(key, known)}`).join('\n');
 };
 
 /** `locate` names the place of a path in the file, for the error. */

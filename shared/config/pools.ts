@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { groupBy, isEmpty } from '../basics/collections.js';
 import { taintId } from '../kube/node.js';
+import { TAG_PATTERN } from '../names/aws.js';
 import { POOL_KEY, TEMPLATE_TAG_PREFIX } from '../names/keys.js';
 import { dnsLabel, duration, effect, kubernetesKey, labelValue } from './fields.js';
 import { poolShape } from './pool-shape.js';
@@ -36,7 +37,7 @@ const taintText = z
 
 const tagText = z
   .string()
-  .refine((text) => /^[\p{L}\p{Z}\p{N}_.:/=+\-@]*$/u.test(text), 'a tag takes letters, digits, spaces and _.:/=+-@');
+  .refine((text) => new RegExp(TAG_PATTERN, 'u').test(text), 'a tag takes letters, digits, spaces and _.:/=+-@');
 
 const tagKey = tagText
   .min(1)

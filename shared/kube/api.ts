@@ -6,6 +6,7 @@ import { unlessStatus } from './errors.js';
 import { type NodeEdit, type NodeView, viewNode } from './node.js';
 
 export const NODES = '/api/v1/nodes';
+export const UNBOUND_PODS: Selectors = { fieldSelector: 'spec.nodeName=,status.phase=Pending' };
 export const OUR_CONFIG_MAPS = `/api/v1/namespaces/${NAMESPACE}/configmaps`;
 
 export const nodePath = (name: string): string => `${NODES}/${encodeURIComponent(name)}`;

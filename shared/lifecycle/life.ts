@@ -1,11 +1,11 @@
 // The one answer to each question about a node's removal. The reaper, pools, uninstall and doctor all ask here.
 
 import type { NodeView } from '../kube/node.js';
-import { type Group, machineOf } from '../machines/group.js';
+import { type Group, isRecent, machineOf } from '../machines/group.js';
 import { isLeaving, isStandby, type Machine } from '../machines/machine.js';
 import type { Standby } from '../state/ledger.js';
 import { peek } from '../state/stored.js';
-import { after, isRecent, type Phase, phaseOf } from './lifecycle.js';
+import { after, type Phase, phaseOf } from './lifecycle.js';
 import { NO_RECORD, type RemovalRecord, removalAnnotation, type StoredRecord } from './record.js';
 
 /** Where a node stands at one moment. */

@@ -1,5 +1,5 @@
 // Every phase that a node can be in, and every way from one to the next. docs/architecture.md draws them.
-import { DESCRIBE_LAG } from '../machines/group.js';
+import { isRecent } from '../machines/group.js';
 import { isLeaving, type Machine } from '../machines/machine.js';
 import { waitsForPods } from '../names/modes.js';
 import type { Remedy } from '../names/remedies.js';
@@ -27,10 +27,6 @@ export type Phase =
   | 'quarantined'
   /** The removal is over, but the machine has yet to come out of Standby. */
   | 'releasing';
-
-/** Whether a call made at `time` may still be missing from a Describe. */
-export const isRecent = (time: number | undefined, now: number): boolean =>
-  time !== undefined && now - time < DESCRIBE_LAG;
 
 /** A phase is derived from the record and the machine, and never stored. `awaitsDrain`: our hook keeps the machine. */
 export function phaseOf(record: StoredRecord, machine: Machine | undefined, awaitsDrain: boolean, now: number): Phase {
@@ -137,7 +133,7 @@ export const after = {
     ({ group, standbyAskedAt }) => ({ group, standbyAskedAt }),
   ),
   release: transition(
-    ['marked', 'awaitingReplacement', 'emptying', 'emptied', 'rebooting', 'releasing'],
+    ['marked', 'awaitingReplacement', 'emptying', 'emptied', 'rebooting', 'quarantined', 'releasing'],
     'unmarked',
     () => NO_RECORD,
   ),

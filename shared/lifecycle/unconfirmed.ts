@@ -1,7 +1,7 @@
+import { isRecent } from '../machines/group.js';
 import type { UnconfirmedCall } from '../machines/projection.js';
 import { LONGEST_WRITE } from '../state/lock.js';
 import type { Life } from './life.js';
-import { isRecent } from './lifecycle.js';
 import type { StoredRecord } from './record.js';
 
 /** The reaper's recent calls for one machine, as its node's record tells them. `project` drops those that are shown. */

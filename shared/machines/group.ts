@@ -1,11 +1,16 @@
 import type { StringMap } from '../basics/collections.js';
 import { MINUTE } from '../basics/time.js';
 import type { NodeView, Taint } from '../kube/node.js';
+import { clusterTag } from '../names/keys.js';
 import { isMember, type Machine } from './machine.js';
 import type { ProviderTraits } from './provider.js';
 
 /** How long a Describe call may still show the state from before a write. AWS publishes no bound. */
 export const DESCRIBE_LAG = 5 * MINUTE;
+
+/** Whether a call made at `time` may still be missing from a Describe. */
+export const isRecent = (time: number | undefined, now: number): boolean =>
+  time !== undefined && now - time < DESCRIBE_LAG;
 
 /** What EKS knows about a managed node group. */
 export interface Nodegroup {
@@ -79,6 +84,9 @@ export const groupOfMachines = (
   zones: [],
   launchSource: '',
 });
+
+/** The only groups that node-medic ever changes. */
+export const isOwnedBy = (cluster: string, { tags }: Group): boolean => tags[clusterTag(cluster)] === 'owned';
 
 /** The machines that count towards its desired size. */
 export const membersOf = ({ machines }: Group): Machine[] => [...machines.values()].filter(isMember);

@@ -8,16 +8,17 @@ import { type Group, groupOfMachines, nodePoolId } from './group.js';
 import type { Machine } from './machine.js';
 import { KARPENTER, type Provider } from './provider.js';
 
-export const NODE_CLAIMS = '/apis/karpenter.sh/v1/nodeclaims';
+const NODE_CLAIMS = '/apis/karpenter.sh/v1/nodeclaims';
 const NODE_POOLS = '/apis/karpenter.sh/v1/nodepools';
 /** Karpenter puts it on a node while it reboots that node itself. */
 export const REBOOTING_TAINT = 'karpenter.sh/rebooting';
 /** Karpenter puts it on a node that it has chosen to remove, a while before it deletes the NodeClaim. */
 export const DISRUPTED_TAINT = 'karpenter.sh/disrupted';
 
-interface NodeClaim {
+export interface NodeClaim {
   metadata: ObjectMeta;
-  status?: { providerID?: string; imageID?: string };
+  spec?: { expireAfter?: string; terminationGracePeriod?: string };
+  status?: { providerID?: string; imageID?: string; conditions?: { type: string; status: string }[] };
 }
 
 interface NodePool {
@@ -25,6 +26,16 @@ interface NodePool {
   /** A static pool has `replicas`. */
   spec?: { replicas?: number };
 }
+
+/** 404 means that Karpenter is not installed. */
+const listIfInstalled = async <Raw, Item>(
+  kube: KubeClient,
+  path: string,
+  project: (raw: Raw) => Item,
+): Promise<Item[]> => (await unlessStatus(kube.list(path, {}, project), 404))?.items ?? [];
+
+export const listNodeClaims = <Item>(kube: KubeClient, project: (claim: NodeClaim) => Item): Promise<Item[]> =>
+  listIfInstalled(kube, NODE_CLAIMS, project);
 
 /** The NodePools of Karpenter and of Auto Mode, through their NodeClaims. */
 export class Karpenter implements Provider {
@@ -42,16 +53,16 @@ export class Karpenter implements Provider {
       const machine: Machine = { id, zone, image: status?.imageID, state, stateName: state, nodeClaim: { name, uid } };
       return [{ pool, machine }];
     };
-    // 404: Karpenter is not installed.
     const [claims, pools] = await Promise.all([
-      unlessStatus(this.kube.list(NODE_CLAIMS, {}, toMember), 404),
-      unlessStatus(
-        this.kube.list(NODE_POOLS, {}, ({ metadata, spec }: NodePool) => [metadata.name, spec?.replicas] as const),
-        404,
+      listNodeClaims(this.kube, toMember),
+      listIfInstalled(
+        this.kube,
+        NODE_POOLS,
+        ({ metadata, spec }: NodePool) => [metadata.name, spec?.replicas] as const,
       ),
     ]);
-    const byPool = groupBy(claims?.items.flat() ?? [], ({ pool }) => pool);
-    const staticSizes = new Map(pools?.items);
+    const byPool = groupBy(claims.flat(), ({ pool }) => pool);
+    const staticSizes = new Map(pools);
     return [...new Set([...byPool.keys(), ...remembered])].map((name) => {
       const group = groupOfMachines(
         nodePoolId(name),

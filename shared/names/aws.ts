@@ -1,4 +1,7 @@
-/** Facts about AWS that the stack and `doctor` go by. */
+// Facts about AWS.
+
+/** What AWS takes in a tag's key or value. */
+export const TAG_PATTERN = '^[\\p{L}\\p{Z}\\p{N}_.:/=+@-]*$';
 
 export const CLOUDWATCH = 'cloudwatch.amazonaws.com';
 

@@ -75,9 +75,7 @@ export class Store<Value extends object> {
       );
     return unlessStatus(this.kube.create<ConfigMap>(OUR_CONFIG_MAPS, body), 409).catch((error: unknown) => {
       if (!hasStatus(error, 404)) throw error;
-      throw new Error(`the namespace ${NAMESPACE} is missing`, {
-        cause: error,
-      });
+      throw new Error(`the namespace ${NAMESPACE} is missing`, { cause: error });
     });
   }
 }

@@ -1,8 +1,8 @@
 // The calls that a Describe of a pool's group may not show yet: the reaper's, and our own last resize.
 import { isEmpty } from '../../../shared/basics/collections.js';
 import { lifeOf } from '../../../shared/lifecycle/life.js';
-import { isRecent } from '../../../shared/lifecycle/lifecycle.js';
 import { unconfirmedCalls } from '../../../shared/lifecycle/unconfirmed.js';
+import { isRecent } from '../../../shared/machines/group.js';
 import { isStandby } from '../../../shared/machines/machine.js';
 import { type ProjectedGroup, project, type UnconfirmedCall, withCall } from '../../../shared/machines/projection.js';
 import type { GroupMemory } from '../../../shared/state/pools.js';

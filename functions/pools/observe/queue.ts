@@ -2,7 +2,7 @@ import type { Pod, PodCondition } from 'kubernetes-types/core/v1.js';
 import { byText } from '../../../shared/basics/text.js';
 import { timeOf } from '../../../shared/basics/time.js';
 import type { Pool } from '../../../shared/config/schema.js';
-import { podsPath } from '../../../shared/kube/api.js';
+import { podsPath, UNBOUND_PODS } from '../../../shared/kube/api.js';
 import type { KubeClient } from '../../../shared/kube/client.js';
 import { isDaemonPod } from '../../../shared/kube/pod.js';
 import { admitted, afterJoining } from '../../../shared/pods/admit.js';
@@ -10,8 +10,6 @@ import { admits, askedClaim, askedPools, namesPool, namespaceOf } from '../../..
 import type { Batch, PodUpdate, WaitingPod } from '../model/snapshot.js';
 import { updateBetween } from '../pod-rules/pod-updates.js';
 import { footprintOf, volumeClaimsOf } from './footprint.js';
-
-export const UNBOUND_PODS = { fieldSelector: 'spec.nodeName=,status.phase=Pending' };
 
 export interface Unbound {
   queue: Batch[];

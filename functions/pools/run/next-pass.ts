@@ -1,11 +1,13 @@
 // When a run looks again. Without a reason to stay it ends, and the schedule starts the next.
+
 import { sameData } from '../../../shared/basics/collections.js';
 import { MINUTE, SECOND } from '../../../shared/basics/time.js';
+import { UNBOUND_PODS } from '../../../shared/kube/api.js';
 import { POOL_KEY } from '../../../shared/names/keys.js';
 import { type NextPass, nodeWatch, podWatch, type Watch } from '../../../shared/run/wait.js';
 import type { GroupPlan } from '../model/plan-parts.js';
 import type { PoolsSnapshot } from '../model/snapshot.js';
-import { asksForNode, schedulerRefusal, UNBOUND_PODS } from '../observe/queue.js';
+import { asksForNode, schedulerRefusal } from '../observe/queue.js';
 import type { PoolsPlan } from '../plan/plan.js';
 import { wantedBy } from '../shape/shape.js';
 

@@ -2,7 +2,7 @@ import type { Pod } from 'kubernetes-types/core/v1.js';
 import pMap from 'p-map';
 import { byText } from '../../../shared/basics/text.js';
 import { SECOND, timeOf } from '../../../shared/basics/time.js';
-import { podsPath } from '../../../shared/kube/api.js';
+import { podsPath, UNBOUND_PODS } from '../../../shared/kube/api.js';
 import { type NodeView, repelsPods } from '../../../shared/kube/node.js';
 import { isUnfinishedWorkload, type PodView, podName, viewPod } from '../../../shared/kube/pod.js';
 import { readStartFailures, START_PATIENCE } from '../../../shared/kube/start-failures.js';
@@ -88,12 +88,10 @@ export class PodReader {
   /** Only while a slot waits for evicted pods to find room. */
   async readUnplaced({ groups }: Ledger): Promise<Snapshot['unplaced']> {
     if (!Object.values(groups).some(({ slots }) => slots.some(({ controllers }) => controllers))) return undefined;
-    return this.runtime.kube
-      .list(podsPath(), { fieldSelector: 'spec.nodeName=,status.phase=Pending' }, asUnplaced)
-      .then(
-        ({ items }) => items.flat(),
-        (error: unknown) => void this.failed(error),
-      );
+    return this.runtime.kube.list(podsPath(), UNBOUND_PODS, asUnplaced).then(
+      ({ items }) => items.flat(),
+      (error: unknown) => void this.failed(error),
+    );
   }
 
   /** Whether its pods were read in this pass, and not from a cache. */

@@ -1,7 +1,7 @@
 import type { Config } from '../../../shared/config/schema.js';
 import type { Condition, NodeView } from '../../../shared/kube/node.js';
-import { isRecent } from '../../../shared/lifecycle/lifecycle.js';
 import { removalAnnotation } from '../../../shared/lifecycle/record.js';
+import { isRecent } from '../../../shared/machines/group.js';
 import { withoutEndedPauses } from '../../../shared/state/controls.js';
 import type { Ledger } from '../../../shared/state/ledger.js';
 import { peek } from '../../../shared/state/stored.js';

@@ -165,8 +165,8 @@ export const REBOOT: RemedyPlanner = {
 
   ending({ state, rules }) {
     if (state.urgent) return LEFT_TO_AWS;
-    // The node has had its reboot, and the reason to replace it instead has gone. So it must not be rebooted again.
-    if (rebootOf(state) && state.stored.remedy === 'replace') return { soon: rebooting(state) };
+    // One removal has one reboot. A node that comes back to this remedy from another goes on with the reboot that it had.
+    if (rebootOf(state)) return { soon: rebooting(state) };
     return {
       soon: decide('EmptyForReboot', `No pod runs here. Rebooting ${state.machine.id} after the quiet period.`),
       step: { kind: 'reboot', rules, done: rebooting(state) },

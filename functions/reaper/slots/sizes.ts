@@ -1,7 +1,7 @@
 // What the reaper tells shared/machines/projection.ts, and what it asks there.
 import { groupBy, lookUp } from '../../../shared/basics/collections.js';
-import { isRecent } from '../../../shared/lifecycle/lifecycle.js';
 import { unconfirmedCalls } from '../../../shared/lifecycle/unconfirmed.js';
+import { isRecent } from '../../../shared/machines/group.js';
 import type { Machine } from '../../../shared/machines/machine.js';
 import { isStandby } from '../../../shared/machines/machine.js';
 import type { SizeChange, UnconfirmedCall } from '../../../shared/machines/projection.js';
