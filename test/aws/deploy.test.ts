@@ -40,15 +40,18 @@ describe("the example checker's event gets all the way to a replaced instance", 
   });
 });
 
+/** As cdk.json, but without building the app again. */
+const SYNTH = ['synth', '--app', 'node dist/app.mjs'];
+
 it('a wrong configuration fails cdk synth with the file, the place and the cause', async () => {
-  const { code, stderr } = await cdk(run, folderWith({ config: 'removal:\n  mod: drain\n' }), ['synth']);
+  const { code, stderr } = await cdk(run, folderWith({ config: 'removal:\n  mod: drain\n' }), SYNTH);
   expect(code).not.toBe(0);
   expect(stderr).toMatch(/config:2:3: removal.mod: unknown key; did you mean "mode"\?/);
   expect(stderr).not.toMatch(/^\s+at /m);
 });
 
 it('a key of the configuration is refused as context, not ignored', async () => {
-  const { code, stderr } = await cdk(run, folderWith({ config: '' }), ['synth', '-c', 'dryRun=true']);
+  const { code, stderr } = await cdk(run, folderWith({ config: '' }), [...SYNTH, '-c', 'dryRun=true']);
   expect([code === 0, stderr]).toEqual([false, expect.stringContaining('-c dryRun: set this in node-medic.yaml')]);
 });
 

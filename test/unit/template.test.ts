@@ -17,7 +17,7 @@ const large = (name) => ({ ...EVERYTHING, pods: Array.from({ length: 99 }, (_, i
 describe('node-medic template', () => {
   it('writes a stack that needs no bootstrap, and run again leaves the same bytes as a first run elsewhere', async () => {
     const [upgraded, fresh] = [folderWith(), join(folderWith(), 'new/folder')];
-    expect(await template(upgraded, large('old'))).toMatchObject({ code: 0, stderr: '' });
+    expect(await template(upgraded, large('old'), { CDK_VALIDATION: 'true' })).toMatchObject({ code: 0, stderr: '' });
     const before = contentsOf(upgraded);
     await template(upgraded, large('new'));
     await template(fresh, large('new'), { TZ: 'Asia/Tokyo', AWS_REGION: 'eu-west-1' });
