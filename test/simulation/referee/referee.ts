@@ -82,9 +82,10 @@ export class Referee extends View {
     this.tell('calling', call);
     if (standby?.state === 'InService') this.tell('enteredStandby', standby, call);
     const reply = await perform();
-    // A StatefulSet's next pod has the same name, so the call may be for a pod that has gone.
-    const meant = pod && ((input.deleteOptions ?? input).preconditions?.uid ?? pod.metadata.uid);
-    if (pod && meant === pod.metadata.uid) this.tell('evicted', pod, call, reply.status < 300);
+    // A call whose precondition fails does nothing. It was for the pod as it was, or for an earlier pod of the same name.
+    const holds = ([field, value]) => value === undefined || value === pod.metadata[field];
+    const isMeant = pod && Object.entries((input.deleteOptions ?? input).preconditions ?? {}).every(holds);
+    if (isMeant) this.tell('evicted', pod, call, reply.status < 300);
     if (reply.status === 200) {
       this.noteReply(call, reply.body, this.now() + replyTakes);
       if (node) this.notePatch(node, reply.body, call);
