@@ -38,7 +38,7 @@ describe("a roll's first node", () => {
       },
     );
 
-  scenario('keeps its slot while the write that reopens it is refused', web({ soak: '0' }), async (stage) => {
+  scenario('holds up the next while the write that reopens it is refused', web({ soak: '0' }), async (stage) => {
     const { world, medic } = stage;
     await addJobs(world, 'web-1', 'web-2');
     await roll(stage, 'wait', ['web-1', 'web-2']);

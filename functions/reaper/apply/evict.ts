@@ -41,9 +41,7 @@ async function refusalOfCall(
   }
 }
 
-export function evictPod(kube: KubeClient, pod: PodView): Promise<string | undefined> {
-  // A stuck pod may start before the call arrives, and is then a running job.
-  const preconditions = { uid: pod.uid, resourceVersion: pod.nodeFault && pod.resourceVersion };
+function evictIf(preconditions: Preconditions, kube: KubeClient, pod: PodView): Promise<string | undefined> {
   const eviction = {
     apiVersion: 'policy/v1',
     kind: 'Eviction',
@@ -52,6 +50,13 @@ export function evictPod(kube: KubeClient, pod: PodView): Promise<string | undef
   };
   return refusalOfCall(kube.create(`${podPath(pod)}/eviction`, eviction), preconditions);
 }
+
+export const evictPod = (kube: KubeClient, pod: PodView): Promise<string | undefined> =>
+  evictIf({ uid: pod.uid }, kube, pod);
+
+/** The pod may start before the call arrives, and is then a running job. */
+export const evictStuckPod = (kube: KubeClient, pod: PodView): Promise<string | undefined> =>
+  evictIf({ uid: pod.uid, resourceVersion: pod.resourceVersion }, kube, pod);
 
 export function deletePod(kube: KubeClient, pod: PodView): Promise<string | undefined> {
   const body = {

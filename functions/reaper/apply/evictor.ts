@@ -6,14 +6,16 @@ import { within } from '../../../shared/basics/within.js';
 import { isUnavailable } from '../../../shared/kube/errors.js';
 import type { PodView } from '../../../shared/kube/pod.js';
 import type { Runtime } from '../../../shared/run/runtime.js';
-import { deletePod, evictPod } from './evict.js';
+import { deletePod, evictPod, evictStuckPod } from './evict.js';
 
 const PODS_AT_ONCE = 10;
 /** A batch that takes longer may be behind a hung webhook, so the next one does not wait for it. */
 const BATCH_PATIENCE = SECOND;
 const SHORTEST_BACKOFF = SECOND;
 
-type Kind = 'evict' | 'delete';
+const CALLS = { evict: evictPod, evictStuck: evictStuckPod, delete: deletePod };
+
+type Kind = keyof typeof CALLS;
 
 export interface Answers {
   /** The pods whose eviction or deletion this call sent, and the API server accepted. */
@@ -31,7 +33,11 @@ interface Attempt {
 
 /** Sends one run's evictions and deletions, for the sweep and the Spot path alike, and none of them twice. */
 export class Evictor {
-  private readonly attempts: Record<Kind, Map<string, Attempt>> = { evict: new Map(), delete: new Map() };
+  private readonly attempts: Record<Kind, Map<string, Attempt>> = {
+    evict: new Map(),
+    evictStuck: new Map(),
+    delete: new Map(),
+  };
 
   private readonly reserved = new Set<string>();
 
@@ -91,7 +97,7 @@ export class Evictor {
 
   private async ask(kind: Kind, pod: PodView): Promise<string | undefined> {
     try {
-      return await (kind === 'evict' ? evictPod : deletePod)(this.runtime.kube, pod);
+      return await CALLS[kind](this.runtime.kube, pod);
     } catch (error) {
       // No answer is a refusal for now. If the whole API server is away, the next call shows it.
       if (!isUnavailable(error)) this.errors.push(error);

@@ -89,12 +89,12 @@ export class NodeApplier {
   private afterStep(plan: NodePlan, { decision, progressed, replan }: StepResult, snapshot: Snapshot): NodeResult {
     this.backoffs.delete(plan.state.node.uid);
     const hasEvicted = progressed && removesPods(plan.step) && plan.step.pods.length > 0;
-    // The ledger frees the slot in the next pass, for the next node of the roll.
-    const freesSlot = hasTurnInRoll(plan.state) && !holdsSlot(plan.next);
+    // The next node of the roll may have waited for this one to be uncordoned.
+    const endsTurn = hasTurnInRoll(plan.state) && !holdsSlot(plan.next);
     return {
       outcome: { plan, decision, result: 'done' },
       progressed: hasEvicted ? this.noteEvictions(plan, snapshot) : progressed,
-      retryAt: progressed || replan || freesSlot ? this.runtime.clock.now() : undefined,
+      retryAt: progressed || replan || endsTurn ? this.runtime.clock.now() : undefined,
     };
   }
 

@@ -189,6 +189,7 @@ async function askGates({ runtime, plan, writer }: StepContext, questions: reado
 export function takeStep(context: StepContext, step: Step): Promise<StepResult> {
   switch (step.kind) {
     case 'evict':
+    case 'evictStuck':
     case 'delete':
       return context.evictor.reserving(step.pods, () => removePods(context, step));
     case 'terminate':

@@ -17,7 +17,7 @@ export interface Restart {
   workload: WorkloadView;
 }
 
-export type PodStep = { kind: 'evict' | 'delete'; pods: PodView[]; restarts: Restart[] };
+export type PodStep = { kind: 'evict' | 'evictStuck' | 'delete'; pods: PodView[]; restarts: Restart[] };
 
 /** Looks at the node's pods once more, by `rules`, and then does what the remedy says. */
 export type RemedyStep = { rules: EvictionRules; done: Decision } & (
@@ -34,7 +34,7 @@ export type Step =
   | { kind: 'exitStandby' | 'completeHook' };
 
 export const removesPods = (step: Step | undefined): step is PodStep =>
-  step?.kind === 'evict' || step?.kind === 'delete';
+  step?.kind === 'evict' || step?.kind === 'evictStuck' || step?.kind === 'delete';
 
 export const appliesRemedy = (step: Step | undefined): step is RemedyStep =>
   step?.kind === 'terminate' || step?.kind === 'reboot' || step?.kind === 'quarantine';

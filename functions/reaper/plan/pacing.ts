@@ -15,12 +15,13 @@ import type { Candidate, NodePlan } from '../model/node-plan.js';
 import { removesPods, stopped } from '../model/node-plan.js';
 import type { OwnNode } from '../model/node-state.js';
 import { hasLastingCallFailure } from '../model/outcome.js';
-import { withSentence } from '../model/reasons.js';
+import { decide, withSentence } from '../model/reasons.js';
 import { awaitWorkloads } from '../pods/services.js';
 import { releaseIdle } from '../remedies/release.js';
 import { awaitingRoomFor } from '../slots/evicted-pods.js';
 import { Overtaking } from '../slots/overtaking.js';
 import { isUnreadyReplacement } from '../slots/replacements.js';
+import { RollTurns } from '../slots/roll-turns.js';
 import { minimumOf, shrinkRefusalOf, sizeChangeOf } from '../slots/sizes.js';
 import { isUncounted, type SlotTable } from '../slots/slot-table.js';
 import { Surplus } from '../slots/surplus.js';
@@ -39,6 +40,7 @@ const afterShrinking = (candidate: Candidate, shrinks: boolean): Partial<Slot> =
 export class Pacer {
   readonly surplus: Surplus;
   private readonly overtaking: Overtaking;
+  private readonly rollTurns = new RollTurns();
   /** By group: nodes that are being emptied to shrink it, and have not reached their terminate call. */
   private readonly shrinksAhead = new Map<Group, number>();
 
@@ -129,7 +131,13 @@ export class Pacer {
     const { state, shrink } = candidate;
     const { group } = state;
     const usesSurplus = slot.usesSurplus && this.mayDecrementForStandby(state);
-    const plan = advance(candidate, { slot, shrinkRefusal, usesSurplus }, this.context);
+    const plan = this.rollTurns.admit(candidate, slot, this.slots.groupStateOf(group), this.context.now)
+      ? advance(candidate, { slot, shrinkRefusal, usesSurplus }, this.context)
+      : stopped(
+          state,
+          candidate.next,
+          decide('MaxInFlight', 'The node that had this slot before is uncordoned first.'),
+        );
     if (shrink && !shrinkRefusal && !isInOurStandby(state) && plan.step?.kind !== 'terminate')
       this.shrinksAhead.set(group, (this.shrinksAhead.get(group) ?? 0) + 1);
     if (plan.next.planned) this.overtaking.notePlanned(group);

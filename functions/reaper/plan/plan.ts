@@ -103,7 +103,7 @@ export function planRemovals(snapshot: Snapshot, config: Config): Plan {
     groupStates,
     withoutPolicy.map(([, entry]) => entry),
     config,
-    snapshot,
+    snapshot.slowNodes,
   );
   const pacer = new Pacer(slots, context);
 

@@ -59,6 +59,6 @@ export function withStuckPodsEvicted(plan: NodePlan, { pods }: Snapshot, context
     ...plan,
     next: withRefusals(next, refusals),
     decision: refused ? withSentence(decision, `Cannot evict the stuck ${refused}; each sweep tries again.`) : decision,
-    step: { kind: 'evict', pods: stuck, restarts: [] },
+    step: { kind: 'evictStuck', pods: stuck, restarts: [] },
   };
 }

@@ -115,8 +115,8 @@ function expireSlots(groupState: GroupState, now: number): GroupEntry {
     .reduce<GroupEntry>((current, slot) => afterJoinTimeout({ ...groupState, entry: current }, slot, now), freed);
 }
 
-/** What the group lacks for other causes than its slots, and how much of that is our doing. */
-function shortfallOf(groupState: GroupState): Pick<GroupEntry, 'shortfall' | 'unreplaced'> {
+/** What the group lacks for other causes than its slots, and what it lacks through our doing. */
+function shortfallOf(groupState: GroupState, unreplacedBefore = 0): Pick<GroupEntry, 'shortfall' | 'unreplaced'> {
   const { members, entry } = groupState;
   // A Ready node whose machine is still Pending, as after Standby, must not pass for a replacement when it is in service.
   const arriving = [...members.values()].filter(({ node, machine }) => node.ready && machine.state === 'starting');
@@ -124,9 +124,9 @@ function shortfallOf(groupState: GroupState): Pick<GroupEntry, 'shortfall' | 'un
   // While slots wait, what the group newly lacks is their doing. So the shortfall may then fall, but not rise.
   const isAnyVacant = entry.slots.some((slot) => hasLostItsMachine(groupState, slot));
   const shortfall = isAnyVacant ? Math.min(lacks, entry.shortfall) : lacks;
-  // An unready node is part of the shortfall again if its slot is taken back.
-  const mostUnreplaced = shortfall + unreadyNodes(groupState).withSlot.length;
-  return { shortfall, unreplaced: Math.min(entry.unreplaced ?? 0, mostUnreplaced) || undefined };
+  // A failed replacement leaves the shortfall when it gets a slot. It is not forgotten, since that slot may be taken back.
+  const remembered = Math.min(unreplacedBefore, shortfall + unreadyNodes(groupState).withSlot.length);
+  return { shortfall, unreplaced: Math.min(entry.unreplaced ?? 0, Math.max(shortfall, remembered)) || undefined };
 }
 
 /** Brings a group's entry up to date with what has happened to its nodes. */
@@ -142,7 +142,7 @@ export function updatedEntry(groupState: GroupState, now: number): GroupEntry {
   const updated = expireSlots({ ...groupState, entry: moved }, now);
   return {
     ...updated,
-    ...shortfallOf({ ...groupState, entry: updated }),
+    ...shortfallOf({ ...groupState, entry: updated }, entry.unreplaced),
     name: group.name,
     limit: slotLimit(policy, group.desired),
     starts: updated.starts.filter((at) => now - at < HOUR),

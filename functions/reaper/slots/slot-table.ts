@@ -5,8 +5,7 @@ import type { Machine } from '../../../shared/machines/machine.js';
 import { isLeaving } from '../../../shared/machines/machine.js';
 import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import type { Candidate } from '../model/node-plan.js';
-import { hasTurnInRoll, type NodeState, type OwnNode } from '../model/node-state.js';
-import { hasLastingCallFailure } from '../model/outcome.js';
+import type { NodeState, OwnNode } from '../model/node-state.js';
 import type { Snapshot } from '../model/snapshot.js';
 import type { GroupState } from './group-state.js';
 import { hasRebooted, withUnreplaced } from './group-state.js';
@@ -38,7 +37,7 @@ export class SlotTable {
     groupStates: readonly GroupState[],
     otherEntries: readonly GroupEntry[],
     config: Config,
-    private readonly snapshot: Pick<Snapshot, 'ledger' | 'slowNodes'>,
+    private readonly slowNodes: Snapshot['slowNodes'],
   ) {
     this.clusterLimit = Math.min(config.removal.maxInFlightTotal ?? MOST_SLOTS, MOST_SLOTS);
     for (const { slots } of otherEntries) this.usedInCluster += slots.length;
@@ -120,21 +119,12 @@ export class SlotTable {
       }
   }
 
-  /** Gives whether a slot has come free. */
+  /** Gives whether a slot has come free. A slow node keeps its slot, because a write that is on its way may put it to use. */
   takeBack(state: OwnNode): boolean {
     const [groupState, held] = [this.groupStateOf(state.group), this.slotOf(state)];
-    if (!held || this.mayStillUseSlot(state)) return false;
+    if (!held || this.slowNodes?.has(state.node.uid)) return false;
     groupState.entry = { ...groupState.entry, slots: groupState.entry.slots.filter((slot) => slot !== held) };
     this.usedInCluster--;
     return true;
-  }
-
-  /**
-   * A write that is still on its way may put the slot to use. And a node of a roll stays cordoned until its own record has
-   * given the slot up, which is waited for unless calls for the node keep failing.
-   */
-  private mayStillUseSlot(state: OwnNode): boolean {
-    const { ledger, slowNodes } = this.snapshot;
-    return !hasLastingCallFailure(ledger, state) && (slowNodes?.has(state.node.uid) || hasTurnInRoll(state));
   }
 }
