@@ -7,9 +7,7 @@ import { WORKER_FLAGS } from './test/node-flags.js';
 
 // A project takes none of these from the top level.
 const shared = {
-  setupFiles: ['sandbox/loopback.ts'],
-  // The CDK's own check of a template takes 3 s in each process. The tests that look at its warnings turn it on.
-  env: { CDK_VALIDATION: 'false' },
+  setupFiles: ['test/setup.ts'],
   testTimeout: 300_000,
   hookTimeout: 120_000,
   execArgv: WORKER_FLAGS,
@@ -31,11 +29,7 @@ export default defineConfig({
       // Its files share their workers, because the CDK takes seconds to load.
       layer('embedded', ['test/{unit,scenarios,simulation,compatibility}/**/*.test.ts'], { isolate: false }),
       ...(hasLayer('kubernetes')
-        ? [
-            layer('control-plane', ['test/{scenarios,control-plane}/*.test.ts'], {
-              env: { ...shared.env, TEST_CLUSTER: 'real' },
-            }),
-          ]
+        ? [layer('control-plane', ['test/{scenarios,control-plane}/*.test.ts'], { env: { TEST_CLUSTER: 'real' } })]
         : []),
       ...(hasLayer('aws') ? [layer('moto', ['test/aws/*.test.ts'])] : []),
       ...(hasLayer('aws') && hasLayer('alertmanager') ? [layer('alertmanager', ['test/alertmanager/*.test.ts'])] : []),

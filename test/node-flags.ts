@@ -7,7 +7,6 @@ const LESS_BACKGROUND_WORK = ['--no-turbo-inlining', '--interrupt-budget=300000'
 export const WORKER_FLAGS = [
   // The stand-ins make much short-lived garbage.
   '--max-semi-space-size=64',
-  ...NO_WASM_OPTIMIZER,
   // Later versions have a cheaper compiler, and no --interrupt-budget.
   ...(process.version.startsWith('v20.') ? LESS_BACKGROUND_WORK : []),
 ];

@@ -52,7 +52,7 @@ export async function cli(command, { files, ...options }: any = {}) {
   const args = typeof command === 'string' ? command.split(' ') : command;
   const env = { ...NO_PUBLIC_CERTIFICATES, ...options.env };
   // Any of V8's flags makes Node start more slowly, so only the command that gains from them gets them.
-  const flags = args.includes('template') ? NO_WASM_OPTIMIZER : [];
+  const flags = env.CDK_VALIDATION === 'true' ? NO_WASM_OPTIMIZER : [];
   const result = await run(process.execPath, [...flags, ...CLI_ARGS, ...args], {
     cwd: folderWith(files),
     ...options,

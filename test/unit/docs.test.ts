@@ -11,7 +11,6 @@ import { groupBy } from '../../shared/basics/collections.js';
 import { listClaims } from '../../shared/claims/claim.js';
 import { claimRefusal } from '../../shared/claims/refusals.js';
 import { accessOf, CLUSTER_FUNCTIONS, installerActions } from '../../shared/install/access.js';
-import { NO_WASM_OPTIMIZER } from '../node-flags.js';
 import { cli, folderWith, helpOf, outputOf } from '../support/cli.js';
 import { EVERYTHING, synth } from '../support/stack.js';
 
@@ -69,7 +68,7 @@ describe('the examples', () => {
 
   it.each(examples('ts'))('%s synthesizes', async (_, text) => {
     const folder = folderWith();
-    const args = [...NO_WASM_OPTIMIZER, '--input-type=module', '-e', text];
+    const args = ['--input-type=module', '-e', text];
     await outputOf(process.execPath, args, { env: { CDK_OUTDIR: folder } });
     expect(read(join(folder, 'Platform.template.json'))).toContain('AWS::EKS::AccessEntry');
   });

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { chunks } from '../../shared/basics/collections.js';
 import { bounded, shortened } from '../../shared/state/history.js';
 import { encode } from '../../shared/state/stored.js';
 
@@ -42,8 +43,12 @@ describe('the size of the history', () => {
   it('lets removals outlast the cancellations of flapping nodes', () => {
     const removals = [0, 1, 2].map((index) => ({ ...longest(index, 'x'), outcome: 'terminated' }));
     let history = bounded(removals as any);
-    for (let index = 3; index < 2000; index++)
-      history = bounded([...history.entries, { ...removals[0], id: `c${index}`, outcome: 'cancelled' }] as any);
+    const cancellations = Array.from({ length: 2000 }, (_, index) => ({
+      ...removals[0],
+      id: `c${index}`,
+      outcome: 'cancelled',
+    }));
+    for (const added of chunks(cancellations, 10)) history = bounded([...history.entries, ...added] as any);
     expect([history.entries.length, history.entries.slice(0, 3), history.entries.at(-1).id]).toEqual([
       500,
       removals,
