@@ -3,6 +3,7 @@ import { pathOf } from '../../../sandbox/cluster/routes.js';
 import { closeServer, listen } from '../../../sandbox/net.js';
 import { faultServer } from '../../../sandbox/programs/faults.js';
 import { HOUR, MINUTE } from '../../../shared/basics/time.js';
+import { startPod } from '../../support/stuck-pods.js';
 import { scenario } from '../scenario.js';
 
 const select = async (world, resource, selector) =>
@@ -129,3 +130,21 @@ describe("the sandbox's own command", () => {
     }
   });
 });
+
+scenario(
+  'an eviction with a resourceVersion is refused once the pod has changed, and else accepted',
+  {},
+  async ({ world }) => {
+    world.breakPods({ failsWith: 'FailedMount', node: 'web-1' });
+    await startPod(world, 'stuck', 'web-1');
+    const path = pathOf('pods', 'default', 'stuck');
+    const evictAs = async ({ metadata: { name, uid, resourceVersion } }) => {
+      const deleteOptions = { preconditions: { uid, resourceVersion } };
+      const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name }, deleteOptions };
+      return (await world.cluster.admin({ method: 'POST', path: `${path}/eviction`, body })).status;
+    };
+    const before = await world.pod('stuck');
+    const after = await world.patch(path, { metadata: { labels: { seen: 'yes' } } });
+    expect([await evictAs(before), await evictAs(after)]).toEqual([409, 201]);
+  },
+);
