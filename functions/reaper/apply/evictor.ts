@@ -33,9 +33,10 @@ interface Attempt {
 
 /** Sends one run's evictions and deletions, for the sweep and the Spot path alike, and none of them twice. */
 export class Evictor {
+  private readonly evictions = new Map<string, Attempt>();
   private readonly attempts: Record<Kind, Map<string, Attempt>> = {
-    evict: new Map(),
-    evictStuck: new Map(),
+    evict: this.evictions,
+    evictStuck: this.evictions,
     delete: new Map(),
   };
 

@@ -1,7 +1,7 @@
 // A roll cordons no more nodes than it has slots. A slot moves within one plan, but its last node stays cordoned until
 // a write has reopened it, and that write can fail.
 import { MINUTE } from '../../../shared/basics/time.js';
-import { isGoing } from '../../../shared/lifecycle/life.js';
+import { holdsSlot, isGoing } from '../../../shared/lifecycle/life.js';
 import type { Slot } from '../../../shared/state/ledger.js';
 import type { Candidate } from '../model/node-plan.js';
 import { hasTurnInRoll } from '../model/node-state.js';
@@ -15,8 +15,8 @@ export class RollTurns {
   private readonly counts = new Map<GroupState, number>();
 
   /** Gives whether the candidate may use its slot now. If that begins a turn, the turn is counted. */
-  admit({ state, next }: Candidate, slot: Slot, groupState: GroupState, now: number): boolean {
-    if (!next.planned || hasTurnInRoll(state)) return true;
+  admit({ next }: Candidate, slot: Slot, groupState: GroupState, now: number): boolean {
+    if (!next.planned || holdsSlot(next)) return true;
     const { members, entry } = groupState;
     const turns =
       this.counts.get(groupState) ??
