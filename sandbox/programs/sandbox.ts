@@ -21,6 +21,7 @@ import { serve } from '../endpoints.js';
 import { CLUSTER, LOOPBACK_ENV } from '../loopback.js';
 import { listen } from '../net.js';
 import { World } from '../world.js';
+import { alarmsOf } from './alarms.js';
 import { faultServer, preferring } from './faults.js';
 
 const WELCOME = `The sandbox is up. Cluster "${CLUSTER}" has the groups web (4 nodes), apps (3) and gpu-a (none), and one Karpenter node.
@@ -57,9 +58,14 @@ const GPU = { cpu: '8', memory: '32Gi', pods: '110', 'nvidia.com/gpu': '1' };
 
 const say = (text: string): void => console.log(`${timestamp(Date.now()).slice(11, 19)}  ${text}`);
 
-function showLog(name: string, line: string): void {
-  const { _aws, message, detail = {} } = line.startsWith('{') ? JSON.parse(line) : { message: line };
-  if (_aws) return;
+type Alarms = ReturnType<typeof alarmsOf>;
+
+function showLog(name: string, line: string, alarms: Alarms): void {
+  const { _aws, message, detail = {}, ...metrics } = line.startsWith('{') ? JSON.parse(line) : { message: line };
+  if (_aws) {
+    for (const news of alarms(metrics)) say(news);
+    return;
+  }
   say(
     detail.action
       ? `${detail.name}  ${detail.reason}: ${detail.message}`
@@ -73,11 +79,11 @@ function showNotice({ Message }: Notification): void {
   say(`notice: ${title}\n${description.replace(/^/gm, '            ')}`);
 }
 
-function runFunctions(world: World, awsUrl: string): void {
+function runFunctions(world: World, awsUrl: string, alarms: Alarms): void {
   const bundles = new Map<ClusterFunction, Bundle>();
   for (const name of deployedFunctions(world.config)) {
     const bundle = new Bundle(name, environmentFor(world.config, awsUrl));
-    bundle.onLog = (line) => showLog(name, line);
+    bundle.onLog = (line) => showLog(name, line, alarms);
     bundles.set(name, bundle);
   }
   const deployment = new Deployment(world, async (name, event) => {
@@ -136,6 +142,7 @@ async function main(): Promise<void> {
     options: { config: { type: 'string', default: 'sandbox/programs/node-medic.yaml' } },
   });
   const { input } = await loadConfig(values.config, CLUSTER);
+  const alarms = alarmsOf(input);
   const plane = await startControlPlane();
   const world = new World(input, { plane, realTime: true });
   const { awsUrl } = await serve(world, plane.server);
@@ -147,7 +154,7 @@ async function main(): Promise<void> {
   const folder = resolve('.sandbox');
   writeFolder(folder, plane.server, awsUrl, `http://127.0.0.1:${await listen(faultServer(world))}`);
   console.log(WELCOME);
-  runFunctions(world, awsUrl);
+  runFunctions(world, awsUrl, alarms);
   await Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
   void stopTicking().catch(() => {});
   await plane.stop();

@@ -1,5 +1,6 @@
 import { describe, expect, it, vi } from 'vitest';
 import { failure } from '../../sandbox/cluster/routes.js';
+import { alarmsOf } from '../../sandbox/programs/alarms.js';
 import { HOUR, MINUTE } from '../../shared/basics/time.js';
 import { metricEmitter } from '../../shared/run/lambda.js';
 import { synth } from '../support/stack.js';
@@ -62,6 +63,23 @@ async function firing({ world, medic }, each = () => medic.sweep()) {
 }
 
 describe('alarms', () => {
+  scenario(
+    'the sandbox says once that one has started, and once that it has ended',
+    setting,
+    async ({ world, medic }) => {
+      const alarms = alarmsOf(config);
+      await world.addPod({ name: 'job', node: 'web-1' });
+      await world.taint('web-1');
+      await medic.sweepFor(5);
+      await world.untaint('web-1');
+      await medic.sweepFor(2);
+      expect(medic.metrics.flatMap(alarms)).toEqual([
+        expect.stringMatching(/^ALARM: node-medic-sandbox-Overdue: .*Next: node-medic status --cluster sandbox$/),
+        'OK: node-medic-sandbox-Overdue',
+      ]);
+    },
+  );
+
   it('each tells the topic when it fires and when it clears, and names the next command', () => {
     const { all } = synth(config);
     const topic = [{ Ref: all('SNS::Topic')[0].id }];
