@@ -29,7 +29,8 @@ export const kubeconfigFor = (server: string, user: object = { token: ADMIN_TOKE
 
 /** Plays EKS's access entries: a function's token gets that function's group, and so the shipped RBAC. */
 const tokenReviewer = (): Server =>
-  createServer(async (request, response) => {
+  // If an idle connection closed just as the API server reused it, a good token would get a 401.
+  createServer({ keepAliveTimeout: 0 }, async (request, response) => {
     const review = JSON.parse(await readBody(request));
     const who = authenticate(review.spec.token);
     const groups = [who === 'admin' || who === 'installer' ? 'system:masters' : `node-medic:${who}`];
