@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { DURATION_HINT, DURATION_PATTERN, parseDuration } from '../basics/time.js';
-import { KEY_PATTERN, LABEL_VALUE_PATTERN } from '../kube/names.js';
+import { KEY_PATTERN, LABEL_VALUE_PATTERN, LONG_PREFIX_PATTERN } from '../kube/names.js';
 import { MODES } from '../names/modes.js';
 
 /** Text such as `15m`, read as milliseconds. */
@@ -15,7 +15,7 @@ const NAME_RULE = 'at most 63 letters, digits, "-", "_" or ".", starting and end
 export const kubernetesKey = z
   .string()
   .regex(
-    new RegExp(`^(?![^/]{254})${KEY_PATTERN.slice(1)}`),
+    new RegExp(`^(?!${LONG_PREFIX_PATTERN})${KEY_PATTERN}`),
     `Kubernetes takes an optional lower-case DNS prefix and "/", then ${NAME_RULE}`,
   );
 

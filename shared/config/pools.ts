@@ -35,9 +35,9 @@ const taintText = z
   })
   .pipe(taintObject);
 
-const tagText = z
-  .string()
-  .refine((text) => new RegExp(TAG_PATTERN, 'u').test(text), 'a tag takes letters, digits, spaces and _.:/=+-@');
+const TAG = new RegExp(TAG_PATTERN, 'u');
+
+const tagText = z.string().refine((text) => TAG.test(text), 'a tag takes letters, digits, spaces and _.:/=+-@');
 
 const tagKey = tagText
   .min(1)

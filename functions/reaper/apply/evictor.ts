@@ -34,12 +34,7 @@ interface Attempt {
 /** Sends one run's evictions and deletions, for the sweep and the Spot path alike, and none of them twice. */
 export class Evictor {
   private readonly evictions = new Map<string, Attempt>();
-  private readonly attempts: Record<Kind, Map<string, Attempt>> = {
-    evict: this.evictions,
-    evictStuck: this.evictions,
-    delete: new Map(),
-  };
-
+  private readonly deletions = new Map<string, Attempt>();
   private readonly reserved = new Set<string>();
 
   constructor(
@@ -50,7 +45,7 @@ export class Evictor {
   /** `beforeBatch` throws if the pods must be left alone after all. */
   async send(kind: Kind, pods: readonly PodView[], beforeBatch: () => Promise<unknown>): Promise<Answers> {
     const { clock } = this.runtime;
-    const attempts = this.attempts[kind];
+    const attempts = this.attemptsOf(kind);
     const isDue = ({ uid }: PodView): boolean => clock.now() >= (attempts.get(uid)?.retryAt ?? 0);
     const sent = new Set<PodView>();
     for (const batch of chunks(pods.filter(isDue), PODS_AT_ONCE)) {
@@ -71,7 +66,7 @@ export class Evictor {
   /** Whether this run is about to ask for the pod to go, or has asked and had no refusal. */
   isRemoving = ({ uid }: PodView): boolean =>
     this.reserved.has(uid) ||
-    Object.values(this.attempts).some((attempts) => attempts.get(uid)?.retryAt === Number.POSITIVE_INFINITY);
+    [this.evictions, this.deletions].some((attempts) => attempts.get(uid)?.retryAt === Number.POSITIVE_INFINITY);
 
   /** The pods count as leaving while `work` runs, which may go on beside later passes. */
   async reserving<Result>(pods: readonly PodView[], work: () => Promise<Result>): Promise<Result> {
@@ -83,6 +78,11 @@ export class Evictor {
     }
   }
 
+  /** A pod that is being evicted may still be deleted, but is never evicted a second time. */
+  private attemptsOf(kind: Kind): Map<string, Attempt> {
+    return kind === 'delete' ? this.deletions : this.evictions;
+  }
+
   private start(kind: Kind, pod: PodView): Promise<unknown> {
     const { clock } = this.runtime;
     const sentAt = clock.now();
@@ -92,7 +92,7 @@ export class Evictor {
       return cause;
     });
     const attempt = { refusal, retryAt: Number.POSITIVE_INFINITY };
-    this.attempts[kind].set(pod.uid, attempt);
+    this.attemptsOf(kind).set(pod.uid, attempt);
     return refusal;
   }
 

@@ -57,11 +57,13 @@ export function hasRebooted({ members }: GroupState, { instanceId, startedAt }: 
 
 export const serves = (member: OwnNode): boolean => member.machine.state === 'serving' && !isGoing(member);
 
-/** The nodes in service that are not Ready, by whether they hold a slot. */
-export function unreadyNodes({ members, entry }: GroupState): Record<'withSlot' | 'withoutSlot', OwnNode[]> {
-  const unready = [...members.values()].filter((member) => serves(member) && !member.node.ready);
-  const hasSlot = ({ machine }: OwnNode): boolean => entry.slots.some(({ instanceId }) => instanceId === machine.id);
-  return { withSlot: unready.filter(hasSlot), withoutSlot: unready.filter((member) => !hasSlot(member)) };
+/** The nodes in service that are not Ready. */
+export const unreadyNodes = ({ members }: GroupState): OwnNode[] =>
+  [...members.values()].filter((member) => serves(member) && !member.node.ready);
+
+export function unreadyWithoutSlot(groupState: GroupState): OwnNode[] {
+  const withSlot = new Set(groupState.entry.slots.map(({ instanceId }) => instanceId));
+  return unreadyNodes(groupState).filter(({ machine }) => !withSlot.has(machine.id));
 }
 
 /**
@@ -71,7 +73,7 @@ export function unreadyNodes({ members, entry }: GroupState): Record<'withSlot' 
 export function lacking(groupState: GroupState): number {
   const { group, members } = groupState;
   if (!group.provider.keepsSize) return 0;
-  const present = [...members.values()].filter(serves).length - unreadyNodes(groupState).withoutSlot.length;
+  const present = [...members.values()].filter(serves).length - unreadyWithoutSlot(groupState).length;
   return Math.max(0, group.desired - present);
 }
 

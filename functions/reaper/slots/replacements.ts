@@ -7,7 +7,15 @@ import type { OwnNode } from '../model/node-state.js';
 import { RECREATION_TIME, unplacedSuccessor } from './evicted-pods.js';
 import { type Failure, neverJoined, updateFailures, withFailure, withLastingFailure } from './failures.js';
 import type { GroupState } from './group-state.js';
-import { hasLeft, hasLostItsMachine, lacking, serves, slotLimit, unreadyNodes, withUnreplaced } from './group-state.js';
+import {
+  hasLeft,
+  hasLostItsMachine,
+  lacking,
+  slotLimit,
+  unreadyNodes,
+  unreadyWithoutSlot,
+  withUnreplaced,
+} from './group-state.js';
 import { withWorkloadsUpdated } from './moved-workloads.js';
 
 /** For a slot that gets no new machine: whether its NodeClaim is still there, or its evicted pods may still lack a node. */
@@ -50,7 +58,7 @@ function matchReplacements(groupState: GroupState, now: number): Slot[] {
 
 /** An old node that went unready meanwhile is no fault of the replacement. */
 function lacksOnlyOldNodes(groupState: GroupState, { startedAt }: Slot): boolean {
-  const oldAndUnready = unreadyNodes(groupState).withoutSlot.filter(({ node }) => node.createdAt < startedAt);
+  const oldAndUnready = unreadyWithoutSlot(groupState).filter(({ node }) => node.createdAt < startedAt);
   return lacking(groupState) <= oldAndUnready.length;
 }
 
@@ -58,13 +66,12 @@ function lacksOnlyOldNodes(groupState: GroupState, { startedAt }: Slot): boolean
  * Whether the node joined for a slot that still waits, because the node is not Ready. If the group has more such nodes
  * than slots that wait, nobody can tell which are replacements.
  */
-export function isUnreadyReplacement({ entry, members }: GroupState, state: OwnNode): boolean {
+export function isUnreadyReplacement(groupState: GroupState, state: OwnNode): boolean {
+  const { entry } = groupState;
   const waiting = state.node.ready ? [] : entry.slots.filter(({ waitingSince }) => waitingSince !== undefined);
   if (waiting.length === 0) return false;
   const since = wholeSecond(Math.min(...waiting.map(({ startedAt }) => startedAt)));
-  const newcomers = [...members.values()].filter(
-    (member) => serves(member) && !member.node.ready && member.node.createdAt >= since,
-  );
+  const newcomers = unreadyNodes(groupState).filter(({ node }) => node.createdAt >= since);
   return newcomers.includes(state) && newcomers.length <= waiting.length;
 }
 
@@ -125,7 +132,8 @@ function shortfallOf(groupState: GroupState, unreplacedBefore = 0): Pick<GroupEn
   const isAnyVacant = entry.slots.some((slot) => hasLostItsMachine(groupState, slot));
   const shortfall = isAnyVacant ? Math.min(lacks, entry.shortfall) : lacks;
   // A failed replacement leaves the shortfall when it gets a slot. It is not forgotten, since that slot may be taken back.
-  const remembered = Math.min(unreplacedBefore, shortfall + unreadyNodes(groupState).withSlot.length);
+  const unreadyWithSlot = unreadyNodes(groupState).length - unreadyWithoutSlot(groupState).length;
+  const remembered = Math.min(unreplacedBefore, shortfall + unreadyWithSlot);
   return { shortfall, unreplaced: Math.min(entry.unreplaced ?? 0, Math.max(shortfall, remembered)) || undefined };
 }
 
