@@ -19,7 +19,8 @@ async function deployWithCdk(moto) {
   const folder = folderWith({ config: { ...QUICK, pods: EVERYTHING.pods } });
   // Away from cdk.json, so that it does not synthesize the app first.
   await cdk(outputOf, folder, ['bootstrap', `aws://${ACCOUNT}/${REGION}`], { env: moto.env, cwd: folder });
-  await cdk(outputOf, folder, ['deploy', '--require-approval', 'never'], {
+  // With --strict, a warning from the CDK's check of the template fails the command.
+  await cdk(outputOf, folder, ['deploy', '--strict', '--require-approval', 'never'], {
     env: { ...moto.env, CDK_VALIDATION: 'true' },
   });
   expect(moto.crashes()).toEqual([]);

@@ -333,6 +333,27 @@ describe('a repair during a roll', () => {
     },
   );
 
+  scenario(
+    'that is withdrawn in Standby keeps its slot, and waits for no other node',
+    web({ maxInFlight: 1 }, 10, { bootTime: 12 * MINUTE }),
+    async (stage) => {
+      const { world, medic } = stage;
+      await queue(stage, 'rotate');
+      await medic.deliver(world.report('web-6', { mode: 'rotate' }));
+      await medic.sweepUntil('web-6 is in Standby', () => world.instanceOf('web-6').state.includes('Standby'), 1);
+      const before = world.wire.callsTo('patch nodes').length;
+      await medic.deliver(world.report('web-6', {}, 'Node Healthy'));
+      await medic.sweepFor(1);
+      const reasons = world.wire
+        .callsTo('patch nodes')
+        .slice(before)
+        .filter(({ name }) => name === 'web-6')
+        .map(({ input }) => input.metadata.annotations?.['node-medic/status']?.split(':')[0]);
+      expect(reasons).not.toContain('MaxInFlight');
+      expect(await reasonOf(world, 'web-6')).toBe('AwaitingReplacement');
+    },
+  );
+
   for (const [awaited, mode, group] of [
     ['a job', 'wait', {}],
     ['a replacement', 'rotate', { bootTime: 12 * MINUTE }],

@@ -2,7 +2,7 @@
 import { describe, expect } from 'vitest';
 import { failure, ok, pathOf } from '../../sandbox/cluster/routes.js';
 import { first } from '../../sandbox/wire.js';
-import { MINUTE } from '../../shared/basics/time.js';
+import { MINUTE, SECOND } from '../../shared/basics/time.js';
 import { EVICT } from '../support/faults.js';
 import { mark, traces } from '../support/marks.js';
 import { breakNode, finding, reportedNodes, STUCK, startPod, stuckPodReports } from '../support/stuck-pods.js';
@@ -191,6 +191,19 @@ describe('on a marked node, a stuck pod', () => {
     world.wire.intercept(EVICT, first(relabel));
     await evictedSoon(stage);
     expect([world.wire.callsTo(EVICT).length, await world.pod('stuck')]).toEqual([2, undefined]);
+  });
+
+  scenario('is evicted once if a Spot warning comes meanwhile', { ...finding(), timed: true }, async (stage) => {
+    const { world, medic } = stage;
+    await markWithStuckPod(stage);
+    const warn = async () => {
+      await medic.deliver(world.spotWarning('web-1'));
+      await world.clock.sleep(7 * SECOND);
+    };
+    world.wire.intercept(EVICT, first(warn));
+    await evictedSoon(stage);
+    const evicted = world.wire.callsTo(EVICT).map(({ name }) => name);
+    expect(evicted.sort()).toEqual(['old', 'stuck']);
   });
 
   const STAYS = {
