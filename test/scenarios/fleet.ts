@@ -355,6 +355,55 @@ describe('fleet safety', () => {
   );
 
   scenario(
+    'a scale-up that fails and is taken back does not pass for a replacement',
+    removal({ maxInFlight: 1 }, { groups: [{ name: 'web', size: 5 }] }),
+    async ({ world, medic, group, terminated }) => {
+      group.launchError = 'no capacity';
+      group.desired = 6;
+      for (const name of names('web', 2)) await world.taint(name);
+      await medic.sweepFor(3);
+      group.desired = 5;
+      await medic.sweepFor(8);
+      expect([terminated(), await world.statusOf('web-2')]).toEqual([['web-1'], expect.stringMatching(/^MaxInFlight/)]);
+      group.launchError = undefined;
+      await medic.sweepUntil('web-2 goes', () => terminated().includes('web-2'), 6);
+    },
+  );
+
+  scenario(
+    'a slot frees at once if a scale-in leaves the group lacking nothing',
+    removal({ maxInFlight: 1 }, { groups: [{ name: 'web', size: 5 }] }),
+    async ({ world, medic, group, terminated }) => {
+      group.launchError = 'no capacity';
+      for (const name of names('web', 2)) await world.taint(name);
+      await medic.sweepFor(3);
+      expect(terminated()).toEqual(['web-1']);
+      group.desired = 4;
+      await medic.sweepUntil('web-2 goes', () => terminated().includes('web-2'), 3);
+    },
+  );
+
+  scenario(
+    'a node that was to shrink its group, and is quarantined instead, is owed a replacement',
+    removal({ shrink: true, maxInFlight: 1 }, { groups: [{ name: 'web', size: 5, managed: false }] }),
+    async ({ world, medic, group }) => {
+      group.joins = false;
+      await world.addPod({
+        name: 'slow',
+        node: 'web-1',
+        spec: { terminationGracePeriodSeconds: 180 },
+        exitTakes: 3 * MINUTE,
+      });
+      await world.taint('web-1', mark('drain'));
+      await medic.sweepFor(1);
+      expect((await medic.ledger()).groups.web.slots).toHaveLength(1);
+      await world.taint('web-1', mark('drain-quarantine'));
+      await medic.sweepFor(25);
+      expect((await medic.ledger()).groups.web.failures?.inARow).toBe(1);
+    },
+  );
+
+  scenario(
     'a replacement that is not Ready still counts as lacking after its own removal is called off',
     { groups: [{ name: 'web', size: 6 }] },
     async ({ world, medic, group, terminated }) => {

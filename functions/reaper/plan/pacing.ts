@@ -23,18 +23,25 @@ import { Overtaking } from '../slots/overtaking.js';
 import { isUnreadyReplacement } from '../slots/replacements.js';
 import { RollTurns } from '../slots/roll-turns.js';
 import { minimumOf, shrinkRefusalOf, sizeChangeOf } from '../slots/sizes.js';
-import { isUncounted, type SlotTable } from '../slots/slot-table.js';
+import type { SlotTable } from '../slots/slot-table.js';
 import { Surplus } from '../slots/surplus.js';
 import { turnOrder } from '../slots/turn-order.js';
 import { advance } from './advance.js';
 
 const hasRoom = (used: number, limit: number, mayOvertake: boolean): boolean => used < limit + Number(mayOvertake);
 
-/** A node that was to shrink its group may be replaced instead. Then its replacement can fail like any other. */
-const afterShrinking = (candidate: Candidate, shrinks: boolean): Partial<Slot> => ({
-  shrinks: shrinks || undefined,
-  uncounted: isUncounted(candidate, shrinks),
-});
+/**
+ * What a slot notes of its replacement. A missing one is no failure for an idle or shrinking node, which is owed none,
+ * or for Spot, which may have no capacity. A node that was to shrink its group can still be replaced or quarantined instead.
+ */
+function replacementNotes({ state, next, shrink }: Candidate, { step }: NodePlan): Partial<Slot> {
+  const isEnding = step?.kind === 'terminate';
+  const willShrink = isEnding ? step.shrink : shrink && !isInOurStandby(state);
+  return {
+    uncounted: willShrink || state.urgent || next.idle || undefined,
+    ...(shrink && isEnding && { shrinks: willShrink || undefined }),
+  };
+}
 
 /** Decides whose turn it is, and plans the next step of every candidate for a slot. */
 export class Pacer {
@@ -145,7 +152,7 @@ export class Pacer {
     const podsNeedingRoom = getsNoMachine && !state.urgent && removesPods(plan.step) ? plan.step.pods : [];
     this.slots.change(state, {
       ...awaitingRoomFor(slot, podsNeedingRoom),
-      ...(shrink && plan.step?.kind === 'terminate' && afterShrinking(candidate, plan.step.shrink)),
+      ...replacementNotes(candidate, plan),
       workloads: plan.next.moved,
       planned: plan.next.planned && true,
     });
@@ -179,6 +186,6 @@ export class Pacer {
     const needsMachine = replacesFirst(mode) && !isStandby(state.machine);
     const usesSurplus = needsMachine && this.surplus.countIn(state.group) > 0 && this.mayDecrementForStandby(state);
     if (usesSurplus) this.surplus.change(state.group, -1);
-    return this.slots.give(candidate, usesSurplus, this.context.now);
+    return this.slots.give(state, usesSurplus, this.context.now);
   }
 }

@@ -1,6 +1,7 @@
 // When a slot frees. Its node must have left the group, and a Ready node must have come in its place.
 import { HOUR, wholeSecond } from '../../../shared/basics/time.js';
 import type { GroupPolicy } from '../../../shared/config/schema.js';
+import { readySince } from '../../../shared/kube/node.js';
 import { standbyAskedAt } from '../../../shared/lifecycle/life.js';
 import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
 import type { OwnNode } from '../model/node-state.js';
@@ -28,6 +29,19 @@ function awaitsRoom({ group, unplaced }: GroupState, slot: Slot): boolean {
 export const freesAt = ({ replacedAt, controllers }: Slot, { settleTime }: GroupPolicy): number | undefined =>
   replacedAt && replacedAt + Math.max(settleTime, controllers ? RECREATION_TIME : 0);
 
+/** An old node that went unready meanwhile is no fault of the replacement. */
+function lacksOnlyOldNodes(groupState: GroupState, { startedAt }: Slot): boolean {
+  const oldAndUnready = unreadyWithoutSlot(groupState).filter(({ node }) => node.createdAt < startedAt);
+  return lacking(groupState) <= oldAndUnready.length;
+}
+
+/** A group also lacks fewer nodes when someone takes back a scale-up that failed. That has replaced no node. */
+function awaitsNewNode(groupState: GroupState, slot: Slot, now: number): boolean {
+  if (slot.shrinks || slot.usesSurplus || slot.replacedAt !== undefined) return false;
+  const isNew = ({ node }: OwnNode): boolean => (readySince(node, now) ?? 0) >= wholeSecond(slot.startedAt);
+  return ![...groupState.members.values()].some(isNew) && !lacksOnlyOldNodes(groupState, slot);
+}
+
 /**
  * Decides which vacant slots have their replacement. No slot is tied to one machine. If the group lacks N Ready nodes
  * beyond its old shortfall, the N slots that have waited the shortest time go on waiting, and the others have theirs.
@@ -50,16 +64,10 @@ function matchReplacements(groupState: GroupState, now: number): Slot[] {
   const vacantSet = new Set(vacant);
   return slots.map((slot) => {
     if (!vacantSet.has(slot)) return { ...slot, waitingSince: undefined, replacedAt: undefined };
-    if (stillWaiting.has(slot) || awaitsRoom(groupState, slot))
+    if (stillWaiting.has(slot) || awaitsRoom(groupState, slot) || awaitsNewNode(groupState, slot, now))
       return { ...slot, waitingSince: slot.waitingSince ?? now, replacedAt: undefined };
     return { ...slot, waitingSince: undefined, replacedAt: slot.replacedAt ?? now };
   });
-}
-
-/** An old node that went unready meanwhile is no fault of the replacement. */
-function lacksOnlyOldNodes(groupState: GroupState, { startedAt }: Slot): boolean {
-  const oldAndUnready = unreadyWithoutSlot(groupState).filter(({ node }) => node.createdAt < startedAt);
-  return lacking(groupState) <= oldAndUnready.length;
 }
 
 /**

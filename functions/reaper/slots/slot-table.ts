@@ -4,7 +4,6 @@ import type { Group } from '../../../shared/machines/group.js';
 import type { Machine } from '../../../shared/machines/machine.js';
 import { isLeaving } from '../../../shared/machines/machine.js';
 import type { GroupEntry, Slot } from '../../../shared/state/ledger.js';
-import type { Candidate } from '../model/node-plan.js';
 import type { NodeState, OwnNode } from '../model/node-state.js';
 import type { Snapshot } from '../model/snapshot.js';
 import type { GroupState } from './group-state.js';
@@ -19,10 +18,6 @@ function othersRemovals({ group, entry }: GroupState): number {
   const hasSlot = ({ id }: Machine): boolean => entry.slots.some(({ instanceId }) => instanceId === id);
   return [...group.machines.values()].filter((machine) => isLeaving(machine) && !hasSlot(machine)).length;
 }
-
-/** Whether a missing replacement is no failure: none is owed for an idle or shrinking node, and Spot may have no capacity. */
-export const isUncounted = ({ state, next }: Candidate, shrinks: boolean): true | undefined =>
-  shrinks || state.urgent || next.idle || undefined;
 
 /** Who holds which slot while one plan is made. Changes go into each group's `entry`, which becomes the new ledger. */
 export class SlotTable {
@@ -67,16 +62,13 @@ export class SlotTable {
   }
 
   /** The caller has asked the guards. A Spot node gets a slot whatever the limits say. */
-  give(candidate: Candidate, usesSurplus: boolean, now: number): Slot {
-    const { state, shrink } = candidate;
-    const { node, group, machine, urgent } = state;
+  give({ node, group, machine, urgent }: OwnNode, usesSurplus: boolean, now: number): Slot {
     const groupState = this.groupStateOf(group);
     const { slots, limit } = groupState.entry;
     const isOverLimit = slots.length >= limit || this.usedInCluster >= this.clusterLimit;
     const slot = {
       instanceId: machine.id,
       startedAt: now,
-      uncounted: isUncounted(candidate, shrink),
       usesSurplus: usesSurplus || undefined,
       // Only release 0.2 reads this, after a rollback.
       passing: (isOverLimit && !urgent) || undefined,
