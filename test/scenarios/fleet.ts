@@ -404,6 +404,24 @@ describe('fleet safety', () => {
   );
 
   scenario(
+    'a slot forgets a refused shrink once its node is quarantined instead',
+    removal({ shrink: true }, { groups: [{ name: 'web', size: 5, managed: false }] }),
+    async ({ world, medic }) => {
+      world.wire.intercept(TERMINATE, () => Promise.reject(new AwsError('AccessDenied', 'not now', 403)));
+      await world.taint('web-1');
+      await expect(medic.reap()).rejects.toThrow(/not now/);
+      await world.taint('web-1', mark('quarantine'));
+      await medic.reap();
+      const [{ shrinks, uncounted }] = (await medic.ledger()).groups.web.slots;
+      expect([world.instanceOf('web-1').state, shrinks, uncounted]).toEqual([
+        expect.stringMatching(/Standby/),
+        undefined,
+        undefined,
+      ]);
+    },
+  );
+
+  scenario(
     'a replacement that is not Ready still counts as lacking after its own removal is called off',
     { groups: [{ name: 'web', size: 6 }] },
     async ({ world, medic, group, terminated }) => {

@@ -12,7 +12,7 @@ import { outsideWindow } from '../guards/windows.js';
 import type { PlanContext } from '../model/context.js';
 import type { ShrinkRefusal } from '../model/group-sizes.js';
 import type { Candidate, NodePlan } from '../model/node-plan.js';
-import { removesPods, stopped } from '../model/node-plan.js';
+import { appliesRemedy, removesPods, stopped } from '../model/node-plan.js';
 import type { OwnNode } from '../model/node-state.js';
 import { hasLastingCallFailure } from '../model/outcome.js';
 import { decide, withSentence } from '../model/reasons.js';
@@ -35,12 +35,10 @@ const hasRoom = (used: number, limit: number, mayOvertake: boolean): boolean => 
  * or for Spot, which may have no capacity. A node that was to shrink its group can still be replaced or quarantined instead.
  */
 function replacementNotes({ state, next, shrink }: Candidate, { step }: NodePlan): Partial<Slot> {
-  const isEnding = step?.kind === 'terminate';
-  const willShrink = isEnding ? step.shrink : shrink && !isInOurStandby(state);
-  return {
-    uncounted: willShrink || state.urgent || next.idle || undefined,
-    ...(shrink && isEnding && { shrinks: willShrink || undefined }),
-  };
+  const isUncounted = (shrinks: boolean): true | undefined => shrinks || state.urgent || next.idle || undefined;
+  if (!appliesRemedy(step)) return { uncounted: isUncounted(shrink && !isInOurStandby(state)) };
+  const shrinks = step.kind === 'terminate' && step.shrink;
+  return { uncounted: isUncounted(shrinks), shrinks: shrinks || undefined };
 }
 
 /** Decides whose turn it is, and plans the next step of every candidate for a slot. */

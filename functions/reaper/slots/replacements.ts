@@ -12,6 +12,7 @@ import {
   hasLeft,
   hasLostItsMachine,
   lacking,
+  serves,
   slotLimit,
   unreadyNodes,
   unreadyWithoutSlot,
@@ -35,11 +36,14 @@ function lacksOnlyOldNodes(groupState: GroupState, { startedAt }: Slot): boolean
   return lacking(groupState) <= oldAndUnready.length;
 }
 
-/** A group also lacks fewer nodes when someone takes back a scale-up that failed. That has replaced no node. */
+/**
+ * Whether a replacement is owed, and no node has turned Ready since the slot was taken. The count of lacking nodes cannot
+ * tell, because it falls too when someone takes back a scale-up that failed.
+ */
 function awaitsNewNode(groupState: GroupState, slot: Slot, now: number): boolean {
   if (slot.shrinks || slot.usesSurplus || slot.replacedAt !== undefined) return false;
-  const isNew = ({ node }: OwnNode): boolean => (readySince(node, now) ?? 0) >= wholeSecond(slot.startedAt);
-  return ![...groupState.members.values()].some(isNew) && !lacksOnlyOldNodes(groupState, slot);
+  const hasTurnedReady = ({ node }: OwnNode): boolean => (readySince(node, now) ?? 0) >= wholeSecond(slot.startedAt);
+  return ![...groupState.members.values()].filter(serves).some(hasTurnedReady) && !lacksOnlyOldNodes(groupState, slot);
 }
 
 /**
