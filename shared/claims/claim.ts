@@ -4,15 +4,15 @@ import { formatPath } from '../basics/errors.js';
 import { DURATION_PATTERN, timeOf } from '../basics/time.js';
 import type { KubeClient } from '../kube/client.js';
 import { unlessStatus } from '../kube/errors.js';
-import { KEY_PATTERN, LABEL_VALUE_PATTERN, LONG_PREFIX_PATTERN } from '../kube/names.js';
-import { TAG_PATTERN } from '../names/aws.js';
+import { VALID_KEY, VALID_LABEL_VALUE } from '../kube/names.js';
+import { VALID_TAG } from '../names/aws.js';
 import { claimName } from '../pods/asking.js';
 import { CLAIMS_GROUP, CLAIMS_PLURAL, CLAIMS_VERSION, MOST_NODES } from './definition.js';
 
 const API = `/apis/${CLAIMS_GROUP}/${CLAIMS_VERSION}`;
 const CLAIMS = `${API}/${CLAIMS_PLURAL}`;
 
-const like = (pattern: string, flags?: string) => z.string().check(z.regex(new RegExp(pattern, flags)));
+const like = (pattern: RegExp) => z.string().check(z.regex(pattern));
 const nodes = (least: number) => z.int().check(z.minimum(least), z.maximum(MOST_NODES));
 
 /** The API server has checked all this, unless someone has changed the definition. */
@@ -22,10 +22,10 @@ const claimSpec = z.object({
   count: z._default(nodes(1), 1),
   min: z._default(nodes(0), 0),
   max: z.optional(nodes(1)),
-  idleTimeout: z.optional(like(DURATION_PATTERN)),
+  idleTimeout: z.optional(like(new RegExp(DURATION_PATTERN))),
   start: z._default(z.enum(['OnDemand', 'Now']), 'OnDemand'),
-  labels: z._default(z.record(like(`^(?!${LONG_PREFIX_PATTERN})${KEY_PATTERN}`), like(LABEL_VALUE_PATTERN)), {}),
-  tags: z._default(z.record(z.string(), like(TAG_PATTERN, 'u')), {}),
+  labels: z._default(z.record(like(VALID_KEY), like(VALID_LABEL_VALUE)), {}),
+  tags: z._default(z.record(z.string(), like(VALID_TAG)), {}),
 });
 
 export type ClaimSpec = z.infer<typeof claimSpec>;

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { DURATION_HINT, DURATION_PATTERN, parseDuration } from '../basics/time.js';
-import { KEY_PATTERN, LABEL_VALUE_PATTERN, LONG_PREFIX_PATTERN } from '../kube/names.js';
+import { VALID_KEY, VALID_LABEL_VALUE } from '../kube/names.js';
 import { MODES } from '../names/modes.js';
 
 /** Text such as `15m`, read as milliseconds. */
@@ -14,12 +14,9 @@ const NAME_RULE = 'at most 63 letters, digits, "-", "_" or ".", starting and end
 
 export const kubernetesKey = z
   .string()
-  .regex(
-    new RegExp(`^(?!${LONG_PREFIX_PATTERN})${KEY_PATTERN}`),
-    `Kubernetes takes an optional lower-case DNS prefix and "/", then ${NAME_RULE}`,
-  );
+  .regex(VALID_KEY, `Kubernetes takes an optional lower-case DNS prefix and "/", then ${NAME_RULE}`);
 
-export const labelValue = z.string().regex(new RegExp(LABEL_VALUE_PATTERN), `Kubernetes takes as a value ${NAME_RULE}`);
+export const labelValue = z.string().regex(VALID_LABEL_VALUE, `Kubernetes takes as a value ${NAME_RULE}`);
 
 export const labels = z.record(kubernetesKey, labelValue);
 

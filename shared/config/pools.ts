@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { groupBy, isEmpty } from '../basics/collections.js';
 import { taintId } from '../kube/node.js';
-import { TAG_PATTERN } from '../names/aws.js';
+import { VALID_TAG } from '../names/aws.js';
 import { POOL_KEY, TEMPLATE_TAG_PREFIX } from '../names/keys.js';
 import { dnsLabel, duration, effect, kubernetesKey, labelValue } from './fields.js';
 import { poolShape } from './pool-shape.js';
@@ -35,9 +35,7 @@ const taintText = z
   })
   .pipe(taintObject);
 
-const TAG = new RegExp(TAG_PATTERN, 'u');
-
-const tagText = z.string().refine((text) => TAG.test(text), 'a tag takes letters, digits, spaces and _.:/=+-@');
+const tagText = z.string().refine((text) => VALID_TAG.test(text), 'a tag takes letters, digits, spaces and _.:/=+-@');
 
 const tagKey = tagText
   .min(1)

@@ -2,6 +2,7 @@
 
 /** What AWS takes in a tag's key or value. */
 export const TAG_PATTERN = '^[\\p{L}\\p{Z}\\p{N}_.:/=+@-]*$';
+export const VALID_TAG = new RegExp(TAG_PATTERN, 'u');
 
 export const CLOUDWATCH = 'cloudwatch.amazonaws.com';
 

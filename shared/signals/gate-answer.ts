@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { plain } from '../basics/text.js';
 import { allGateNames } from '../config/policy.js';
-import { LABEL_VALUE_PATTERN } from '../kube/names.js';
+import { VALID_LABEL_VALUE } from '../kube/names.js';
 import { GATE_ANSWERS, parseGateAnswer } from '../names/gates.js';
 import { addressFields, addressOf, words } from './checker.js';
 import { ignore, type Reader } from './reading.js';
@@ -13,7 +13,7 @@ export const readGateAnswer: Reader = (event, config) => {
   const detail = event.detail(detailSchema);
   const address = addressOf(event, detail);
   const gate = detail.gate.trim();
-  if (!gate || !new RegExp(LABEL_VALUE_PATTERN).test(gate))
+  if (!gate || !VALID_LABEL_VALUE.test(gate))
     event.refuse('gate', 'must be the name of a gate, such as kafka, without gates.node-medic/');
   const state = parseGateAnswer(detail.state.trim()) ?? event.refuse('state', `must be ${GATE_ANSWERS.join(' or ')}`);
   const configured = allGateNames(config);

@@ -56,7 +56,7 @@ export class Applier {
   async apply({ plan, snapshot }: Planned): Promise<NodeResult[]> {
     const now = this.runtime.clock.now();
     // These plans were made from a node that was being changed, or without its pods.
-    const postponed = new Set([...this.slowNodes(), ...snapshot.unread.map(({ uid }) => uid)]);
+    const postponed = new Set([...this.slowWork.keys(), ...snapshot.unread.map(({ uid }) => uid)]);
     const late = this.collectSlowWork().map((result) => ({ ...result, hasChanged: false, retryAt: now }));
     const fastUntil = this.fastUntil ?? (plan.nodes.some(({ step }) => step) ? now + FAST_PACE : 0);
     const applyOrPostpone = (node: NodePlan): NodeResult | Promise<NodeResult> => {

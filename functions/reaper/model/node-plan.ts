@@ -2,6 +2,7 @@ import type { NodeEdit, Taint } from '../../../shared/kube/node.js';
 import type { PodView } from '../../../shared/kube/pod.js';
 import type { WorkloadView } from '../../../shared/kube/workload.js';
 import { mayLoseSlot } from '../../../shared/lifecycle/impact.js';
+import { isInOurStandby } from '../../../shared/lifecycle/life.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import { withDrainClock } from '../../../shared/lifecycle/notes.js';
 import type { RemovalRecord } from '../../../shared/lifecycle/record.js';
@@ -83,6 +84,10 @@ export interface Candidate extends Marked {
   /** The node must not be replaced: it is idle, or a roll is emptying its group. */
   mustShrink: boolean;
 }
+
+/** A node in our Standby has its replacement already, so ending it does not shrink the group. */
+export const isToShrink = ({ state, shrink }: Pick<Candidate, 'state' | 'shrink'>): boolean =>
+  shrink && !isInOurStandby(state);
 
 /** The drain's deadline must not run out while something else stops the drain. */
 export const stopped = (state: NodeState, record: RemovalRecord, decision: Decision): NodePlan => ({

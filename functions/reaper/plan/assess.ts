@@ -8,7 +8,7 @@ import { leavesWhenIdle } from '../../../shared/pods/idle.js';
 import type { PlanContext } from '../model/context.js';
 import { quietUntil } from '../model/context.js';
 import type { Candidate, Marked, NodePlan } from '../model/node-plan.js';
-import { withoutSlotIfServing } from '../model/node-plan.js';
+import { isToShrink, withoutSlotIfServing } from '../model/node-plan.js';
 import type { OwnNode } from '../model/node-state.js';
 import { decide } from '../model/reasons.js';
 import type { Snapshot } from '../model/snapshot.js';
@@ -68,7 +68,7 @@ export function assess(marked: Marked, { pods }: Snapshot, context: PlanContext)
   const { planned, idle: isOnlyIdle = false } = marked.next;
   const cause = isOnlyIdle && stillNeeded(state, nodePods.running, now);
   if (cause) return releaseIdle(state, context, cause);
-  const mustShrink = isOnlyIdle || (planned !== undefined && shrink && !isInOurStandby(state));
+  const mustShrink = isOnlyIdle || (planned !== undefined && isToShrink({ state, shrink }));
   // A second call could not decrement, and would get the node replaced. So wait until the first has surely failed.
   if (mustShrink && phase === 'outcomeUnknown') return outcomeUnknown(state, now);
 

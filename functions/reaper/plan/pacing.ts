@@ -1,5 +1,5 @@
 import { mayLoseSlot } from '../../../shared/lifecycle/impact.js';
-import { holdsSlot, isInOurStandby } from '../../../shared/lifecycle/life.js';
+import { holdsSlot } from '../../../shared/lifecycle/life.js';
 import { after } from '../../../shared/lifecycle/lifecycle.js';
 import type { Group } from '../../../shared/machines/group.js';
 import { isStandby } from '../../../shared/machines/machine.js';
@@ -12,7 +12,7 @@ import { outsideWindow } from '../guards/windows.js';
 import type { PlanContext } from '../model/context.js';
 import type { ShrinkRefusal } from '../model/group-sizes.js';
 import type { Candidate, NodePlan } from '../model/node-plan.js';
-import { appliesRemedy, removesPods, stopped } from '../model/node-plan.js';
+import { appliesRemedy, isToShrink, removesPods, stopped } from '../model/node-plan.js';
 import type { OwnNode } from '../model/node-state.js';
 import { hasLastingCallFailure } from '../model/outcome.js';
 import { decide, withSentence } from '../model/reasons.js';
@@ -34,9 +34,10 @@ const hasRoom = (used: number, limit: number, mayOvertake: boolean): boolean => 
  * What a slot notes of its replacement. A missing one is no failure for an idle or shrinking node, which is owed none,
  * or for Spot, which may have no capacity. A node that was to shrink its group can still be replaced or quarantined instead.
  */
-function replacementNotes({ state, next, shrink }: Candidate, { step }: NodePlan): Partial<Slot> {
+function replacementNotes(candidate: Candidate, { step }: NodePlan): Partial<Slot> {
+  const { state, next } = candidate;
   const isUncounted = (shrinks: boolean): true | undefined => shrinks || state.urgent || next.idle || undefined;
-  if (!appliesRemedy(step)) return { uncounted: isUncounted(shrink && !isInOurStandby(state)) };
+  if (!appliesRemedy(step)) return { uncounted: isUncounted(isToShrink(candidate)) };
   const shrinks = step.kind === 'terminate' && step.shrink;
   return { uncounted: isUncounted(shrinks), shrinks: shrinks || undefined };
 }
@@ -143,7 +144,7 @@ export class Pacer {
           candidate.next,
           decide('MaxInFlight', 'The node that had this slot before is uncordoned first.'),
         );
-    if (shrink && !shrinkRefusal && !isInOurStandby(state) && plan.step?.kind !== 'terminate')
+    if (isToShrink(candidate) && !shrinkRefusal && plan.step?.kind !== 'terminate')
       this.shrinksAhead.set(group, (this.shrinksAhead.get(group) ?? 0) + 1);
     if (plan.next.planned) this.overtaking.notePlanned(group);
     const getsNoMachine = shrink || !group.provider.keepsSize;

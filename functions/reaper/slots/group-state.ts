@@ -57,9 +57,11 @@ export function hasRebooted({ members }: GroupState, { instanceId, startedAt }: 
 
 export const serves = (member: OwnNode): boolean => member.machine.state === 'serving' && !isGoing(member);
 
-/** The nodes in service that are not Ready. */
-export const unreadyNodes = ({ members }: GroupState): OwnNode[] =>
-  [...members.values()].filter((member) => serves(member) && !member.node.ready);
+/** The node is in service, and is not Ready. */
+export const isUnready = (member: OwnNode | undefined): boolean =>
+  member !== undefined && serves(member) && !member.node.ready;
+
+export const unreadyNodes = ({ members }: GroupState): OwnNode[] => [...members.values()].filter(isUnready);
 
 export function unreadyWithoutSlot(groupState: GroupState): OwnNode[] {
   const withSlot = new Set(groupState.entry.slots.map(({ instanceId }) => instanceId));

@@ -11,6 +11,7 @@ import type { GroupState } from './group-state.js';
 import {
   hasLeft,
   hasLostItsMachine,
+  isUnready,
   lacking,
   serves,
   slotLimit,
@@ -40,11 +41,14 @@ function lacksOnlyOldNodes(groupState: GroupState, { startedAt }: Slot): boolean
  * Whether a replacement is owed, and no node has turned Ready since the slot was taken. The count of lacking nodes cannot
  * tell, because it falls too when someone takes back a scale-up that failed.
  */
-function awaitsNewNode(groupState: GroupState, slot: Slot, now: number): boolean {
+function awaitsNewNode(groupState: GroupState, slot: Slot, lastReadyAt: number): boolean {
   if (slot.shrinks || slot.usesSurplus || slot.replacedAt !== undefined) return false;
-  const hasTurnedReady = ({ node }: OwnNode): boolean => (readySince(node, now) ?? 0) >= wholeSecond(slot.startedAt);
-  return ![...groupState.members.values()].filter(serves).some(hasTurnedReady) && !lacksOnlyOldNodes(groupState, slot);
+  return lastReadyAt < wholeSecond(slot.startedAt) && !lacksOnlyOldNodes(groupState, slot);
 }
+
+/** When a node in service last turned Ready, or 0 if none is Ready. */
+const lastReadyAtOf = ({ members }: GroupState, now: number): number =>
+  Math.max(0, ...[...members.values()].filter(serves).map(({ node }) => readySince(node, now) ?? 0));
 
 /**
  * Decides which vacant slots have their replacement. No slot is tied to one machine. If the group lacks N Ready nodes
@@ -66,9 +70,10 @@ function matchReplacements(groupState: GroupState, now: number): Slot[] {
   );
   const stillWaiting = new Set(likeliestWaitingFirst.slice(0, Math.max(0, lacking(groupState) - shortfall)));
   const vacantSet = new Set(vacant);
+  const lastReadyAt = vacant.length > 0 ? lastReadyAtOf(groupState, now) : 0;
   return slots.map((slot) => {
     if (!vacantSet.has(slot)) return { ...slot, waitingSince: undefined, replacedAt: undefined };
-    if (stillWaiting.has(slot) || awaitsRoom(groupState, slot) || awaitsNewNode(groupState, slot, now))
+    if (stillWaiting.has(slot) || awaitsRoom(groupState, slot) || awaitsNewNode(groupState, slot, lastReadyAt))
       return { ...slot, waitingSince: slot.waitingSince ?? now, replacedAt: undefined };
     return { ...slot, waitingSince: undefined, replacedAt: slot.replacedAt ?? now };
   });
@@ -144,7 +149,7 @@ function shortfallOf(groupState: GroupState, unreplacedBefore = 0): Pick<GroupEn
   const isAnyVacant = entry.slots.some((slot) => hasLostItsMachine(groupState, slot));
   const shortfall = isAnyVacant ? Math.min(lacks, entry.shortfall) : lacks;
   // A failed replacement leaves the shortfall when it gets a slot. It is not forgotten, since that slot may be taken back.
-  const unreadyWithSlot = unreadyNodes(groupState).length - unreadyWithoutSlot(groupState).length;
+  const unreadyWithSlot = entry.slots.filter((slot) => isUnready(members.get(slot.instanceId))).length;
   const remembered = Math.min(unreplacedBefore, shortfall + unreadyWithSlot);
   return { shortfall, unreplaced: Math.min(entry.unreplaced ?? 0, Math.max(shortfall, remembered)) || undefined };
 }
