@@ -62,10 +62,6 @@ const ofUnwatched = ({ node, group }: UnwatchedNode): Need => ({
 /** What only a person can move on. */
 export function personNeededFor(report: StatusReport, now: number): Need[] {
   const { problems, pauses, groups, nodes } = report;
-  const failing = groups.filter(({ retryAt }) => retryAt !== undefined);
-  // Only its nodes say so if a group lacks too many nodes, and has no failed replacement on record.
-  const isHeldByLack = ({ reason, group }: NodeStatus): boolean =>
-    reason === 'ReplacementsFailing' && !failing.some(({ name }) => name === group);
   return [
     ...problems.map(({ message, fix, suggestions }) => ({
       reason: 'StoredState',
@@ -80,20 +76,22 @@ export function personNeededFor(report: StatusReport, now: number): Need[] {
         group,
         ...withResume(`The pause of ${describeScope(group)} has no end.`, group, pauses),
       })),
-    ...failing.map(({ name, failedReplacements, failureCauses }) => {
-      const text = `Group ${name} is paused after ${count(failedReplacements, 'failed replacement')}: ${failureCauses.join('; ')}.`;
-      return {
-        reason: 'ReplacementsFailing',
-        group: name,
-        ...adviseMedic(text, 'Once you have fixed the group', 'resume', name),
-      };
-    }),
+    ...groups
+      .filter(({ retryAt }) => retryAt !== undefined)
+      .map(({ name, failedReplacements, failureCauses }) => {
+        const text = `Group ${name} is paused after ${count(failedReplacements, 'failed replacement')}: ${failureCauses.join('; ')}.`;
+        return {
+          reason: 'ReplacementsFailing',
+          group: name,
+          ...adviseMedic(text, 'Once you have fixed the group', 'resume', name),
+        };
+      }),
     ...report.unwatched.filter(({ reason }) => reason === 'NotReady').map(ofUnwatched),
     ...report.missingNodes
       .filter(({ heldBy }) => heldBy && heldBy !== WAITS_FOR_SLOT)
       .map(({ group, message, suggestions }) => ({ reason: 'NodeMissing', group, message, suggestions })),
     ...nodes
-      .filter((node) => needsPerson(node) || isHeldByLack(node))
+      .filter(needsPerson)
       .map(({ name, group, reason, message, suggestions }) => ({ reason, node: name, group, message, suggestions })),
   ];
 }

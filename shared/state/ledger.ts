@@ -160,18 +160,15 @@ export function describeFailures({ failures }: Pick<GroupEntry, 'failures'>): st
 const withoutFailures = (entry: GroupEntry): GroupEntry => ({
   ...entry,
   failures: undefined,
+  unreplaced: undefined,
   slots: entry.slots.map((slot) => (entry.failures && slot.failed ? { ...slot, waitingSince: undefined } : slot)),
 });
 
-/**
- * The ledger with the pauses and failures of one group forgotten, or with no group, all of them. Only a group that is
- * named goes on without its unreplaced nodes, because whoever ends a pause of everything may not know of them.
- */
+/** The ledger with the pauses and failures of one group forgotten, or with no group, all of them. */
 export function resumed(current: Ledger, group: string | undefined): Ledger {
   const groups = Object.entries(current.groups).map(([id, entry]) => {
-    if (group === undefined) return [id, withoutFailures(entry)];
-    const isNamed = group === id || group === entry.name;
-    return [id, isNamed ? { ...withoutFailures(entry), unreplaced: undefined } : entry];
+    const isMeant = group === undefined || group === id || group === entry.name;
+    return [id, isMeant ? withoutFailures(entry) : entry];
   });
   const pauses = current.pauses.filter((each) => group !== undefined && each.group !== group);
   return { ...current, pauses, groups: Object.fromEntries(groups) };

@@ -349,33 +349,8 @@ describe('fleet safety', () => {
       await medic.sweepFor(60);
       expect(terminated()).toEqual(['web-1', 'web-2']);
       expect(await world.statusOf('web-3')).toMatch(/^ReplacementsFailing: .*still lacks 2 nodes/);
-      expect(medic.metric('UnattendedPauses')).toBe(1);
       await medic.resume('web');
       await medic.sweepUntil('the rest go', () => terminated().length === 4, 40);
-    },
-  );
-
-  scenario(
-    'ending a pause of everything does not take more Ready nodes from a group that lacks the ones we removed',
-    { groups: [{ name: 'web', size: 6 }] },
-    async ({ world, medic, group, terminated, command }) => {
-      group.launchError = 'no capacity';
-      for (const name of await world.nodeNames()) await world.taint(name);
-      for (let round = 0; round < 8; round++) {
-        await medic.sweepFor(1);
-        await world.advance(60 * MINUTE);
-      }
-      await medic.pause();
-      await medic.resume();
-      await medic.sweepFor(40);
-      expect([terminated(), medic.metric('UnattendedPauses')]).toEqual([['web-1', 'web-2'], 1]);
-      expect(await world.statusOf('web-3')).toMatch(/^ReplacementsFailing: .*still lacks 2 nodes.*resume web/);
-      expect(await command('status --check')).toMatchObject({
-        code: 1,
-        stderr: expect.stringMatching(/A person is needed: ReplacementsFailing on web-3/),
-      });
-      await medic.resume('web');
-      await medic.sweepUntil('web-3 goes', () => terminated().includes('web-3'), 3);
     },
   );
 

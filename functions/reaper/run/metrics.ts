@@ -26,13 +26,6 @@ function isAbandoned({ state, decision }: NodePlan, { dryRun }: Config, now: num
   );
 }
 
-/** A group that lacks too many nodes holds its removals too, though no failed replacement may be on record. */
-function countFailingGroups(outcomes: readonly Outcome[], { groups }: Ledger): number {
-  const held = outcomes.filter(({ decision }) => decision.reason === 'ReplacementsFailing');
-  const holding = new Set(held.map(({ plan }) => plan.state.group?.id));
-  return Object.entries(groups).filter(([id, entry]) => isFailing(entry) || holding.has(id)).length;
-}
-
 /** How the cluster stands after a pass. */
 export function standingMetrics(
   outcomes: readonly Outcome[],
@@ -40,7 +33,7 @@ export function standingMetrics(
   { controls, now }: Snapshot,
   config: Config,
 ): MetricValues {
-  const failing = countFailingGroups(outcomes, ledger);
+  const failing = Object.values(ledger.groups).filter(isFailing).length;
   const forgotten = ledger.pauses.filter((pause) => !endOfPause(controls, pause) && now - pause.at > FORGOTTEN_PAUSE);
   const countOf = (test: (outcome: Outcome) => boolean): number => outcomes.filter(test).length;
   const isOverdue = ({ plan }: Outcome): boolean =>
