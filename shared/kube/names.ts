@@ -1,4 +1,4 @@
-// What Kubernetes takes as a label's key and value. CEL reads the patterns too, so those use no look-ahead.
+// What Kubernetes takes as a label's key and value. CEL reads the `_PATTERN` strings too, so they use no look-ahead.
 const NAME = '[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?';
 const DNS_PART = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
 
