@@ -39,11 +39,12 @@ export class PaceCheck {
 
   /** Only the ledger knew that the nodes which have gone were our doing. A removal under way is on its node too. */
   deleted(name) {
-    if (name !== 'ledger') return;
-    for (const [group, level] of this.levels) {
-      const underWay = [...this.down.keys()].filter((machine) => machine.group === group && !isEnding(machine));
-      level.had = Math.min(level.had, level.serving.length + underWay.length);
-    }
+    if (name === 'ledger') this.countAfresh();
+  }
+
+  /** `resume` is a person's order to go on without the nodes that have gone. */
+  resumed() {
+    this.countAfresh();
   }
 
   requestChanged() {
@@ -54,6 +55,13 @@ export class PaceCheck {
     const { autoScaling, karpenter } = this.view.world;
     for (const [machine, isDown] of this.down) if (isEnding(machine) || !isDown()) this.down.delete(machine);
     for (const group of [...autoScaling.groups, ...karpenter.pools]) this.measure(group);
+  }
+
+  private countAfresh() {
+    for (const [group, level] of this.levels) {
+      const underWay = [...this.down.keys()].filter((machine) => machine.group === group && !isEnding(machine));
+      level.had = Math.min(level.had, level.serving.length + underWay.length);
+    }
   }
 
   private measure(group) {
