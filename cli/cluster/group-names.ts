@@ -6,7 +6,7 @@ import { unlessStatus } from '../../shared/kube/errors.js';
 import { labelledGroup, type NodeView } from '../../shared/kube/node.js';
 import { removalAnnotation } from '../../shared/lifecycle/record.js';
 import type { Advice } from '../../shared/names/commands.js';
-import type { Ledger, Pause } from '../../shared/state/ledger.js';
+import type { Ledger } from '../../shared/state/ledger.js';
 import { peek } from '../../shared/state/stored.js';
 import type { Session } from '../session/session.js';
 import { tell } from '../terminal/output.js';
@@ -20,11 +20,9 @@ export const groupNameOf = (node: NodeView): string | undefined =>
 export const describeScope = (group: string | undefined): string =>
   group === undefined ? 'every group' : `group ${group}`;
 
-/** `text`, and the command that ends one pause and no other. */
-export function withResume(text: string, group: string | undefined, pauses: readonly Pick<Pause, 'group'>[]): Advice {
-  const hasOthers = pauses.some((pause) => pause.group !== undefined);
-  return adviseMedic(text, 'To go on', 'resume', group ?? (hasOthers ? '--keep-groups' : undefined));
-}
+/** `text`, and the command that ends this pause. A bare `resume` would also set failing groups going again. */
+export const withResume = (text: string, group: string | undefined): Advice =>
+  adviseMedic(text, 'To go on', 'resume', group ?? '--keep-groups');
 
 /** A misspelt name must not pass for an emergency stop. */
 export async function checkGroupName({ kube, config, clock }: Session, ledger: Ledger, group: string): Promise<void> {

@@ -32,7 +32,7 @@ async function pause(group: string | undefined, options: PauseOptions): Promise<
     `Paused ${describeScope(group)} in ${session.where}${until ? ` until ${timestamp(until)}` : ''}. No further eviction or termination starts.`,
     ...repairs,
     ...(fault?.kind === 'stuckLock' ? [withPrefix(`${fault.message} `, fault.fix)] : []),
-    withResume('', group, pauses),
+    withResume('', group),
   ]);
 }
 

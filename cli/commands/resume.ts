@@ -58,7 +58,7 @@ async function resume(group: string | undefined, options: ResumeOptions): Promis
     endedPause ? `Resumed ${scope}.` : `There was no pause to end for ${scope}.`,
     ...(outages?.sentences ?? []),
     ...(alsoEnded.length > 0 ? [`That also ends the pause of ${alsoEnded.join(', ')}.`] : []),
-    ...pauses.map((each) => withResume(`Still paused: ${describeScope(each.group)}.`, each.group, pauses)),
+    ...pauses.map((each) => withResume(`Still paused: ${describeScope(each.group)}.`, each.group)),
     ...(changed && !woken ? ['Nodes show their old reason until the next sweep, within a minute.'] : []),
   ]);
 }

@@ -74,7 +74,7 @@ export function personNeededFor(report: StatusReport, now: number): Need[] {
       .map(({ group }) => ({
         reason: 'Paused',
         group,
-        ...withResume(`The pause of ${describeScope(group)} has no end.`, group, pauses),
+        ...withResume(`The pause of ${describeScope(group)} has no end.`, group),
       })),
     ...groups
       .filter(({ retryAt }) => retryAt !== undefined)

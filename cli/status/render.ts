@@ -31,7 +31,7 @@ function pauseLines({ pauses }: StatusReport, { aim, now }: Context): string[] {
     ...wrap(
       `PAUSED for ${age(at, now)}: ${describeScope(group)}${reason ? ` (${reason})` : ''}.${until ? ` It ends at ${until}.` : ''}`,
     ),
-    ...wrap(aim(withResume('', group, pauses))),
+    ...wrap(aim(withResume('', group))),
   ]);
   return painted('red', lines);
 }

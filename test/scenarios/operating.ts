@@ -118,4 +118,18 @@ describe('changing your mind', () => {
     await kubeCommand('resume --keep-groups');
     expect((await medic.ledger()).pauses).toMatchObject([{ group: 'web' }]);
   });
+
+  scenario('the advice after pausing everything leaves a failing group paused', {}, async (stage) => {
+    const { world, medic, group, kubeCommand } = stage;
+    group.launchError = 'no capacity';
+    await world.taint('web-1');
+    await medic.sweepFor(35);
+    const advice = /node-medic (resume.*)/.exec((await kubeCommand('pause')).stdout)[1];
+    await world.taint('web-2');
+    await medic.reap();
+    expect(await world.statusOf('web-2')).toMatch(/^Paused: .*node-medic resume --keep-groups/);
+    await kubeCommand(advice);
+    await medic.reap();
+    expect(await world.statusOf('web-2')).toMatch(/^ReplacementsFailing/);
+  });
 });

@@ -37,7 +37,7 @@ export function paused({ state: { group }, ledger, controls, config }: NodeFacts
   const why = pause.reason ? ` (${pause.reason})` : '';
   const end = endOfPause(controls, pause);
   const message = `Removals are paused${why}${end ? ` until ${timestamp(end)}` : ''}.`;
-  return advise(message, suggestMedic(config, 'To go on', 'resume', pause.group));
+  return advise(message, suggestMedic(config, 'To go on', 'resume', pause.group ?? '--keep-groups'));
 }
 
 export function notInService({ state }: NodeFacts): string | undefined {
